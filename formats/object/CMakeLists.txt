@@ -1,0 +1,3 @@
+add_library(formats_object STATIC
+  content_id.c)
+target_link_libraries(formats_object PUBLIC formats_base PRIVATE dep::zlib)

@@ -1,0 +1,5 @@
+add_library(formats_raw STATIC
+  chunk_reader.c
+  chunk_writer.c
+  sample_block.c)
+target_link_libraries(formats_raw PUBLIC formats_base schema_raw PRIVATE dep::zlib dep::zstd)

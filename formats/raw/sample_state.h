@@ -1,0 +1,8 @@
+/* The bits of a sample's state, the same in a raw file and in an index. */
+#pragma once
+
+enum sample_state {
+    SAMPLE_RUNNING = 1,
+    SAMPLE_HOLDS_GIL = 2,
+    SAMPLE_NO_SNAPSHOT = 4, /* The row carries time only. */
+};

@@ -1,0 +1,9 @@
+rawprof_dependency(cmocka HEADER cmocka.h LIBRARY cmocka PACKAGE libcmocka-dev)
+
+# Builds NAME.c, linked with the libraries that follow, as a CTest test.
+function(rawprof_unit_test name)
+  add_executable(${name} ${name}.c)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name} PRIVATE dep::cmocka ${ARGN})
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
