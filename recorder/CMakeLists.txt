@@ -1,0 +1,2 @@
+add_library(recorder_event STATIC event.c)
+target_link_libraries(recorder_event PUBLIC formats_base)
