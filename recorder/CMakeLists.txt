@@ -1,2 +1,3 @@
 add_library(recorder_event STATIC event.c)
 target_link_libraries(recorder_event PUBLIC formats_base)
+add_subdirectory(python)
