@@ -1,0 +1,125 @@
+"""Fixtures of the end-to-end tests, and the matrix that they run on. See docs/testing.md.
+
+    @pytest.mark.pythons("3.12", "system")
+    def test_shares(record, python, user):
+        profile = record(python, WORKLOADS / "shares.py", 1.0).folded("--no-lines")
+        assert profile.share("share_60") > 0.5
+
+A test that takes `python` runs on every interpreter, one that takes `record` or `capture` with
+every capture, and one that takes `user` also without privileges. The default suite holds the first
+capture on the interpreters that the `pythons` mark names; all other combinations are marked slow.
+"""
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import WORKLOADS, Workspace, interpreters  # noqa: E402
+from harness.places import IS_ROOT  # noqa: E402
+from harness.stage import Stage  # noqa: E402
+
+CAPTURES = ("stop",)
+DEFAULT_PYTHONS = ("3.12",)
+
+
+def _cases(names, quick):
+    return [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in names]
+
+
+def _python_cases(*quick, since="3.6", until="3.99", only=False):
+    """Takes the arguments of the `pythons` mark."""
+    quick = interpreters.NAMES if quick == ("all",) else quick or DEFAULT_PYTHONS
+    oldest, newest = interpreters.parse_version(since), interpreters.parse_version(until)
+    names = quick if only else dict.fromkeys((*quick, *interpreters.NAMES))
+    return _cases([n for n in names if oldest <= interpreters.version_of(n) <= newest], quick)
+
+
+def pytest_generate_tests(metafunc):
+    if "python" in metafunc.fixturenames:
+        mark = metafunc.definition.get_closest_marker("pythons") or pytest.mark.pythons.mark
+        metafunc.parametrize("python", _python_cases(*mark.args, **mark.kwargs), indirect=True)
+    if "capture" in metafunc.fixturenames:
+        metafunc.parametrize("capture", _cases(CAPTURES, CAPTURES[:1]), indirect=True)
+    if "user" in metafunc.fixturenames:
+        metafunc.parametrize("user", ["root", "nobody"] if IS_ROOT else ["self"], indirect=True)
+
+
+@pytest.fixture
+def python(request):
+    """Each Interpreter in turn."""
+    return interpreters.find(request.param)
+
+
+@pytest.fixture(scope="session")
+def find_python():
+    """find_python("3.12") returns that one Interpreter."""
+    return interpreters.find
+
+
+@pytest.fixture
+def capture(request):
+    """Each value of rec --capture that yields mixed stacks. `workspace.record` follows it."""
+    return request.param
+
+
+@pytest.fixture
+def user(request):
+    """Each user in turn. Asking for it makes `workspace` and `record` act as that user."""
+    return request.param
+
+
+def _workspace_settings(request):
+    parameters = getattr(getattr(request.node, "callspec", None), "params", {})
+    return "nobody" if parameters.get("user") == "nobody" else None, parameters.get("capture")
+
+
+@pytest.fixture(scope="session")
+def stage(request):
+    """Holds every workspace. It is kept after a failure, whose message names the folder."""
+    stage = Stage()
+    yield stage
+    if not request.session.testsfailed:
+        stage.remove()
+
+
+@pytest.fixture
+def workspace(request, stage):
+    """A Workspace of the test's own."""
+    workspace = Workspace(stage, *_workspace_settings(request))
+    yield workspace
+    workspace.close()
+
+
+@pytest.fixture(scope="module")
+def module_workspace(stage):
+    """A Workspace for what a module's tests share, such as compiled programs."""
+    workspace = Workspace(stage)
+    yield workspace
+    workspace.close()
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    return {}
+
+
+@pytest.fixture
+def record(request, stage, recordings, capture):
+    """Like Workspace.record, but tests that ask for the same recording share it: only read it."""
+    settings = _workspace_settings(request)
+
+    def record_once(*command, **options):
+        key = repr((settings, command, sorted(options.items())))
+        if key not in recordings:
+            workspace = Workspace(stage, *settings)
+            request.addfinalizer(workspace.close)
+            recordings[key] = workspace.record(*command, **options)
+        return recordings[key]
+
+    return record_once
+
+
+@pytest.fixture(scope="session")
+def libnative(stage):
+    """The library that layers.py and lost_time.py load."""
+    return Workspace(stage).compile_library(WORKLOADS / "native.c")

@@ -1,0 +1,33 @@
+"""Where the sources, the built commands and the extra tools are."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).resolve().parents[3]
+SAMPLES = CHECKOUT / "samples"
+WORKLOADS = CHECKOUT / "tests" / "workloads"
+BIN = Path(os.environ.get("RAWPROF_BIN", CHECKOUT / "build" / "bin")).resolve()
+
+IS_ROOT = os.geteuid() == 0
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+# tests/setup/common.sh fills this folder, and has the same default.
+TOOLS = Path(os.environ.get("RAWPROF_TOOLS", Path("/opt" if IS_ROOT else _CACHE) / "rawprof-tools"))
+
+
+def unavailable(name):
+    """Skips the test for want of `name`. In CI, which installs everything, fails it."""
+    message = f"{name} is not installed"
+    if os.environ.get("CI") == "true":
+        pytest.fail(message, pytrace=False)
+    pytest.skip(message)
+
+
+def require_tool(name):
+    """Returns the path of a program that the set-up installed or that is on PATH."""
+    found = shutil.which(name, path=TOOLS / "tools" / "bin") or shutil.which(name)
+    if not found:
+        unavailable(name)
+    return Path(found)

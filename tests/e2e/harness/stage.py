@@ -1,0 +1,52 @@
+"""A temporary folder that every user can read, for workspaces and for copies.
+
+Root's checkout and interpreters often lie in a folder that is closed to others, and so does
+pytest's own tmp_path.
+"""
+
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+from .places import BIN, SAMPLES, WORKLOADS
+
+_NOT_NEEDED = shutil.ignore_patterns(
+    "test", "idlelib", "site-packages", "config-*", "share", "include", "*.a", "*.opt-?.pyc"
+)
+
+
+def _is_public(path):
+    return all(folder.stat().st_mode & stat.S_IXOTH for folder in path.resolve().parents)
+
+
+class Stage:
+    def __init__(self):
+        self.root = Path(tempfile.mkdtemp(prefix="rawprof-tests-"))
+        self.root.chmod(0o755)
+        self._copies = {}
+
+    def new_folder(self, name):
+        folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=self.root))
+        folder.chmod(0o755)
+        return folder
+
+    def publish_folder(self, folder):
+        """Returns `folder`, or a copy if other users cannot reach it."""
+        if _is_public(folder / "content"):
+            return folder
+        if folder not in self._copies:
+            copy = self.new_folder("copy") / folder.name
+            shutil.copytree(folder, copy, symlinks=True, ignore=_NOT_NEEDED)
+            self._copies[folder] = copy
+        return self._copies[folder]
+
+    def publish(self, path):
+        """Does the same for a built command, a workload or a sample. Other paths are kept."""
+        for folder in (BIN, WORKLOADS, SAMPLES):
+            if path.is_relative_to(folder):
+                return self.publish_folder(folder) / path.relative_to(folder)
+        return path
+
+    def remove(self):
+        shutil.rmtree(self.root, ignore_errors=True)
