@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# Runs every linter, on the files named or else on all that git does not ignore.
+#
+# Usage: tests/lint.sh [--fix] [FILE...]
+#   --fix  reformat the files first
+#
+# clang-tidy needs a finished build, with -DRAWPROF_TESTS=ON, in build/.
+set -euo pipefail
+# shellcheck source=tests/setup/common.sh
+source "$(dirname "$0")/setup/common.sh"
+
+fix=false
+if [[ ${1:-} == --fix ]]; then
+    fix=true
+    shift
+fi
+if (($#)); then
+    files=$(realpath -e --relative-to="$checkout" -- "$@")
+else
+    files=$(git -C "$checkout" ls-files --cached --others --exclude-standard)
+fi
+cd "$checkout"
+
+failed=()
+
+# Usage: lint PATTERN BATCH-SIZE TOOL [OPTION...]
+# Runs the tool on the files that match the Perl-style pattern, batches in parallel.
+lint() {
+    local tool matching
+    matching=$(grep -P "$1" <<<"$files") || return 0
+    say "${*:3}"
+    tool=$(find_tool "$3")
+    xargs -d '\n' -n "$2" -P "$(nproc)" "$tool" "${@:4}" <<<"$matching" 2>&1 |
+        sed '/^[0-9]* warnings\? generated\.$/d' || failed+=("$3")
+}
+
+all=100000
+if $fix; then
+    lint '\.[ch]$' $all clang-format -i
+    lint '\.py$' $all ruff check --quiet --fix-only
+    lint '\.py$' $all ruff format --quiet
+fi
+lint '\.[ch]$' $all clang-format --dry-run --Werror
+lint '\.py$' $all ruff check --quiet
+lint '\.py$' $all ruff format --quiet --diff
+lint '^(?!tests/(e2e|unit|workloads)/).*\.py$' $all mypy --strict --no-error-summary
+lint '\.sh$|^\.ci/run$' $all shellcheck --external-sources
+lint '\.c$' 1 clang-tidy --quiet -p build
+
+if ((${#failed[@]})); then
+    say "Failed: ${failed[*]}"
+    exit 1
+fi

@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs tests.
+#
+# Usage: tests/run.sh [SUITE...] [-- PYTEST-OPTION...]
+#   default    the unit tests and the quick end-to-end tests
+#   slow       the other end-to-end tests: the rest of the matrix, and long runs
+#   sanitize   the default suite under AddressSanitizer and UndefinedBehaviorSanitizer
+#   libdwarf2  the symbolizer's tests, built with libdwarf 2 instead of the distribution's
+set -euo pipefail
+# shellcheck source=tests/setup/common.sh
+source "$(dirname "$0")/setup/common.sh"
+script=$(realpath "$0")
+cd "$checkout"
+
+# Usage: unit_tests BUILD-FOLDER
+unit_tests() {
+    (cd "$1" && ctest --parallel "$(nproc)" --output-on-failure --no-tests=error)
+}
+
+# Usage: end_to_end_tests BUILD-FOLDER [PYTEST-OPTION...]
+end_to_end_tests() {
+    local python=$RAWPROF_TOOLS/tools/bin/python
+    [[ -x $python ]] || python=/usr/bin/python3
+    # A file's tests stay with one worker, since they share recordings.
+    RAWPROF_BIN=$checkout/$1/bin "$python" -m pytest --numprocesses 2 --dist loadfile \
+        "${@:2}" "${pytest_options[@]}"
+}
+
+suite_default() {
+    build build -DRAWPROF_TESTS=ON
+    unit_tests build
+    end_to_end_tests build
+}
+
+suite_slow() {
+    build build -DRAWPROF_TESTS=ON
+    end_to_end_tests build -m slow
+}
+
+suite_sanitize() (
+    export UBSAN_OPTIONS=print_stacktrace=1
+    build build-sanitize -DRAWPROF_TESTS=ON -DRAWPROF_SANITIZE=ON
+    unit_tests build-sanitize
+    end_to_end_tests build-sanitize
+)
+
+suite_libdwarf2() {
+    local prefix=$RAWPROF_TOOLS/libdwarf
+    if [[ ! -d $prefix ]]; then
+        say "Skipped: libdwarf 2 is not installed"
+        return
+    fi
+    build build-libdwarf2 -DCMAKE_PREFIX_PATH="$prefix"
+    end_to_end_tests build-libdwarf2 -k symb
+}
+
+usage() {
+    sed -n '2,/^set /s/^# \?//p' "$script"
+}
+
+suites=()
+while (($#)) && [[ $1 != -- ]]; do
+    if [[ $1 == -h || $1 == --help ]]; then
+        usage
+        exit
+    elif ! declare -F "suite_$1" >/dev/null; then
+        say "There is no suite '$1'"
+        usage >&2
+        exit 2
+    fi
+    suites+=("$1")
+    shift
+done
+pytest_options=("${@:2}")
+
+tests/setup/install.sh test
+for suite in "${suites[@]:-default}"; do
+    start=$SECONDS
+    "suite_$suite"
+    say "The suite '$suite' took $((SECONDS - start)) s"
+done

@@ -1,0 +1,135 @@
+#!/usr/bin/env bash
+# Installs whatever is missing, and says so first.
+#
+# Usage: tests/setup/install.sh build|test|ci
+#   build  the Debian packages that building takes
+#   test   also the test runners and, where it can, the extra tools and interpreters
+#   ci     also the linters
+#
+# What does not come from apt goes into $RAWPROF_TOOLS.
+set -euo pipefail
+# shellcheck source=tests/setup/common.sh
+source "$(dirname "$0")/common.sh"
+
+# Keep in step with NAMES in tests/e2e/harness/interpreters.py.
+pythons=(3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t 3.15)
+speedscope_version=1.25.0
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif have sudo; then
+        sudo "$@"
+    else
+        say "There is no sudo here. As root, run: $*"
+        return 1
+    fi
+}
+
+# Prints the packages of the named lists that are not installed.
+apt_missing() {
+    local list
+    for list; do
+        read_list "apt-$list"
+    done | grep -vxFf <(dpkg-query -Wf '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+}
+
+apt_install() {
+    local missing
+    if ! have apt-get; then
+        say "There is no apt here: see tests/setup/apt-*.txt for what to install"
+        return
+    fi
+    mapfile -t missing < <(apt_missing "$@")
+    ((${#missing[@]})) || return 0
+    say "Installing with apt, as root: ${missing[*]}"
+    # One unreachable source fails the update, but need not stop the installation.
+    as_root sh -c "apt-get update -qq;
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends ${missing[*]}"
+}
+
+# Usage: conda_install FOLDER PACKAGE...
+conda_install() {
+    local prefix=$RAWPROF_TOOLS/$1 action=create package complete=true
+    shift
+    for package; do
+        compgen -G "$prefix/conda-meta/${package%%[=<>]*}-[0-9]*.json" >/dev/null || complete=false
+    done
+    if $complete; then
+        return
+    elif [[ -d $prefix/conda-meta ]]; then
+        action=install
+    fi
+    say "Installing from conda-forge into $prefix: $*"
+    micromamba "$action" --yes --quiet --prefix "$prefix" --channel conda-forge "$@"
+}
+
+install_python() {
+    if compgen -G "${PYENV_ROOT:-$HOME/.pyenv}/versions/$1.*[0-9]/bin/python" >/dev/null; then
+        return
+    elif [[ $1 == *t ]]; then
+        conda_install "python-$1" "python-freethreading=${1%t}"
+    else
+        conda_install "python-$1" "python=$1"
+    fi
+}
+
+install_speedscope() {
+    local prefix=$RAWPROF_TOOLS/speedscope
+    [[ -d $prefix/node_modules/speedscope ]] && return
+    say "Installing from npm into $prefix: speedscope $speedscope_version"
+    npm install --silent --ignore-scripts --no-audit --no-fund --prefix "$prefix" \
+        "speedscope@$speedscope_version"
+}
+
+# Runs a command whose failure is fatal only in CI.
+if_possible() {
+    "$@" && return
+    say "Failed: $*. The tests that need it cannot run"
+    ! in_ci
+}
+
+# Usage: can_use PROGRAM WHAT-IT-INSTALLS
+can_use() {
+    have "$1" && return
+    say "There is no $1 here to install $2"
+    if in_ci; then
+        exit 1
+    fi
+    return 1
+}
+
+install_extras() {
+    local tools version
+    if_possible apt_install extras
+    if can_use micromamba "Go, libdwarf 2 and more versions of Python"; then
+        mapfile -t tools < <(read_list conda-tools)
+        if_possible conda_install tools "${tools[@]}"
+        if_possible conda_install libdwarf 'libdwarf>=2'
+        for version in "${pythons[@]}"; do
+            if_possible install_python "$version"
+        done
+    fi
+    if can_use npm speedscope; then
+        if_possible install_speedscope
+    fi
+}
+
+umask 022
+case ${1:-} in
+build)
+    apt_install build
+    ;;
+test)
+    apt_install build test
+    install_extras
+    ;;
+ci)
+    apt_install build test extras ci
+    install_extras
+    ;;
+*)
+    echo "usage: $0 build|test|ci" >&2
+    exit 2
+    ;;
+esac
