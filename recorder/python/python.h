@@ -46,6 +46,13 @@ MUST_USE bool python_read_stack(struct python_thread *thread, struct memory_view
 MUST_USE bool python_peek_stack(struct python_thread *thread, struct memory_view *view,
                                 struct python_stack *stack);
 
+/*
+ * Looks for the `rawprof` package, with one read of the process where nothing has changed. No
+ * thread is held meanwhile. True if the program has paused, resumed or changed the tags of all its
+ * threads, so that the last snapshots of sleepers no longer stand for them.
+ */
+bool python_poll(struct python *python);
+
 /* Reads the names that `threading` gives the threads. No thread is held meanwhile. */
 void python_refresh_names(struct python *python);
 

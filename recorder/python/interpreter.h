@@ -1,0 +1,39 @@
+/* What the files behind python.h share. */
+#pragma once
+
+#include "recorder/python/code_table.h"
+#include "recorder/python/locate.h"
+#include "recorder/python/tags.h"
+
+struct python {
+    struct os_process *process; /* Borrowed. */
+    struct located_python located;
+    struct known_types types;
+    struct map threads; /* From a thread's id to its python_thread, borrowed. */
+    struct thread_states states;
+    struct code_table codes;
+    struct tags tags;
+    struct raw_python_stack raw;     /* Of the snapshot being taken. */
+    struct raw_python_stack earlier; /* Of the look before, when peeking. */
+};
+
+struct python_thread {
+    struct python *python; /* Borrowed; null once that is destroyed. */
+    os_tid tid;
+    struct frames_hint hint;
+    char *name; /* Owned, or null. */
+};
+
+/* `view` may be null. */
+static inline struct reader python_reader(struct python *python, struct memory_view *view)
+{
+    return (struct reader){
+        {.process = python->process, .view = view}, &python->located.layout, &python->types};
+}
+
+/*
+ * Fills python->raw with the frames of all the thread's states, and all of `stack` but its frames.
+ * False if they are torn.
+ */
+MUST_USE bool python_walk_thread(struct python_thread *thread, const struct reader *reader,
+                                 bool is_held, struct python_stack *stack);
