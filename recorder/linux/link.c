@@ -1,0 +1,188 @@
+/*
+ * The writer forks the sampler, which alone touches the program. The sampler blocks every signal
+ * and has a session of its own, so nothing that is aimed at the user's job can stop or kill it
+ * while it holds a thread.
+ */
+#include "recorder/linux/link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "formats/base/duration.h"
+#include "formats/base/file.h"
+#include "recorder/linux/procfs.h"
+#include "recorder/linux/relay.h"
+
+void os_prepare(void)
+{
+    /* A file of ours must not become a standard stream; the command still finds them closed. */
+    int fd;
+    do {
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    } while (fd >= 0 && fd <= STDERR_FILENO);
+    file_close(&fd);
+}
+
+struct closing {
+    VECTOR(int) fds;
+};
+
+static void note_descriptor(void *context, uint32_t fd)
+{
+    struct closing *closing = context;
+    if (fd > STDERR_FILENO)
+        (void)vector_append(&closing->fds, (int)fd);
+}
+
+void link_close_descriptors(int keep, bool only_inherited)
+{
+    struct closing closing = {0};
+    procfs_list("/proc/self/fd", note_descriptor, &closing);
+    vector_for_each (fd, &closing.fds) {
+        if (*fd != keep && !(only_inherited && fcntl(*fd, F_GETFD) != 0))
+            close(*fd);
+    }
+    vector_deinit(&closing.fds);
+}
+
+void link_discard_stream(int fd)
+{
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null >= 0)
+        dup2(null, fd);
+}
+
+static void *map_shared(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static _Noreturn void become_sampler(struct os_link *link)
+{
+    /* Not "rec", so that `pkill -9 rec` leaves it to let go of the program. */
+    prctl(PR_SET_NAME, "rawprof-sampler");
+    prctl(PR_SET_PDEATHSIG, LINK_WAKE_SIGNAL);
+    link->sampler_pid = getpid();
+    link->options.run_sampler(link, link->options.context);
+    _exit(0);
+}
+
+static struct error *fork_sampler(struct os_link *link)
+{
+    int wake[2];
+    if (pipe2(wake, O_CLOEXEC | O_NONBLOCK) < 0)
+        return error_errno(errno, "cannot start the sampler");
+    link->sampler_pid = fork();
+    int cause = errno;
+    bool is_sampler = link->sampler_pid == 0;
+    link->wake_fd = wake[is_sampler];
+    close(wake[!is_sampler]);
+    if (is_sampler)
+        become_sampler(link);
+    return link->sampler_pid < 0 ? error_errno(cause, "cannot start the sampler") : NULL;
+}
+
+struct error *os_link_create(const struct os_link_options *options, struct os_link **link_ret)
+{
+    struct os_link *link = calloc(1, sizeof(*link));
+    if (!link)
+        return error_no_memory();
+    link->options = *options;
+    link->writer_pid = getpid();
+    link->wake_fd = -1;
+    link->shared = map_shared(sizeof(*link->shared));
+    link->memory = map_shared(options->shared_size);
+
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &link->original_mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &link->original_child_action);
+
+    struct error *error =
+        link->shared && link->memory ? relay_create(link, &link->relay) : error_no_memory();
+    if (!error)
+        error = fork_sampler(link);
+    if (!error)
+        error = relay_start(link->relay);
+    if (error)
+        os_link_destroy(TAKE(link));
+    *link_ret = link;
+    return error;
+}
+
+void os_link_destroy(struct os_link *link)
+{
+    if (!link)
+        return;
+    relay_destroy(link->relay);
+    /* It exits at once, unless it is finishing a system call for the program. */
+    if (link->sampler_pid > 0 && !os_link_wait(link, 20 * NS_PER_MS))
+        waitpid(link->sampler_pid, NULL, 0);
+    file_close(&link->wake_fd);
+    if (link->shared)
+        munmap(link->shared, sizeof(*link->shared));
+    if (link->memory)
+        munmap(link->memory, link->options.shared_size);
+    free(link);
+}
+
+void *os_link_memory(struct os_link *link)
+{
+    return link->memory;
+}
+
+bool os_link_wait(struct os_link *link, uint64_t timeout_ns)
+{
+    struct pollfd wake = {.fd = link->wake_fd, .events = POLLIN};
+    struct timespec timeout = {(time_t)(timeout_ns / NS_PER_S), (long)(timeout_ns % NS_PER_S)};
+    char wakes[256];
+    return ppoll(&wake, 1, &timeout, NULL) <= 0 || read(link->wake_fd, wakes, sizeof(wakes)) != 0;
+}
+
+void os_link_release_inherited(struct os_link *link)
+{
+    if (!link->options.wraps_command)
+        return;
+    link_close_descriptors(-1, true);
+    link_discard_stream(STDIN_FILENO);
+    if (!link->options.output_is_data)
+        link_discard_stream(STDOUT_FILENO);
+}
+
+void os_link_request_end(struct os_link *link)
+{
+    link->shared->end_requested = true;
+    kill(link->sampler_pid, LINK_WAKE_SIGNAL);
+}
+
+void os_link_wake_writer(struct os_link *link)
+{
+    /* If the pipe is full, the writer has been woken enough. */
+    (void)!write(link->wake_fd, "", 1);
+}
+
+bool os_link_end_requested(struct os_link *link)
+{
+    return link->shared->end_requested;
+}
+
+bool os_link_writer_is_gone(struct os_link *link)
+{
+    return getppid() != link->writer_pid;
+}
+
+int os_exit_like(const struct os_exit *exit)
+{
+    if (!exit->signal)
+        return (int)exit->code;
+    /* A core of ours would overwrite the command's. */
+    prctl(PR_SET_DUMPABLE, 0);
+    relay_take_default_action(exit->signal);
+    return 128 + exit->signal;
+}

@@ -1,0 +1,151 @@
+/* A process's identity, memory and CPU time. */
+#include <elf.h>
+#include <errno.h>
+#include <sys/uio.h>
+#include <time.h>
+
+#include "formats/base/cursor.h"
+#include "formats/base/duration.h"
+#include "formats/base/hash.h"
+#include "recorder/linux/refusal.h"
+#include "recorder/linux/tracker.h"
+
+#define LONGEST_COMMAND 4096U
+#define AUXV_SIZE 1024U
+#define RANDOM_BYTES 16U
+#define READS_PER_CALL 256U
+#define START_STACK_FIELD 28
+
+struct os_process *os_process_open(struct os_tracker *tracker, os_pid pid)
+{
+    struct os_process *process = malloc(sizeof(*process));
+    if (process)
+        *process =
+            (struct os_process){.tracker = tracker, .pid = pid, .living_tid = pid, .statm = {-1}};
+    return process;
+}
+
+void os_process_close(struct os_process *process)
+{
+    if (!process)
+        return;
+    map_remove(&process->tracker->discovery.members, process->pid);
+    procfs_file_close(&process->statm, &process->tracker->spare_fds);
+    free(process);
+}
+
+static uint64_t auxiliary_value(const struct buffer *auxv, uint64_t wanted)
+{
+    struct cursor cursor = cursor_over(auxv->data, auxv->size);
+    while (cursor_left(&cursor)) {
+        uint64_t type = cursor_u64(&cursor);
+        uint64_t value = cursor_u64(&cursor);
+        if (type == wanted)
+            return value;
+    }
+    return 0;
+}
+
+static uint64_t read_first_stack_top(os_tid tid)
+{
+    /* The second field is the name in brackets, which may hold anything. */
+    char text[1024];
+    const char *at = procfs_read(tid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
+    for (int field = 2; at && field < START_STACK_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+static void read_command(os_tid tid, struct buffer *command)
+{
+    buffer_clear(command);
+    if (!procfs_read_long(tid, "cmdline", LONGEST_COMMAND, command))
+        command->size = 0;
+    while (command->size && command->data[command->size - 1] == 0)
+        command->size--;
+    for (size_t i = 0; i < command->size; i++)
+        command->data[i] = command->data[i] ? command->data[i] : ' ';
+}
+
+struct error *os_process_read_image(struct os_process *process, struct os_image *image,
+                                    bool *ready_ret)
+{
+    os_tid tid = process->living_tid;
+    char status[PROCFS_STATUS_SIZE];
+    *ready_ret = false;
+    AUTO_BUFFER struct buffer auxv = {0};
+    bool is_refused =
+        !procfs_read_long(tid, "auxv", AUXV_SIZE, &auxv) && (errno == EACCES || errno == EPERM);
+    if (!procfs_read(tid, "status", status, sizeof(status)) || !*procfs_field(status, "VmSize"))
+        return NULL;
+    if (is_refused)
+        return refusal_diagnose(process->pid, tid);
+    /* Its entries are then pairs of 32-bit words, and the first value is not 0. */
+    struct cursor first_entry = cursor_over(auxv.data, auxv.size);
+    if (cursor_u64(&first_entry) > UINT32_MAX)
+        return error_new("cannot record process %u: it is a 32-bit program", process->pid);
+
+    /* exec gives each program random bytes of its own, at the very end of its work. */
+    uint8_t random[RANDOM_BYTES];
+    uint64_t address = auxiliary_value(&auxv, AT_RANDOM);
+    if (!address)
+        return NULL;
+    if (!os_process_read(process, address, random, sizeof(random)))
+        return errno == EPERM ? refusal_diagnose(process->pid, tid) : NULL;
+    image->witness =
+        (struct os_witness){address, sizeof(random), hash_bytes(0, random, sizeof(random))};
+    image->parent_pid = (os_pid)procfs_number(status, "PPid", 10);
+    image->own_pid = tid == process->pid ? procfs_own_id(status, tid) : process->pid;
+    read_command(tid, &image->command);
+
+    const char *ids = procfs_field(status, "NSpid");
+    process->in_other_namespace = ids[strcspn(ids, "\t\n")] == '\t';
+    process->entry = auxiliary_value(&auxv, AT_ENTRY);
+    process->first_stack_top = read_first_stack_top(tid);
+    *ready_ret = process->first_stack_top != 0;
+    return NULL;
+}
+
+bool os_process_cpu_time(struct os_process *process, uint64_t *cpu_ns_ret)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid((pid_t)process->pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
+        return false;
+    *cpu_ns_ret = (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
+    return true;
+}
+
+/* Returns how many of the reads are settled: those before the first that fails, and that one. */
+static size_t read_batch(struct os_process *process, struct os_read *reads, size_t count)
+{
+    struct iovec local[READS_PER_CALL];
+    struct iovec remote[READS_PER_CALL];
+    for (size_t i = 0; i < count; i++) {
+        local[i] = (struct iovec){reads[i].into, reads[i].size};
+        remote[i] = (struct iovec){(void *)(uintptr_t)reads[i].address, reads[i].size};
+    }
+    ssize_t result = process_vm_readv((pid_t)process->living_tid, local, count, remote, count, 0);
+    size_t left = (size_t)MAX_OF(result, 0);
+    for (size_t i = 0; i < count; i++) {
+        if (left < reads[i].size) {
+            reads[i].size = left;
+            return i + 1;
+        }
+        left -= reads[i].size;
+    }
+    return count;
+}
+
+void os_process_read_many(struct os_process *process, struct os_read *reads, size_t count)
+{
+    for (size_t done = 0; done < count;)
+        done += read_batch(process, reads + done, MIN_OF(count - done, READS_PER_CALL));
+}
+
+bool os_process_read(struct os_process *process, uint64_t address, void *into, size_t size)
+{
+    struct os_read read = {address, into, size};
+    os_process_read_many(process, &read, 1);
+    return read.size == size;
+}

@@ -1,0 +1,117 @@
+#include "recorder/linux/refusal.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "formats/base/file.h"
+#include "recorder/linux/procfs.h"
+
+#define REFUSED "cannot record process %u: "
+#define YAMA_SETTING "kernel.yama.ptrace_scope"
+
+static const char *cure_by_privilege(const struct refusal_facts *facts)
+{
+    return facts->own_uid == 0 ? "rec runs as root without CAP_SYS_PTRACE; in a container, add it "
+                                 "with --cap-add SYS_PTRACE"
+                               : "run rec with sudo";
+}
+
+struct error *refusal_explain(const struct refusal_facts *facts)
+{
+    os_pid pid = facts->pid;
+    const char *cure = cure_by_privilege(facts);
+    if (facts->is_kernel_thread)
+        return error_new(REFUSED "it is a kernel thread", pid);
+    if (facts->tracer)
+        return error_new(
+            REFUSED
+            "a debugger is attached already (%s, process %u); detach it, or use --capture peek",
+            pid, facts->tracer_name, facts->tracer);
+    if (facts->yama_scope >= 3)
+        return error_new(REFUSED "Yama forbids all tracing (" YAMA_SETTING
+                                 " is 3); lower it in /etc/sysctl.d and reboot",
+                         pid);
+    if (!facts->have_cap_sys_ptrace) {
+        if (!facts->same_ids)
+            return error_new(REFUSED "it runs as another user or group (uid %u); %s", pid,
+                             facts->target_uid, cure);
+        if (facts->has_more_capabilities)
+            return error_new(REFUSED "it has capabilities that rec lacks; %s", pid, cure);
+        if (!facts->is_dumpable)
+            return error_new(REFUSED "it has made itself not dumpable, or changed its user; %s",
+                             pid, cure);
+        if (facts->yama_scope == 2)
+            return error_new(REFUSED "Yama allows tracing only with CAP_SYS_PTRACE (" YAMA_SETTING
+                                     " is 2); %s",
+                             pid, cure);
+        if (facts->yama_scope == 1)
+            return error_new(REFUSED
+                             "Yama allows tracing only one's descendants (" YAMA_SETTING
+                             " is 1); start it with `rec -- COMMAND`, or set that to 0, or else %s",
+                             pid, cure);
+    }
+    if (facts->under_seccomp)
+        return error_new(REFUSED "rec runs under a seccomp filter, which may forbid ptrace; in a "
+                                 "container, allow it with --cap-add SYS_PTRACE",
+                         pid);
+    return error_new(
+        REFUSED "the kernel refused; look for a denial by SELinux or AppArmor in the audit log",
+        pid);
+}
+
+/* The real, effective and saved ids of a Uid or Gid line. */
+static bool all_ids_are(const char *ids, unsigned long wanted)
+{
+    for (int i = 0; i < 3; i++) {
+        char *rest;
+        if (strtoul(ids, &rest, 10) != wanted)
+            return false;
+        ids = rest;
+    }
+    return true;
+}
+
+static int read_yama_scope(void)
+{
+    char text[16];
+    AUTO_CLOSE int fd = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
+    return procfs_reread(fd, text, sizeof(text)) ? (int)strtol(text, NULL, 10) : 0;
+}
+
+struct error *refusal_diagnose(os_pid pid, os_tid tid)
+{
+    char own[PROCFS_STATUS_SIZE];
+    char target[PROCFS_STATUS_SIZE];
+    if (!procfs_read((os_tid)getpid(), "status", own, sizeof(own)) ||
+        !procfs_read(tid, "status", target, sizeof(target)))
+        return error_new(REFUSED "there is no such process", pid);
+
+    /* The files of a process that is not dumpable belong to root. */
+    char path[48];
+    snprintf(path, sizeof(path), "/proc/%u/mem", tid);
+    struct stat memory;
+    uint64_t capabilities = procfs_number(own, "CapEff", 16);
+    struct refusal_facts facts = {
+        .pid = pid,
+        .tracer = (os_pid)procfs_number(target, "TracerPid", 10),
+        .own_uid = getuid(),
+        .target_uid = (uint32_t)procfs_number(target, "Uid", 10),
+        .same_ids = all_ids_are(procfs_field(target, "Uid"), getuid()) &&
+                    all_ids_are(procfs_field(target, "Gid"), getgid()),
+        .is_dumpable = stat(path, &memory) < 0 || memory.st_uid == getuid(),
+        .is_kernel_thread =
+            !*procfs_field(target, "VmSize") && *procfs_field(target, "State") != 'Z',
+        .has_more_capabilities = (procfs_number(target, "CapPrm", 16) & ~capabilities) != 0,
+        .have_cap_sys_ptrace = capabilities >> CAP_SYS_PTRACE & 1,
+        .under_seccomp = procfs_number(own, "Seccomp", 10) != 0,
+        .yama_scope = read_yama_scope(),
+    };
+    if (facts.tracer &&
+        procfs_read(facts.tracer, "comm", facts.tracer_name, sizeof(facts.tracer_name)))
+        facts.tracer_name[strcspn(facts.tracer_name, "\n")] = 0;
+    return refusal_explain(&facts);
+}

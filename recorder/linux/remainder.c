@@ -1,0 +1,249 @@
+#include "recorder/linux/remainder.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/uio.h>
+#include <sys/xattr.h>
+
+#include "recorder/linux/procfs.h"
+
+/* No call moves more than this: MAX_RW_COUNT in the kernel. */
+#define MOST_BYTES_PER_CALL UINT64_C(0x7ffff000)
+
+enum descriptor_kind {
+    DESCRIPTOR_OTHER, /* Or one that does not block. */
+    DESCRIPTOR_FILE,
+    DESCRIPTOR_PIPE,
+    DESCRIPTOR_DEVICE,
+    DESCRIPTOR_ENDLESS, /* /dev/zero, /dev/full, /dev/random, /dev/urandom */
+    DESCRIPTOR_STREAM,
+    DESCRIPTOR_DATAGRAMS,
+};
+
+static bool is_stream_socket(const char *path)
+{
+    char protocol[32] = "";
+    getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1);
+    return strstr(protocol, "TCP") || strstr(protocol, "STREAM");
+}
+
+static bool is_endless(dev_t device)
+{
+    unsigned number = minor(device);
+    return major(device) == 1 && (number == 5 || (number >= 7 && number <= 9));
+}
+
+static enum descriptor_kind examine(os_tid tid, uint64_t fd)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%u/fd/%d", tid, (int)fd);
+    struct statx status;
+    /* Never asks a file server, which might be the very thread that is stopped. */
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0)
+        return DESCRIPTOR_OTHER;
+    if (S_ISREG(status.stx_mode))
+        return DESCRIPTOR_FILE;
+    if (S_ISCHR(status.stx_mode) &&
+        is_endless(makedev(status.stx_rdev_major, status.stx_rdev_minor)))
+        return DESCRIPTOR_ENDLESS;
+
+    char name[32];
+    char info[128];
+    snprintf(name, sizeof(name), "fdinfo/%d", (int)fd);
+    if (!procfs_read(tid, name, info, sizeof(info)) || procfs_number(info, "flags", 8) & O_NONBLOCK)
+        return DESCRIPTOR_OTHER;
+    if (S_ISSOCK(status.stx_mode))
+        return is_stream_socket(path) ? DESCRIPTOR_STREAM : DESCRIPTOR_DATAGRAMS;
+    if (S_ISFIFO(status.stx_mode))
+        return DESCRIPTOR_PIPE;
+    return S_ISCHR(status.stx_mode) ? DESCRIPTOR_DEVICE : DESCRIPTOR_OTHER;
+}
+
+static bool read_memory(os_tid tid, uint64_t address, void *into, size_t size)
+{
+    struct iovec local = {into, size};
+    struct iovec remote = {(void *)(uintptr_t)address, size};
+    return process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+static bool add_buffer(struct remainder *remainder, uint64_t address, uint64_t count)
+{
+    return vector_append(&remainder->pieces, (struct remainder_piece){address, count});
+}
+
+/* Each buffer becomes a call of its own, so that nothing is written to the program's memory. */
+static bool add_vector(struct remainder *remainder, os_tid tid, uint64_t address, uint64_t count)
+{
+    _Static_assert(sizeof(struct remainder_piece) == sizeof(struct iovec), "a piece is an iovec");
+    return count <= IOV_MAX && vector_resize(&remainder->pieces, count) &&
+           read_memory(tid, address, remainder->pieces.items, count * sizeof(struct iovec));
+}
+
+static bool add_message(struct remainder *remainder, os_tid tid, uint64_t address, bool receives)
+{
+    /* Descriptors that come with later data would be lost. */
+    struct msghdr message;
+    return read_memory(tid, address, &message, sizeof(message)) &&
+           !(receives && message.msg_control) &&
+           add_vector(remainder, tid, (uintptr_t)message.msg_iov, message.msg_iovlen);
+}
+
+/* Steps over `count` items, and then over empty pieces. */
+static void skip(struct remainder *remainder, uint64_t count)
+{
+    remainder->done += count;
+    for (; remainder->next_piece < remainder->pieces.count; remainder->next_piece++) {
+        struct remainder_piece *piece = &remainder->pieces.items[remainder->next_piece];
+        uint64_t step = MIN_OF(count, piece->count);
+        piece->address += step * remainder->item_size;
+        piece->count -= step;
+        count -= step;
+        if (piece->count)
+            break;
+    }
+}
+
+/* Lists the buffers of a call that moves data. */
+static bool add_pieces(struct remainder *remainder, os_tid tid, const struct system_call *call)
+{
+    const uint64_t *argument = call->arguments;
+    switch (call->number) {
+    case SYS_sendmmsg:
+        remainder->item_size = sizeof(struct mmsghdr);
+        return add_buffer(remainder, argument[1], MIN_OF((uint32_t)argument[2], IOV_MAX));
+    case SYS_read:
+    case SYS_pread64:
+    case SYS_write:
+    case SYS_sendto:
+    case SYS_recvfrom:
+        return add_buffer(remainder, argument[1], argument[2]);
+    case SYS_preadv2:
+    case SYS_pwritev2:
+        return argument[5] == 0 && add_vector(remainder, tid, argument[1], argument[2]);
+    case SYS_readv:
+    case SYS_preadv:
+    case SYS_writev:
+        return add_vector(remainder, tid, argument[1], argument[2]);
+    case SYS_sendmsg:
+    case SYS_recvmsg:
+        return add_message(remainder, tid, argument[1], call->number == SYS_recvmsg);
+    case SYS_getrandom:
+        remainder->address_argument = 0;
+        remainder->count_argument = 1;
+        return add_buffer(remainder, argument[0], argument[1]);
+    case SYS_sendfile:
+    case SYS_copy_file_range:
+        remainder->address_argument = -1;
+        remainder->count_argument = call->number == SYS_sendfile ? 3 : 4;
+        return add_buffer(remainder, 0, argument[remainder->count_argument]);
+    default:
+        return false;
+    }
+}
+
+static bool use_call(struct remainder *remainder, long number, uint64_t flags)
+{
+    uint64_t fd = remainder->call.arguments[0];
+    remainder->call = (struct system_call){number, {fd, 0, 0, flags}};
+    return true;
+}
+
+static bool choose_send(struct remainder *remainder, enum descriptor_kind kind, uint64_t flags)
+{
+    if (kind == DESCRIPTOR_PIPE || kind == DESCRIPTOR_DEVICE || kind == DESCRIPTOR_ENDLESS)
+        return use_call(remainder, SYS_write, 0);
+    /* A send that has moved some data raises no SIGPIPE, so neither may its remainder. */
+    return kind == DESCRIPTOR_STREAM &&
+           !(flags & (MSG_DONTWAIT | MSG_OOB | MSG_ZEROCOPY | MSG_FASTOPEN)) &&
+           use_call(remainder, SYS_sendto, flags | MSG_NOSIGNAL);
+}
+
+static bool choose_receive(struct remainder *remainder, os_tid tid, uint64_t flags)
+{
+    return (flags & (MSG_WAITALL | MSG_DONTWAIT | MSG_PEEK | MSG_OOB | MSG_ERRQUEUE)) ==
+               MSG_WAITALL &&
+           examine(tid, remainder->call.arguments[0]) == DESCRIPTOR_STREAM &&
+           use_call(remainder, SYS_recvfrom, flags);
+}
+
+/* False if the short count is the proper answer. */
+static bool choose_call(struct remainder *remainder, os_tid tid, const struct system_call *call)
+{
+    const uint64_t *argument = call->arguments;
+    switch (call->number) {
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwritev2:
+        return choose_send(remainder, examine(tid, argument[0]), 0);
+    case SYS_sendto:
+        return choose_send(remainder, examine(tid, argument[0]), argument[3]);
+    case SYS_sendmsg:
+        return choose_send(remainder, examine(tid, argument[0]), argument[2]);
+    case SYS_recvfrom:
+        return choose_receive(remainder, tid, argument[3]);
+    case SYS_recvmsg:
+        return choose_receive(remainder, tid, argument[2]);
+    case SYS_sendmmsg:
+        return !(argument[3] & MSG_DONTWAIT) && examine(tid, argument[0]) == DESCRIPTOR_DATAGRAMS;
+    case SYS_sendfile: {
+        enum descriptor_kind kind = examine(tid, argument[0]);
+        return kind == DESCRIPTOR_STREAM || kind == DESCRIPTOR_FILE;
+    }
+    case SYS_getrandom:
+    case SYS_copy_file_range:
+        return true;
+    default:
+        return examine(tid, argument[0]) == DESCRIPTOR_ENDLESS && use_call(remainder, SYS_read, 0);
+    }
+}
+
+bool remainder_plan(struct remainder *remainder, os_tid tid, const struct system_call *call,
+                    uint64_t result)
+{
+    remainder_deinit(remainder);
+    *remainder = (struct remainder){
+        .call = *call, .address_argument = 1, .count_argument = 2, .item_size = 1};
+    if (!add_pieces(remainder, tid, call))
+        return false;
+    skip(remainder, result);
+    struct system_call next;
+    return remainder_next_call(remainder, &next) && choose_call(remainder, tid, call);
+}
+
+static uint64_t next_count(const struct remainder *remainder)
+{
+    if (remainder->next_piece >= remainder->pieces.count || remainder->done >= MOST_BYTES_PER_CALL)
+        return 0;
+    return MIN_OF(remainder->pieces.items[remainder->next_piece].count,
+                  MOST_BYTES_PER_CALL - remainder->done);
+}
+
+bool remainder_next_call(const struct remainder *remainder, struct system_call *call_ret)
+{
+    uint64_t count = next_count(remainder);
+    if (count == 0)
+        return false;
+    *call_ret = remainder->call;
+    call_ret->arguments[remainder->count_argument] = count;
+    if (remainder->address_argument >= 0)
+        call_ret->arguments[remainder->address_argument] =
+            remainder->pieces.items[remainder->next_piece].address;
+    return true;
+}
+
+bool remainder_advance(struct remainder *remainder, uint64_t count)
+{
+    bool is_whole = count == next_count(remainder);
+    skip(remainder, count);
+    return is_whole;
+}
+
+void remainder_deinit(struct remainder *remainder)
+{
+    vector_deinit(&remainder->pieces);
+}

@@ -1,0 +1,236 @@
+/* Looking at a thread through /proc, and stopping it. */
+#include <errno.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "formats/base/cursor.h"
+#include "recorder/linux/refusal.h"
+#include "recorder/linux/tracker.h"
+
+/* How far above a sleeper's stack pointer its thread control block is looked for. */
+#define CONTROL_BLOCK_SEARCH (8U << 20)
+#define CONTROL_BLOCK_ALIGNMENT 64U
+
+struct os_thread *os_thread_open(struct os_process *process, os_tid tid, void *owner)
+{
+    struct os_thread *thread = malloc(sizeof(*thread));
+    if (thread)
+        *thread = (struct os_thread){
+            .process = process, .tid = tid, .owner = owner, .schedstat = {-1}, .syscall = {-1}};
+    return thread;
+}
+
+void os_thread_close(struct os_thread *thread)
+{
+    if (!thread)
+        return;
+    struct os_tracker *tracker = thread->process->tracker;
+    struct tracee *tracee = tracker_find_tracee(tracker, thread->tid);
+    if (tracee) {
+        tracee->thread = NULL;
+        if (tracee->phase == TRACEE_HELD)
+            tracker_release(tracker, tracee);
+    }
+    procfs_file_close(&thread->schedstat, &tracker->spare_fds);
+    procfs_file_close(&thread->syscall, &tracker->spare_fds);
+    free(thread);
+}
+
+os_tid os_thread_own_tid(struct os_thread *thread)
+{
+    char status[PROCFS_STATUS_SIZE];
+    if (thread->process->in_other_namespace &&
+        procfs_read(thread->tid, "status", status, sizeof(status)))
+        return procfs_own_id(status, thread->tid);
+    return thread->tid;
+}
+
+void os_thread_name(struct os_thread *thread, struct buffer *name)
+{
+    char text[64];
+    if (procfs_read(thread->tid, "comm", text, sizeof(text)) && *text)
+        buffer_put(name, text, strlen(text) - 1);
+}
+
+static bool read_file(struct os_thread *thread, struct procfs_file *file, const char *name,
+                      char *text, size_t size)
+{
+    if (file->fd >= 0)
+        return procfs_reread(file->fd, text, size);
+    char path[48];
+    snprintf(path, sizeof(path), "task/%u/%s", thread->tid, name);
+    return procfs_file_read(file, &thread->process->tracker->spare_fds, thread->process->pid, path,
+                            text, size);
+}
+
+static bool read_schedstat(struct os_thread *thread, struct os_look *look, uint64_t *dispatches_ret)
+{
+    char text[80];
+    if (!read_file(thread, &thread->schedstat, "schedstat", text, sizeof(text)))
+        return false;
+    char *at = text;
+    look->cpu_ns = strtoull(at, &at, 10);
+    look->queued_ns = strtoull(at, &at, 10);
+    *dispatches_ret = strtoull(at, &at, 10);
+    return true;
+}
+
+/* "NUMBER ARGUMENTS... SP PC", or "-1 SP PC" for a thread that sleeps outside any call. */
+static void parse_sleeper(char *text, struct system_call *call, struct registers *registers)
+{
+    call->number = strtol(text, &text, 10);
+    for (size_t i = 0; call->number >= 0 && i < ARRAY_COUNT(call->arguments); i++)
+        call->arguments[i] = strtoull(text, &text, 16);
+    registers->values[REGISTER_STACK] = strtoull(text, &text, 16);
+    registers->values[REGISTER_PC] = strtoull(text, &text, 16);
+    registers->known = 1U << REGISTER_STACK | 1U << REGISTER_PC;
+    if (call->number >= 0) {
+        /* vfork keeps its return address here. */
+        registers->values[REGISTER_RDI] = call->arguments[0];
+        registers->known |= 1U << REGISTER_RDI;
+    }
+}
+
+static bool has_ended(const struct os_thread *thread)
+{
+    char status[512];
+    if (!procfs_read(thread->tid, "status", status, sizeof(status)))
+        return true;
+    char state = *procfs_field(status, "State");
+    return state == 'Z' || state == 'X';
+}
+
+static enum os_activity read_activity(struct os_thread *thread, struct registers *registers)
+{
+    /* A short count might then be a real time-out, which a remainder would double. */
+    bool was_in_transfer = thread->was_in_transfer;
+    thread->was_in_transfer = false;
+
+    /* If we have lost the right to look, the attempt to stop it will say why. */
+    char text[192];
+    if (!read_file(thread, &thread->syscall, "syscall", text, sizeof(text)))
+        return has_ended(thread) ? OS_GONE : OS_RUNNING;
+    if (text[0] == 'r')
+        return was_in_transfer ? OS_DELICATE : OS_RUNNING;
+
+    struct system_call call = {0};
+    parse_sleeper(text, &call, registers);
+    if (!registers->values[REGISTER_PC] || call.number == SYS_exit || call.number == SYS_exit_group)
+        return has_ended(thread) ? OS_GONE : OS_DELICATE;
+    thread->was_in_transfer = system_call_blocks_midway(&call);
+    return OS_ASLEEP;
+}
+
+void os_thread_look(struct os_thread *thread, struct os_look *look_ret)
+{
+    uint64_t dispatches;
+    look_ret->activity = OS_GONE;
+    if (!read_schedstat(thread, look_ret, &dispatches))
+        return;
+    look_ret->activity = OS_UNMOVED;
+    if (thread->is_parked && dispatches == thread->dispatches)
+        return;
+    thread->dispatches = dispatches;
+    thread->is_parked = false;
+    look_ret->activity = read_activity(thread, &look_ret->registers);
+    if (look_ret->activity != OS_GONE)
+        thread->process->living_tid = thread->tid;
+
+    /* While its stop is due it is asleep only by our doing. */
+    const struct tracee *tracee = tracker_find_tracee(thread->process->tracker, thread->tid);
+    if (tracee && (look_ret->activity == OS_RUNNING ||
+                   (look_ret->activity == OS_ASLEEP && tracee->phase == TRACEE_HELD)))
+        look_ret->activity = OS_DELICATE;
+}
+
+bool os_thread_slept_on(struct os_thread *thread)
+{
+    struct os_look look;
+    uint64_t dispatches;
+    thread->is_parked =
+        read_schedstat(thread, &look, &dispatches) && dispatches == thread->dispatches;
+    return thread->is_parked;
+}
+
+static bool traces_sibling(const struct os_tracker *tracker, os_pid pid)
+{
+    vector_for_each (tracee, &tracker->tracees) {
+        if (tracee->pid == pid)
+            return true;
+    }
+    return false;
+}
+
+struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
+{
+    struct os_tracker *tracker = thread->process->tracker;
+    os_pid pid = thread->process->pid;
+    *asked_ret = false;
+    if (tracker_find_tracee(tracker, thread->tid) ||
+        !vector_reserve(&tracker->tracees, tracker->tracees.count + 1))
+        return NULL;
+    int cause;
+    while ((cause = tracee_seize(thread->tid, traces_sibling(tracker, pid))) == EINTR)
+        tracker_collect(tracker);
+    if (cause)
+        return cause == ESRCH || has_ended(thread) ? NULL : refusal_diagnose(pid, thread->tid);
+    tracker->last_asked = thread->tid;
+    *asked_ret = vector_append(
+        &tracker->tracees,
+        (struct tracee){.pid = pid, .tid = thread->tid, .thread = thread, .asked_ns = os_now_ns()});
+    return NULL;
+}
+
+void os_thread_release(struct os_thread *thread)
+{
+    struct os_tracker *tracker = thread->process->tracker;
+    struct tracee *tracee = tracker_find_tracee(tracker, thread->tid);
+    if (tracee && tracee->phase == TRACEE_HELD)
+        tracker_release(tracker, tracee);
+}
+
+/* C libraries put a thread's control block above its stack, and it starts with its own address. */
+static uint64_t search_control_block(struct os_process *process, uint64_t stack_pointer)
+{
+    uint8_t page[ARCH_PAGE_SIZE];
+    uint64_t first = stack_pointer & ~(uint64_t)(ARCH_PAGE_SIZE - 1);
+    uint64_t at = first;
+    for (; at - first < CONTROL_BLOCK_SEARCH && os_process_read(process, at, page, sizeof(page));
+         at += sizeof(page)) {
+        struct cursor cursor = cursor_over(page, sizeof(page));
+        for (size_t offset = 0; offset < sizeof(page); offset += CONTROL_BLOCK_ALIGNMENT) {
+            cursor_seek(&cursor, offset);
+            uint64_t self = cursor_u64(&cursor);
+            cursor_u64(&cursor);
+            if (self == at + offset && self > stack_pointer && cursor_u64(&cursor) == self)
+                return self;
+        }
+    }
+    return at;
+}
+
+uint64_t os_thread_stack_top(struct os_thread *thread, uint64_t stack_pointer)
+{
+    struct os_process *process = thread->process;
+    if (thread->tid == process->pid)
+        return process->first_stack_top;
+    if (!thread->thread_pointer)
+        thread->thread_pointer = search_control_block(process, stack_pointer);
+    return thread->thread_pointer;
+}
+
+uint64_t os_interrupted_stack_pointer(const void *copy, size_t size)
+{
+    /* A signal frame saves rsp, rip, the flags, and then cs, gs, fs and ss in one word. */
+    const uint64_t user_segments = UINT64_C(0x002b000000000033);
+    const size_t distance = 3 * sizeof(uint64_t);
+    uint64_t outermost = 0;
+    struct cursor segments = cursor_over(copy, size);
+    struct cursor stack_pointers = segments;
+    for (cursor_seek(&segments, distance); cursor_left(&segments);) {
+        uint64_t stack_pointer = cursor_u64(&stack_pointers);
+        if (cursor_u64(&segments) == user_segments)
+            outermost = stack_pointer;
+    }
+    return outermost;
+}

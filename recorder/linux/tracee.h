@@ -1,0 +1,43 @@
+/* A thread while it is traced: from asking it to stop until it runs on by itself. */
+#pragma once
+
+#include <sys/user.h>
+
+#include "recorder/arch/x86_64.h"
+#include "recorder/linux/remainder.h"
+
+enum tracee_phase {
+    TRACEE_STOPPING,
+    TRACEE_HELD,
+    TRACEE_ENTERING_REMAINDER,
+    TRACEE_IN_REMAINDER,
+    TRACEE_FREE,
+};
+
+struct tracee {
+    os_pid pid;
+    os_tid tid;
+    struct os_thread *thread; /* Borrowed; null if nobody wants the stop any more. */
+    enum tracee_phase phase;
+    uint64_t asked_ns;
+    int signal;                        /* That it was about to take when it stopped. */
+    struct user_regs_struct registers; /* As it stopped. */
+    struct remainder remainder;
+};
+
+/*
+ * Starts tracing a thread and asks it to stop. Returns 0 or an errno. If `may_deadlock`, other
+ * threads of its process are traced; then EINTR means that they must be waited for first.
+ */
+int tracee_seize(os_tid tid, bool may_deadlock);
+
+/* Takes the status of a ptrace stop, as waitpid gives it shifted by 8, and sets the phase. */
+void tracee_handle_stop(struct tracee *tracee, int status);
+
+/* Of one that is held. */
+void tracee_get_registers(const struct tracee *tracee, struct registers *registers_ret);
+bool tracee_is_waiting(const struct tracee *tracee);
+
+/* Undoes what the stop did to a system call, and lets it run. It is free unless a remainder runs.
+ */
+void tracee_release(struct tracee *tracee);
