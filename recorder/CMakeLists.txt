@@ -1,3 +1,6 @@
 add_library(recorder_event STATIC event.c)
 target_link_libraries(recorder_event PUBLIC formats_base)
+
+add_subdirectory(linux)
 add_subdirectory(python)
+add_subdirectory(sampler)

@@ -12,6 +12,32 @@
 
 struct memory_view;
 
+struct planned_page {
+    uint64_t address;
+    uint16_t start; /* The part of the page that was read. */
+    uint16_t end;
+    uint16_t age; /* Snapshots since then. */
+};
+
+/* One for each thread. A zeroed plan is empty. */
+struct read_plan {
+    VECTOR(struct planned_page) pages; /* By address. */
+};
+
+/* Null when out of memory. */
+struct memory_view *memory_view_create(void);
+void memory_view_destroy(struct memory_view *view);
+
+/*
+ * Starts a snapshot. `stack` is read in the same call, and what was read of it serves the view too;
+ * it is borrowed until the snapshot ends, and may be empty.
+ */
+void memory_view_begin(struct memory_view *view, struct os_process *process,
+                       const struct read_plan *plan, struct os_read *stack);
+
+/* Makes the plan for the thread's next snapshot. Call it once the thread runs again. */
+void memory_view_end(struct memory_view *view, struct read_plan *plan);
+
 /*
  * The bytes at `address`, not aligned, or null if they cannot all be read. Borrowed until the next
  * call on the view. Within one snapshot, the same read gives the same bytes. At most 1 MiB.
