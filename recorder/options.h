@@ -1,0 +1,26 @@
+/* rec's command line. */
+#pragma once
+
+#include "recorder/sampler/sampler.h"
+#include "recorder/writer/writer.h"
+
+enum rec_action {
+    ACTION_RECORD,
+    ACTION_HELP,
+    ACTION_VERSION,
+};
+
+/* Strings are borrowed from the arguments. */
+struct options {
+    enum rec_action action;
+    struct sampler_options sampler;
+    struct writer_options writer;
+    VECTOR(struct writer_tag) tags; /* Owns the keys. */
+    bool is_quiet;
+    bool is_supervised;
+};
+
+extern const char options_help[];
+
+MUST_USE struct error *options_parse(struct options *options, int count, char **arguments);
+void options_deinit(struct options *options);

@@ -1,0 +1,223 @@
+#include "recorder/session.h"
+
+#include <stdio.h>
+
+#include "formats/base/duration.h"
+#include "formats/base/interner.h"
+#include "formats/base/message.h"
+#include "formats/base/terminal.h"
+#include "recorder/summary.h"
+
+/* The writer polls, so that the sampler need not wake it for every sample. */
+#define POLL_INTERVAL_NS (25 * NS_PER_MS)
+#define PROGRESS_INTERVAL_NS NS_PER_S
+#define MOST_NOTICES 20U
+
+struct session {
+    struct options *options;
+    struct os_link *link;
+    struct channel *channel;
+    struct writer *writer;
+    struct buffer inbox;
+    struct interner notices; /* Already shown. */
+    uint64_t next_progress_ns;
+    bool shows_progress;
+    bool has_failed; /* The user has been told. */
+    bool sampler_is_gone;
+};
+
+static void clear_progress(struct session *session)
+{
+    if (session->shows_progress)
+        fputs("\r\033[K", stderr);
+    session->shows_progress = false;
+}
+
+/* Only when attached: around a command, the terminal is the command's. */
+static void show_progress(struct session *session, uint64_t now_ns)
+{
+    const struct options *options = session->options;
+    if (now_ns < session->next_progress_ns)
+        return;
+    session->next_progress_ns = now_ns + PROGRESS_INTERVAL_NS;
+    if (options->sampler.command || options->is_quiet || options->is_supervised ||
+        strcmp(options->writer.path, "-") == 0 || !terminal_is_attached(fileno(stderr)))
+        return;
+    struct writer_totals totals;
+    writer_get_totals(session->writer, &totals);
+    fprintf(stderr, "\rrec: %.0f s, %llu samples; Ctrl-C ends the recording\033[K",
+            (double)(now_ns - session->channel->start_ns) / NS_PER_S,
+            (unsigned long long)totals.snapshots);
+    session->shows_progress = true;
+}
+
+static void show_notice(void *context, const char *text)
+{
+    struct session *session = context;
+    size_t shown = interner_count(&session->notices);
+    if (shown > MOST_NOTICES || interner_add_string(&session->notices, text) != shown)
+        return;
+    clear_progress(session);
+    message_print("rec", "%s", shown < MOST_NOTICES ? text : "further warnings are left out");
+}
+
+static void pass_stack_root(void *context, uint64_t thread, uint64_t address)
+{
+    struct session *session = context;
+    channel_set_stack_root(session->channel, thread, address);
+}
+
+/* Ends the recording. The command runs on. */
+static void fail(struct session *session, struct error *error)
+{
+    if (!error)
+        return;
+    clear_progress(session);
+    if (!session->has_failed)
+        message_print("rec", "%s; the recording ends here, and the program runs on",
+                      error->message);
+    error_free(error);
+    session->has_failed = true;
+    os_link_request_end(session->link);
+}
+
+/* Returns whether anything had been sent. */
+static bool take_events(struct session *session)
+{
+    struct buffer *inbox = &session->inbox;
+    if (channel_receive(session->channel, inbox) == 0)
+        return false;
+    fail(session, buffer_error(inbox));
+    size_t at = 0;
+    struct event event;
+    for (size_t size;
+         !session->has_failed && (size = event_get(inbox->data + at, inbox->size - at, &event));
+         at += size) {
+        if (event.type == EVENT_NOTICE)
+            show_notice(session, event.notice.text.data);
+        else
+            fail(session, writer_handle(session->writer, &event));
+    }
+    if (session->has_failed) {
+        buffer_clear(inbox);
+    } else if (at) {
+        inbox->size -= at;
+        memmove(inbox->data, inbox->data + at, inbox->size);
+    }
+    return true;
+}
+
+static void wait_for_sampler(struct session *session, uint64_t timeout_ns)
+{
+    session->sampler_is_gone |= !os_link_wait(session->link, timeout_ns);
+}
+
+static bool wait_for_phase(struct session *session, enum channel_phase phase)
+{
+    while (session->channel->phase < phase && !session->sampler_is_gone)
+        wait_for_sampler(session, NS_PER_S);
+    return session->channel->phase >= phase;
+}
+
+static void record(struct session *session)
+{
+    struct channel *channel = session->channel;
+    session->next_progress_ns = channel->start_ns + PROGRESS_INTERVAL_NS;
+    while (channel->phase == PHASE_RECORDING && !session->sampler_is_gone) {
+        take_events(session);
+        uint64_t now_ns = os_now_ns();
+        if (!session->has_failed) {
+            fail(session, writer_tick(session->writer, now_ns));
+            show_progress(session, now_ns);
+        }
+        wait_for_sampler(session, POLL_INTERVAL_NS);
+    }
+    take_events(session);
+    clear_progress(session);
+}
+
+static void finish(struct session *session)
+{
+    const struct channel *channel = session->channel;
+    const struct sampler_counters *counted = &channel->counters;
+    const struct writer_counter counters[] = {
+        {"rounds", counted->rounds},   {"late", counted->late},
+        {"lost", counted->lost},       {"torn", counted->torn},
+        {"spared", counted->spared},   {"stops", counted->stops},
+        {"held_ns", counted->held_ns}, {"longest_hold_ns", counted->longest_hold_ns},
+    };
+    bool is_whole = channel->phase >= PHASE_RECORDED;
+    if (!session->has_failed)
+        fail(session, writer_finish(session->writer, is_whole ? channel->end_ns : os_now_ns(),
+                                    counters, is_whole ? ARRAY_COUNT(counters) : 0));
+    if (!is_whole || channel->failure[0])
+        fail(session, error_new("%s", is_whole ? channel->failure : "the sampler was killed"));
+    if (session->has_failed)
+        return;
+    struct writer_totals totals;
+    writer_get_totals(session->writer, &totals);
+    summary_print(session->options, channel, &totals);
+}
+
+/* Returns how rec is to end. */
+static struct os_exit run_linked(struct session *session)
+{
+    struct channel *channel = session->channel;
+    if (!wait_for_phase(session, PHASE_FAILED) || channel->phase == PHASE_FAILED) {
+        message_print("rec", "%s",
+                      channel->failure[0] ? channel->failure : "the sampler was killed");
+        return (struct os_exit){.code = channel->failure[0] ? (uint32_t)channel->failure_status
+                                                            : EXIT_OWN_FAILURE};
+    }
+    fail(session, writer_begin(session->writer, channel->capture, channel->start_ns));
+    os_link_release_inherited(session->link);
+    if (session->options->is_supervised && !session->has_failed) {
+        puts("recording");
+        fflush(stdout);
+    }
+    record(session);
+    finish(session);
+    bool has_ended = wait_for_phase(session, PHASE_ENDED);
+
+    /* The command's own failure says more than ours, of which the user has been told. */
+    struct os_exit exit = channel->exit;
+    if (!has_ended || (session->has_failed && !exit.code && !exit.signal))
+        exit = (struct os_exit){.code = EXIT_OWN_FAILURE};
+    return exit;
+}
+
+int session_run(struct options *options)
+{
+    struct session session = {.options = options};
+    options->writer.warn = show_notice;
+    options->writer.found_stack_root = pass_stack_root;
+    options->writer.context = &session;
+    const struct os_link_options link_options = {
+        .shared_size = sizeof(struct channel),
+        .wraps_command = options->sampler.command != NULL,
+        .output_is_data = strcmp(options->writer.path, "-") == 0,
+        .ends_with_input = options->is_supervised,
+        .run_sampler = sampler_run,
+        .context = &options->sampler,
+    };
+
+    struct os_exit exit = {.code = EXIT_OWN_FAILURE};
+    struct error *error = NULL;
+    if (link_options.output_is_data && terminal_is_attached(fileno(stdout)))
+        error = error_new("a recording is not for a terminal: pipe -o - into conv, or name a file");
+    if (!error)
+        error = writer_create(&options->writer, &session.writer);
+    if (!error)
+        error = os_link_create(&link_options, &session.link);
+    if (error) {
+        message_report("rec", error);
+    } else {
+        session.channel = os_link_memory(session.link);
+        exit = run_linked(&session);
+    }
+    writer_destroy(session.writer);
+    os_link_destroy(session.link);
+    buffer_deinit(&session.inbox);
+    interner_deinit(&session.notices);
+    return os_exit_like(&exit);
+}
