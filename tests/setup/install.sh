@@ -105,7 +105,7 @@ install_extras() {
     if can_use micromamba "Go, libdwarf 2 and more versions of Python"; then
         mapfile -t tools < <(read_list conda-tools)
         if_possible conda_install tools "${tools[@]}"
-        if_possible conda_install libdwarf 'libdwarf>=2'
+        if_possible conda_install libdwarf 'libdwarf-dev>=2'
         for version in "${pythons[@]}"; do
             if_possible install_python "$version"
         done
