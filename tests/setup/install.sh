@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs whatever is missing, and says so first.
 #
-# Usage: tests/setup/install.sh build|test|ci
-#   build  the Debian packages that building takes
+# Usage: tests/setup/install.sh demo|test|ci
+#   demo   the Debian packages that building and the demo take
 #   test   also the test runners and, where it can, the extra tools and interpreters
 #   ci     also the linters
 #
@@ -117,19 +117,19 @@ install_extras() {
 
 umask 022
 case ${1:-} in
-build)
-    apt_install build
+demo)
+    apt_install build demo
     ;;
 test)
-    apt_install build test
+    apt_install build demo test
     install_extras
     ;;
 ci)
-    apt_install build test extras ci
+    apt_install build demo test extras ci
     install_extras
     ;;
 *)
-    echo "usage: $0 build|test|ci" >&2
+    echo "usage: $0 demo|test|ci" >&2
     exit 2
     ;;
 esac

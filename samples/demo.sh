@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Installs missing packages, builds rawprof, profiles fractal.py and says what to open.
+set -euo pipefail
+# shellcheck source=tests/setup/common.sh
+source "$(dirname "$0")/../tests/setup/common.sh"
+
+show() {
+    say "$*"
+    "$@"
+}
+
+"$checkout/tests/setup/install.sh" demo
+build build
+
+export PATH=$checkout/build/bin:$PATH
+mkdir -p "$checkout/build/demo"
+cd "$checkout/build/demo"
+
+show cc -O2 -g -shared -fPIC ../../samples/fractal.c -o libfractal.so
+show rec -o run.raw --rate 1000 -- python3 ../../samples/fractal.py ./libfractal.so
+show symb run.raw --symbols run.symraw
+show conv --to speedscope -o run.speedscope.json
+show conv --to pprof -o run.pb.gz
+show conv --to folded --no-lines -o run.folded
+
+cat <<END
+
+The heaviest stacks, in milliseconds of CPU time:
+$(awk '{ count = $NF; gsub(/ \([^)]*\)| [0-9]+$/, ""); gsub(/;/, " > "); print count, $0 }' run.folded |
+    sort -rn | sed -n '1,4s/^/  /p')
+
+In $PWD:
+  run.speedscope.json  open it in speedscope: npx speedscope run.speedscope.json
+  run.pb.gz            go tool pprof -http=localhost: run.pb.gz
+  run.folded           plain text, one stack a line
+END

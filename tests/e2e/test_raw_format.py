@@ -1,0 +1,94 @@
+"""What rec writes is what docs/raw-format.md says, as judged by an independent reader."""
+
+import itertools
+import subprocess
+from collections import defaultdict
+
+import pytest
+
+from harness import WORKLOADS, require_tool
+from raw_reader import EXACT, MARKER, PYTHON, RETURN, RawFile, content_id, read_chunks
+
+
+def chunks_of(recording):
+    return list(read_chunks(recording.raw.read_bytes(), require_tool("zstd")))
+
+
+def mappings_of(raw, library):
+    frames = (frame for sample in raw.samples for frame in sample.frames)
+    owners = {frame.owner for frame in frames if frame.kind in (EXACT, RETURN)}
+    return [mapping for mapping in owners if mapping[8] == bytes(library)]
+
+
+@pytest.fixture
+def recording(record, python, libnative):
+    # Long enough for a second SMPL chunk, which builds on the first one's ids.
+    return record(python, WORKLOADS / "layers.py", 1.3, libnative)
+
+
+@pytest.fixture
+def raw(recording):
+    return RawFile(chunks_of(recording))
+
+
+def test_the_header_and_footer_describe_the_run(raw, python, capture):
+    assert len(raw.header[1]) == 16
+    assert raw.header[3] == 1_000_000
+    assert [raw.header[n].decode() for n in (4, 5, 6)] == [capture, "linux", "x86_64"]
+    assert raw.header.repeated[8][0] == bytes(python.executable)
+    assert raw.footer[1] // 1000 >= max(sample.time for sample in raw.samples)
+
+
+def test_symb_lists_the_same_chunks(recording):
+    tags = [chunk.tag for chunk in chunks_of(recording)]
+    listing = recording.workspace.run("symb", "--chunks", recording.raw).stdout
+    assert [line.split()[0] for line in listing.splitlines()] == tags
+    assert tags.count("SMPL") >= 2
+
+
+def test_addresses_and_ids_lead_to_the_known_stack(raw, libnative):
+    listing = subprocess.check_output([require_tool("nm"), "-S", libnative], text=True)
+    rows = [row for row in map(str.split, listing.splitlines()) if len(row) == 4]
+    extents = {name: (int(start, 16), int(size, 16)) for start, size, _, name in rows}
+
+    def names_of(frame):
+        if frame.kind == PYTHON:
+            return [frame.owner[2].decode()]
+        if frame.kind == MARKER or frame.owner[8] != bytes(libnative):
+            return []
+        address = (frame.owner[4] + frame.offset - frame.owner[7]) % 2**64
+        address -= frame.kind == RETURN
+        return [name for name, (start, size) in extents.items() if 0 <= address - start < size]
+
+    cpu = defaultdict(int)
+    for sample in raw.samples:
+        cpu[" ".join(name for frame in sample.frames for name in names_of(frame))] += sample.cpu
+    known = "<module> main py_outer c_relay py_callback py_inner c_entry c_static_worker"
+    assert cpu[known] == pytest.approx(1.3e6, rel=0.1), dict(cpu)
+
+
+def test_samples_tile_their_threads_life(raw):
+    by_thread = defaultdict(list)
+    for sample in raw.samples:
+        by_thread[sample.thread[1]].append(sample)
+        assert sample.state & 1 or sample.cpu == 0
+    assert by_thread
+    for samples in by_thread.values():
+        for earlier, later in itertools.pairwise(samples):
+            assert earlier.time <= later.time
+            assert later.time - later.wall == earlier.time
+
+
+def test_conv_finds_the_same_time(raw, recording):
+    cpu_ms = sum(sample.cpu for sample in raw.samples) / 1000
+    assert recording.folded().total == pytest.approx(cpu_ms, abs=1)
+
+
+@pytest.mark.parametrize("padding", [0, 1_000_001])
+def test_a_file_without_a_build_id_has_a_content_id(workspace, find_python, padding):
+    library = workspace.compile_library(WORKLOADS / "native.c", "-Wl,--build-id=none")
+    content = library.read_bytes() + bytes(i % 251 for i in range(padding))
+    library.write_bytes(content)
+    recording = workspace.record(find_python("system"), WORKLOADS / "layers.py", 0.2, library)
+    mappings = mappings_of(RawFile(chunks_of(recording)), library)
+    assert {(mapping[13], mapping[14]) for mapping in mappings} == {(0, content_id(content))}
