@@ -3,4 +3,6 @@ target_link_libraries(recorder_event PUBLIC formats_base)
 
 add_subdirectory(linux)
 add_subdirectory(python)
+add_subdirectory(unwind)
+add_subdirectory(writer)
 add_subdirectory(sampler)

@@ -14,5 +14,6 @@ struct native_frame {
 
 struct native_stack {
     VECTOR(struct native_frame) frames; /* Leaf first. Each pc lies in a known mapping. */
+    VECTOR(struct mapping *) mappings;  /* Borrowed: that mapping, for each frame. */
     bool is_complete;                   /* It reached the thread's entry. */
 };

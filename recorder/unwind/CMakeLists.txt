@@ -1,0 +1,18 @@
+add_library(recorder_unwind STATIC
+  frame_rule.c
+  mapping.c
+  rule_cache.c
+  unwinder.c)
+target_link_libraries(recorder_unwind PUBLIC formats_base schema_raw)
+
+if(NOT WIN32)
+  rawprof_dependency(elf HEADER libelf.h LIBRARY elf PACKAGE libelf-dev)
+  rawprof_dependency(dw HEADER elfutils/libdw.h LIBRARY dw PACKAGE libdw-dev)
+  target_sources(recorder_unwind PRIVATE
+    elf/cfi_rule.c
+    elf/eh_frame.c
+    elf/image.c
+    elf/module.c
+    linux/target.c)
+  target_link_libraries(recorder_unwind PRIVATE formats_object dep::dw dep::elf)
+endif()

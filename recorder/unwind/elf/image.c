@@ -1,0 +1,152 @@
+#include "recorder/unwind/elf/image.h"
+
+#include "formats/base/cursor.h"
+#include "formats/base/file.h"
+#include "recorder/unwind/target.h"
+
+#define MOST_SEGMENTS 256U
+#define MOST_SECTIONS 4096U
+#define MOST_NAME_BYTES 65536U
+#define MOST_NOTE_BYTES 4096U
+#define MOST_BUILD_ID_BYTES 64U
+
+static bool read_loaded(const struct elf_image *image, uint64_t offset, void *into, size_t size)
+{
+    uint64_t bias = elf_layout_bias(image->layout, image->loaded);
+    vector_for_each (segment, &image->layout->segments) {
+        uint64_t within = offset - segment->p_offset;
+        if (segment->p_type == PT_LOAD && within < segment->p_filesz &&
+            size <= segment->p_filesz - within)
+            return target_read(image->loaded->pid, bias + segment->p_vaddr + within, into, size);
+    }
+    return false;
+}
+
+bool elf_image_read(const struct elf_image *image, uint64_t offset, void *into, size_t size)
+{
+    if (image->fd >= 0)
+        return offset <= image->size && size <= image->size - offset &&
+               file_read_at(image->fd, offset, into, size);
+    if (image->head && offset < image->head->size && size <= image->head->size - offset) {
+        memcpy(into, image->head->data + offset, size);
+        return true;
+    }
+    return image->loaded && read_loaded(image, offset, into, size);
+}
+
+bool elf_image_read_layout(struct elf_image *image)
+{
+    struct elf_layout *layout = image->layout;
+    Elf64_Ehdr *header = &layout->header;
+    layout->segments.count = 0;
+    if (elf_image_read(image, 0, header, sizeof(*header)) &&
+        memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_ident[EI_CLASS] == ELFCLASS64 &&
+        header->e_ident[EI_DATA] == ELFDATA2LSB && header->e_phentsize == sizeof(Elf64_Phdr) &&
+        header->e_phnum && header->e_phnum <= MOST_SEGMENTS &&
+        vector_resize(&layout->segments, header->e_phnum) &&
+        elf_image_read(image, header->e_phoff, layout->segments.items,
+                       header->e_phnum * sizeof(Elf64_Phdr)))
+        return true;
+    layout->segments.count = 0;
+    *header = (Elf64_Ehdr){0};
+    return false;
+}
+
+static void skip_padding(struct cursor *cursor, size_t alignment)
+{
+    cursor_bytes(cursor, -cursor->offset % alignment);
+}
+
+static void find_build_id(struct cursor notes, size_t alignment, struct buffer *id)
+{
+    while (cursor_left(&notes)) {
+        uint32_t name_size = cursor_u32(&notes);
+        uint32_t size = cursor_u32(&notes);
+        uint32_t type = cursor_u32(&notes);
+        const uint8_t *name = cursor_bytes(&notes, name_size);
+        skip_padding(&notes, alignment);
+        const uint8_t *content = cursor_bytes(&notes, size);
+        if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
+            memcmp(name, ELF_NOTE_GNU, name_size) == 0 && size <= MOST_BUILD_ID_BYTES) {
+            buffer_put(id, content, size);
+            return;
+        }
+        skip_padding(&notes, alignment);
+    }
+}
+
+void elf_image_read_build_id(const struct elf_image *image, struct buffer *id)
+{
+    buffer_clear(id);
+    vector_for_each (segment, &image->layout->segments) {
+        uint8_t notes[MOST_NOTE_BYTES];
+        size_t size = MIN_OF(segment->p_filesz, sizeof(notes));
+        if (!id->size && segment->p_type == PT_NOTE &&
+            elf_image_read(image, segment->p_offset, notes, size))
+            find_build_id(cursor_over(notes, size), segment->p_align == 8 ? 8 : 4, id);
+    }
+}
+
+bool elf_image_find_section(const struct elf_image *image, const char *name,
+                            Elf64_Shdr *section_ret)
+{
+    const Elf64_Ehdr *header = &image->layout->header;
+    size_t count = header->e_shnum;
+    if (header->e_shentsize != sizeof(Elf64_Shdr) || count > MOST_SECTIONS ||
+        header->e_shstrndx >= count)
+        return false;
+    AUTO_FREE Elf64_Shdr *sections = calloc(count, sizeof(*sections));
+    if (!sections || !elf_image_read(image, header->e_shoff, sections, count * sizeof(*sections)))
+        return false;
+
+    const Elf64_Shdr *table = &sections[header->e_shstrndx];
+    size_t size = MIN_OF(table->sh_size, MOST_NAME_BYTES);
+    AUTO_FREE char *names = calloc(size + 1, 1);
+    if (!names || !elf_image_read(image, table->sh_offset, names, size))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (sections[i].sh_type != SHT_NOBITS && sections[i].sh_name < size &&
+            strcmp(names + sections[i].sh_name, name) == 0) {
+            *section_ret = sections[i];
+            return true;
+        }
+    }
+    return false;
+}
+
+const Elf64_Phdr *elf_layout_find_load(const struct elf_layout *layout, uint64_t address)
+{
+    vector_for_each (segment, &layout->segments) {
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+            return segment;
+    }
+    return NULL;
+}
+
+/*
+ * Segments may share a page of the file, so the offset alone does not say which one is mapped. An
+ * executable one is preferred, and then one that agrees with where the file's header lies.
+ */
+uint64_t elf_layout_bias(const struct elf_layout *layout, const struct mapping *mapping)
+{
+    uint64_t file_start = mapping->start - mapping->file_offset;
+    uint64_t best = file_start;
+    int best_score = -1;
+    const Elf64_Phdr *first = NULL;
+    vector_for_each (segment, &layout->segments) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        first = first ? first : segment;
+        uint64_t lead = segment->p_offset % ARCH_PAGE_SIZE;
+        if (mapping->file_offset - (segment->p_offset - lead) >= lead + segment->p_filesz)
+            continue;
+        uint64_t bias = file_start + segment->p_offset - segment->p_vaddr;
+        int score = (segment->p_flags & PF_X ? 2 : 0) +
+                    (bias + first->p_vaddr - first->p_offset == mapping->base);
+        if (score > best_score) {
+            best = bias;
+            best_score = score;
+        }
+    }
+    return best;
+}

@@ -1,0 +1,42 @@
+/*
+ * Reads a 64-bit ELF file from wherever it can still be had: from disk, from the memory of a
+ * process that has it loaded, or from the head that came with its mapping. Bytes are copied, never
+ * mapped, so a file that shrinks meanwhile is merely a short read.
+ */
+#pragma once
+
+#include <elf.h>
+
+#include "recorder/unwind/mapping.h"
+
+/* What says where things are. A zeroed layout is that of no ELF file. */
+struct elf_layout {
+    Elf64_Ehdr header;
+    VECTOR(Elf64_Phdr) segments;
+};
+
+struct elf_image {
+    int fd; /* Borrowed, or -1. */
+    uint64_t size;
+    const struct buffer *head;    /* Used without a descriptor. Borrowed, or null. */
+    const struct mapping *loaded; /* Read beyond the head, if not null. */
+    struct elf_layout *layout;    /* Borrowed. */
+};
+
+MUST_USE bool elf_image_read(const struct elf_image *image, uint64_t offset, void *into,
+                             size_t size);
+
+/* Replaces the image's layout. False, leaving it zeroed, if this is not ELF for our machine. */
+bool elf_image_read_layout(struct elf_image *image);
+
+/* Replaces `id` with the build id; empty if there is none. */
+void elf_image_read_build_id(const struct elf_image *image, struct buffer *id);
+
+/* Loaded memory has no sections. */
+MUST_USE bool elf_image_find_section(const struct elf_image *image, const char *name,
+                                     Elf64_Shdr *section_ret);
+
+/* The loaded segment whose bytes in the file include the virtual address, or null. */
+const Elf64_Phdr *elf_layout_find_load(const struct elf_layout *layout, uint64_t address);
+
+uint64_t elf_layout_bias(const struct elf_layout *layout, const struct mapping *mapping);

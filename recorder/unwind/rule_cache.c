@@ -1,0 +1,23 @@
+#include "recorder/unwind/rule_cache.h"
+
+#define MOST_KEYS 190000U
+#define MOST_RULES 8192U
+
+void rule_cache_deinit(struct rule_cache *cache)
+{
+    map_deinit(&cache->by_key);
+    interner_deinit(&cache->distinct);
+    vector_deinit(&cache->rules);
+}
+
+void rule_cache_add(struct rule_cache *cache, uint64_t key, const struct frame_rule *rule)
+{
+    if (cache->by_key.count >= MOST_KEYS || cache->rules.count >= MOST_RULES)
+        rule_cache_deinit(cache);
+    size_t used = offsetof(struct frame_rule, saved) + rule->saved_count * sizeof(rule->saved[0]);
+    uint32_t index = interner_add(&cache->distinct, rule, used);
+    if (index == INTERNER_NONE ||
+        (index == cache->rules.count && !vector_append(&cache->rules, *rule)) ||
+        !map_put(&cache->by_key, key, index))
+        rule_cache_deinit(cache);
+}

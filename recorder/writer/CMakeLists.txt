@@ -1,0 +1,19 @@
+add_library(recorder_writer STATIC
+  batch.c
+  binary_store.c
+  epoch.c
+  kernel_symbols.c
+  ledger.c
+  output.c
+  perf_map.c
+  process.c
+  recording.c
+  stack_builder.c
+  symbol_list.c
+  writer.c)
+target_link_libraries(recorder_writer
+  PUBLIC recorder_event recorder_unwind formats_raw PRIVATE recorder_merge)
+
+if(NOT WIN32)
+  target_sources(recorder_writer PRIVATE linux/host.c posix/disk.c)
+endif()

@@ -1,0 +1,354 @@
+#include "recorder/writer/recording.h"
+
+#include "formats/base/duration.h"
+#include "schema/raw.pb-c.h"
+
+#define MOST_THREAD_NAME_BYTES 1024U
+
+/* Stands for the threads of a process that came and went between two looks. */
+#define UNSEEN_THREADS "[unseen threads]"
+
+struct error *recording_init(struct recording *recording, const struct writer_options *options)
+{
+    *recording = (struct recording){.options = options, .ledger.epoch = &recording->epoch};
+    return binary_store_init(&recording->store, options);
+}
+
+static void thread_destroy(struct thread *thread)
+{
+    buffer_deinit(&thread->name);
+    free(thread);
+}
+
+static void *pointer_in(const struct map_entry *entry)
+{
+    return (void *)(uintptr_t)entry->value;
+}
+
+static void free_ended(struct recording *recording)
+{
+    vector_for_each (thread, &recording->ended_threads)
+        thread_destroy(*thread);
+    vector_for_each (process, &recording->ended_processes)
+        process_destroy(*process, recording->latest_ns);
+    recording->ended_threads.count = recording->ended_processes.count = 0;
+}
+
+void recording_deinit(struct recording *recording)
+{
+    free_ended(recording);
+    vector_deinit(&recording->ended_threads);
+    vector_deinit(&recording->ended_processes);
+    map_for_each (entry, &recording->threads)
+        thread_destroy(pointer_in(entry));
+    map_for_each (entry, &recording->processes)
+        process_destroy(pointer_in(entry), recording->latest_ns);
+    map_deinit(&recording->threads);
+    map_deinit(&recording->processes);
+    kernel_symbols_deinit(&recording->kernel_symbols);
+    binary_store_deinit(&recording->store);
+    binary_set_deinit(&recording->binaries);
+    stack_builder_deinit(&recording->builder);
+    ledger_deinit(&recording->ledger);
+    epoch_deinit(&recording->epoch);
+    batch_deinit(&recording->batch);
+}
+
+/* Threads */
+
+static void declare_thread(const struct thread *thread, struct batch *batch)
+{
+    Raw__Thread message = RAW__THREAD__INIT;
+    message.id = thread->account.thread_id;
+    message.process_id = thread->process_id;
+    message.tid = thread->tid;
+    message.name = message_bytes(thread->name.data, thread->name.size);
+    batch_declare(batch, DECLARE_THREAD, &message.base);
+}
+
+static void name_thread(struct thread *thread, struct bytes name, struct batch *batch)
+{
+    buffer_clear(&thread->name);
+    buffer_put(&thread->name, name.data, MIN_OF(name.size, MOST_THREAD_NAME_BYTES));
+    declare_thread(thread, batch);
+}
+
+static struct thread *thread_create(struct recording *recording, uint64_t process_id, os_tid tid)
+{
+    struct thread *thread = malloc(sizeof(*thread));
+    if (batch_check(&recording->batch, thread))
+        *thread = (struct thread){
+            .account.thread_id = ++recording->last_thread_id,
+            .process_id = process_id,
+            .tid = tid,
+        };
+    return thread;
+}
+
+static void handle_thread(struct recording *recording, const struct thread_event *event)
+{
+    struct thread *thread = map_find_pointer(&recording->threads, event->id);
+    if (!thread) {
+        thread = thread_create(recording, event->process, event->tid);
+        if (!thread)
+            return;
+        if (!batch_check(&recording->batch,
+                         map_put(&recording->threads, event->id, (uintptr_t)thread))) {
+            thread_destroy(thread);
+            return;
+        }
+        recording->totals.threads++;
+    }
+    name_thread(thread, event->name, &recording->batch);
+}
+
+/* Keeps the worst few, in order. */
+static void rank_trouble(struct writer_totals *totals, const struct thread *thread)
+{
+    struct writer_troubled_thread *ranks = totals->troubled;
+    size_t at = ARRAY_COUNT(totals->troubled);
+    for (; at && ranks[at - 1].unwind_failed < thread->unwind_failed; at--) {
+        if (at < ARRAY_COUNT(totals->troubled))
+            ranks[at] = ranks[at - 1];
+    }
+    if (at == ARRAY_COUNT(totals->troubled))
+        return;
+    ranks[at] =
+        (struct writer_troubled_thread){thread->tid, "", thread->snapshots, thread->unwind_failed};
+    if (thread->name.size)
+        memcpy(ranks[at].name, thread->name.data,
+               MIN_OF(thread->name.size, sizeof(ranks[at].name) - 1));
+}
+
+/* Consumes the thread, unless memory runs out. */
+static bool end_thread(struct recording *recording, struct thread *thread, uint64_t time_ns,
+                       uint64_t wall_ns, uint64_t cpu_ns)
+{
+    if (!batch_check(&recording->batch, vector_append(&recording->ended_threads, thread)))
+        return false;
+    ledger_add_time(&recording->ledger, &thread->account, time_ns, wall_ns, cpu_ns);
+    recording->totals.cpu_ns += cpu_ns;
+    rank_trouble(&recording->totals, thread);
+    return true;
+}
+
+static void handle_thread_end(struct recording *recording, const struct thread_end_event *event,
+                              uint64_t time_ns)
+{
+    struct thread *thread = map_find_pointer(&recording->threads, event->id);
+    if (thread && end_thread(recording, thread, time_ns, event->wall_ns, event->cpu_ns))
+        map_remove(&recording->threads, event->id);
+}
+
+/* Samples */
+
+/* Code without a file needs its names saved, and code with one may need the file saved. */
+static void notice_new_frames(struct recording *recording)
+{
+    const struct sample_block *block = &recording->batch.block;
+    struct epoch *epoch = &recording->epoch;
+    for (; recording->frames_noticed < block->frames.count; recording->frames_noticed++) {
+        const struct raw_frame *frame = &block->frames.items[recording->frames_noticed];
+        if (frame->kind > RAW_FRAME_RETURN || !frame->owner)
+            continue;
+        struct mapping *mapping = epoch->mappings.items[frame->owner - 1];
+        uint64_t address = mapping->start + frame->offset - (frame->kind == RAW_FRAME_RETURN);
+        if (mapping->is_kernel) {
+            kernel_symbols_declare(&recording->kernel_symbols, address, frame->owner, epoch);
+        } else if (mapping->binary->module) {
+            binary_store_add(&recording->store, mapping);
+        } else {
+            struct process *process = map_find_pointer(&recording->processes, mapping->process);
+            if (process)
+                perf_map_note(&process->perf_map, address, frame->owner, epoch);
+        }
+    }
+}
+
+static void count_snapshot(struct writer_totals *totals, struct thread *thread,
+                           const struct snapshot_event *snapshot, uint32_t markers)
+{
+    bool has_failed = markers >> RAW_MARKER_UNWIND_FAILED & 1;
+    thread->snapshots++;
+    thread->unwind_failed += has_failed;
+    totals->snapshots++;
+    totals->running_snapshots += (snapshot->state & SAMPLE_RUNNING) != 0;
+    totals->unwind_failed += has_failed;
+    totals->truncated += markers >> RAW_MARKER_TRUNCATED & 1;
+    totals->unmatched += markers >> RAW_MARKER_UNMATCHED & 1;
+    totals->cpu_ns += snapshot->cpu_ns;
+}
+
+static void handle_snapshot(struct recording *recording, const struct snapshot_event *snapshot,
+                            uint64_t time_ns)
+{
+    struct thread *thread = map_find_pointer(&recording->threads, snapshot->thread);
+    struct process *process =
+        thread ? map_find_pointer(&recording->processes, thread->process_id) : NULL;
+    if (!process)
+        return;
+    struct epoch *epoch = &recording->epoch;
+    struct built_stack stack = stack_build(&recording->builder, process, snapshot, time_ns, epoch);
+    struct activity activity = {
+        .stack = stack.id,
+        .tag_set = slots_id(&process->tag_sets, snapshot->tag_set, DECLARE_TAG_SET, epoch),
+        .state = snapshot->state & (SAMPLE_RUNNING | SAMPLE_HOLDS_GIL),
+    };
+    ledger_add_snapshot(&recording->ledger, &thread->account, time_ns, snapshot, activity);
+    notice_new_frames(recording);
+    count_snapshot(&recording->totals, thread, snapshot, stack.markers);
+
+    const struct writer_options *options = recording->options;
+    if (stack.root && stack.root != thread->stack_root && options->found_stack_root) {
+        thread->stack_root = stack.root;
+        options->found_stack_root(options->context, snapshot->thread, stack.root);
+    }
+}
+
+static void handle_still(struct recording *recording, const struct still_event *event,
+                         uint64_t time_ns)
+{
+    struct thread *thread = map_find_pointer(&recording->threads, event->thread);
+    if (!thread)
+        return;
+    ledger_add_time(&recording->ledger, &thread->account, time_ns, event->wall_ns, event->cpu_ns);
+    recording->totals.cpu_ns += event->cpu_ns;
+}
+
+/* Processes */
+
+static void handle_process(struct recording *recording, const struct process_event *event)
+{
+    if (map_find(&recording->processes, event->id))
+        return;
+    struct process *process = process_create(event, &recording->binaries);
+    if (!batch_check(&recording->batch,
+                     process && map_put(&recording->processes, event->id, (uintptr_t)process))) {
+        process_destroy(process, 0);
+        return;
+    }
+    recording->totals.processes++;
+    process_declare(process, &recording->batch);
+}
+
+static void end_process(struct recording *recording, struct process *process, uint64_t time_ns,
+                        uint64_t unclaimed_cpu_ns)
+{
+    struct thread *unseen =
+        unclaimed_cpu_ns >= NS_PER_US ? thread_create(recording, process->id, 0) : NULL;
+    if (unseen) {
+        name_thread(unseen, bytes_of_string(UNSEEN_THREADS), &recording->batch);
+        if (!end_thread(recording, unseen, time_ns, 0, unclaimed_cpu_ns))
+            thread_destroy(unseen);
+    }
+    perf_map_update(&process->perf_map, &recording->epoch);
+    /* Its binaries stay until the flush, for the next process of a shell script or a build. */
+    if (batch_check(&recording->batch, vector_append(&recording->ended_processes, process)))
+        map_remove(&recording->processes, process->id);
+}
+
+static void handle_within_process(struct recording *recording, uint64_t id,
+                                  const struct event *event)
+{
+    struct process *process = map_find_pointer(&recording->processes, id);
+    struct epoch *epoch = &recording->epoch;
+    if (!process)
+        return;
+    if (event->type == EVENT_INTERPRETER)
+        process_set_interpreter(process, &event->interpreter, epoch);
+    else if (event->type == EVENT_PROCESS_END)
+        end_process(recording, process, event->time_ns, event->process_end.unclaimed_cpu_ns);
+    else if (event->type == EVENT_THREAD)
+        handle_thread(recording, &event->thread);
+    else if (event->type == EVENT_MAPPING)
+        process_map(process, &event->mapping, event->time_ns, epoch);
+    else if (event->type == EVENT_UNMAPPING)
+        process_unmap(process, event->unmapping.start, event->time_ns, epoch);
+    else if (event->type == EVENT_FUNCTION)
+        process_set_function(process, &event->function, epoch);
+    else
+        process_set_tags(process, &event->tag_set, epoch);
+}
+
+static uint64_t process_named_by(const struct event *event)
+{
+    switch (event->type) {
+    case EVENT_INTERPRETER:
+        return event->interpreter.process;
+    case EVENT_PROCESS_END:
+        return event->process_end.id;
+    case EVENT_THREAD:
+        return event->thread.process;
+    case EVENT_MAPPING:
+        return event->mapping.process;
+    case EVENT_UNMAPPING:
+        return event->unmapping.process;
+    case EVENT_FUNCTION:
+        return event->function.process;
+    case EVENT_TAG_SET:
+        return event->tag_set.process;
+    default:
+        return MAP_NO_KEY;
+    }
+}
+
+void recording_handle(struct recording *recording, const struct event *event)
+{
+    recording->latest_ns = MAX_OF(recording->latest_ns, event->time_ns);
+    if (event->type == EVENT_SNAPSHOT)
+        handle_snapshot(recording, &event->snapshot, event->time_ns);
+    else if (event->type == EVENT_STILL)
+        handle_still(recording, &event->still, event->time_ns);
+    else if (event->type == EVENT_THREAD_END)
+        handle_thread_end(recording, &event->thread_end, event->time_ns);
+    else if (event->type == EVENT_PROCESS)
+        handle_process(recording, &event->process);
+    else
+        handle_within_process(recording, process_named_by(event), event);
+}
+
+/* Flushes and epochs */
+
+void recording_seal(struct recording *recording, bool ends_file)
+{
+    ledger_settle(&recording->ledger);
+    vector_for_each (thread, &recording->ended_threads)
+        ledger_write_off(&recording->ledger, &(*thread)->account);
+    if (ends_file) {
+        map_for_each (entry, &recording->threads)
+            ledger_write_off(&recording->ledger, &((struct thread *)pointer_in(entry))->account);
+    }
+    map_for_each (entry, &recording->processes)
+        perf_map_update(&((struct process *)pointer_in(entry))->perf_map, &recording->epoch);
+    batch_seal(&recording->batch);
+    recording->frames_noticed = 0;
+    free_ended(recording);
+}
+
+void recording_start_epoch(struct recording *recording, const ProtobufCMessage *header,
+                           uint64_t file_start_ns)
+{
+    struct batch *batch = &recording->batch;
+    CLEANUP(epoch_deinit) struct epoch earlier = recording->epoch;
+    if (!batch_check(batch,
+                     epoch_init(&recording->epoch, batch, earlier.number + 1, file_start_ns)))
+        return;
+    batch_put_message(batch, CHUNK_HEADER, header);
+    map_for_each (entry, &recording->processes)
+        process_declare(pointer_in(entry), batch);
+    map_for_each (entry, &recording->threads) {
+        struct thread *thread = pointer_in(entry);
+        declare_thread(thread, batch);
+        ledger_carry(&recording->ledger, &thread->account, &earlier);
+        notice_new_frames(recording);
+        if (batch_is_full(batch))
+            recording_seal(recording, false);
+    }
+}
+
+void recording_get_totals(const struct recording *recording, struct writer_totals *totals_ret)
+{
+    *totals_ret = recording->totals;
+    map_for_each (entry, &recording->threads)
+        rank_trouble(totals_ret, pointer_in(entry));
+}
