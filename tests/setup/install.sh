@@ -78,8 +78,8 @@ install_speedscope() {
     local prefix=$RAWPROF_TOOLS/speedscope
     [[ -d $prefix/node_modules/speedscope ]] && return
     say "Installing from npm into $prefix: speedscope $speedscope_version"
-    npm install --silent --ignore-scripts --no-audit --no-fund --prefix "$prefix" \
-        "speedscope@$speedscope_version"
+    npm install --loglevel=error --fetch-retries=0 --ignore-scripts --no-audit --no-fund \
+        --prefix "$prefix" "speedscope@$speedscope_version"
 }
 
 # Runs a command whose failure is fatal only in CI.
