@@ -228,6 +228,9 @@ void os_thread_look(struct os_thread *thread, struct os_look *look_ret);
 /* Whether it has stayed asleep since the look. */
 bool os_thread_slept_on(struct os_thread *thread);
 
+/* Makes the next look say OS_ASLEEP rather than OS_UNMOVED. */
+void os_thread_forget_sleep(struct os_thread *thread);
+
 /*
  * Asks the thread to stop; os_tracker_wait says when it has. *asked_ret is false if it is gone, or
  * cannot be stopped just now. Fails if that is not allowed, and says why.

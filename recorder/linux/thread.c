@@ -152,6 +152,11 @@ bool os_thread_slept_on(struct os_thread *thread)
     return thread->is_parked;
 }
 
+void os_thread_forget_sleep(struct os_thread *thread)
+{
+    thread->is_parked = false;
+}
+
 static bool traces_sibling(const struct os_tracker *tracker, os_pid pid)
 {
     vector_for_each (tracee, &tracker->tracees) {

@@ -88,12 +88,55 @@ static struct raw_python_frame *frame_at(const struct walk *walk, size_t index)
     return &walk->out->frames.items[walk->first + index];
 }
 
-static bool add_frame(struct walk *walk, const struct raw_python_frame *frame)
+static uint64_t bytecode_of(const struct reader *reader, const uint8_t *copy, uint64_t code)
 {
-    if (!frame->code ||
-        (walk->count < MAX_PYTHON_FRAMES && !vector_append(&walk->out->frames, *frame)))
+    const struct python_layout *layout = reader->layout;
+    int32_t index = layout->frame_copy_index ? field_i32(copy, layout->frame_copy_index) : 0;
+    if (index <= 0 || index > INT32_MAX / 16)
+        return code + (uint64_t)layout->code_size;
+    /* The array of the threads' copies begins with its size. */
+    uint64_t copies = target_follow(&reader->target, code, layout->code_copies);
+    return target_follow(&reader->target, copies, 8 + index * 8);
+}
+
+static struct raw_python_frame decode(const struct reader *reader, const uint8_t *copy,
+                                      uint64_t address)
+{
+    const struct python_layout *layout = reader->layout;
+    struct raw_python_frame frame = {
+        .code = field_u64(copy, layout->frame_code) & ~(uint64_t)layout->reference_tag,
+        .address = address,
+        .previous = field_u64(copy, layout->frame_previous),
+    };
+    if (layout->instruction_unit) {
+        frame.offset =
+            (int64_t)field_i32(copy, layout->frame_instruction) * layout->instruction_unit;
+    } else {
+        frame.offset = (int64_t)(field_u64(copy, layout->frame_instruction) -
+                                 bytecode_of(reader, copy, frame.code));
+        frame.is_generator = copy[layout->frame_owner] == layout->owner_generator;
+    }
+    return frame;
+}
+
+bool frames_read_one(const struct reader *reader, uint64_t address,
+                     struct raw_python_frame *frame_ret)
+{
+    uint8_t copy[LAYOUT_MAX_SPAN];
+    if (!target_read(&reader->target, address, copy, layout_frame_span(reader->layout)))
         return false;
-    *frame_at(walk, walk->count++) = *frame;
+    *frame_ret = decode(reader, copy, address);
+    return frame_ret->code != 0;
+}
+
+/* Adds the frame that was just read. */
+static bool add_frame(struct walk *walk, uint64_t address)
+{
+    struct raw_python_frame frame = decode(&walk->reader, walk->frame, address);
+    if (!frame.code ||
+        (walk->count < MAX_PYTHON_FRAMES && !vector_append(&walk->out->frames, frame)))
+        return false;
+    *frame_at(walk, walk->count++) = frame;
     return true;
 }
 
@@ -140,13 +183,7 @@ static bool walk_objects(struct walk *walk, uint64_t address)
 {
     const struct python_layout *layout = walk->reader.layout;
     while (address && walk->steps < MAX_WALKED_FRAMES) {
-        if (!step_to(walk, address))
-            return false;
-        int64_t instruction = field_i32(walk->frame, layout->frame_instruction);
-        struct raw_python_frame frame = {.code = field_u64(walk->frame, layout->frame_code),
-                                         .offset = instruction * layout->instruction_unit,
-                                         .address = address};
-        if (!add_frame(walk, &frame))
+        if (!step_to(walk, address) || !add_frame(walk, address))
             return false;
         address = field_u64(walk->frame, layout->frame_previous);
     }
@@ -200,31 +237,12 @@ static bool walk_paired(struct walk *walk, struct frames_hint *hint)
 
 /* Interpreter frames, from 3.11 */
 
-static bool add_interpreter_frame(struct walk *walk, uint64_t address)
-{
-    const struct python_layout *layout = walk->reader.layout;
-    const struct target *target = &walk->reader.target;
-    uint64_t code = field_u64(walk->frame, layout->frame_code) & ~(uint64_t)layout->reference_tag;
-    uint64_t bytecode = code + (uint64_t)layout->code_size;
-    int32_t copy = layout->frame_copy_index ? field_i32(walk->frame, layout->frame_copy_index) : 0;
-    if (copy > 0 && copy < INT32_MAX / 16) /* The array of copies begins with its size. */
-        bytecode =
-            target_follow(target, target_follow(target, code, layout->code_copies), 8 + copy * 8);
-    struct raw_python_frame frame = {
-        .code = code,
-        .offset = (int64_t)(field_u64(walk->frame, layout->frame_instruction) - bytecode),
-        .address = address,
-        .is_generator = walk->frame[layout->frame_owner] == layout->owner_generator,
-    };
-    return add_frame(walk, &frame);
-}
-
 /* Takes the frame that was just read, which is not an entry frame. */
 static bool visit(struct walk *walk, uint64_t address, bool is_held)
 {
     const struct thread_state *state = walk->state;
     if (walk->frame[walk->reader.layout->frame_owner] != OWNER_THREAD)
-        return add_interpreter_frame(walk, address);
+        return add_frame(walk, address);
     if (is_in_chunk(state, address)) {
         /* A frame may be popped just before it is unlinked. */
         if (is_held && address >= state->chunk_top)
@@ -234,7 +252,7 @@ static bool visit(struct walk *walk, uint64_t address, bool is_held)
             return false;
     }
     walk->last_stacked = address;
-    return add_interpreter_frame(walk, address);
+    return add_frame(walk, address);
 }
 
 /* Each _PyCFrame runs the frames from its own current one down to that of the one before. */

@@ -13,6 +13,7 @@ struct raw_python_frame {
     int64_t offset;       /* In bytes from the start of the bytecode; negative before the start. */
     uint64_t anchor;      /* As in struct python_frame. */
     uint64_t address;     /* Of the frame itself. */
+    uint64_t previous;    /* Its link, which may lead to an entry frame. */
     bool is_generator;
 };
 
@@ -31,3 +32,7 @@ struct frames_hint {
  */
 MUST_USE bool frames_walk(const struct reader *reader, const struct thread_state *state,
                           bool is_held, struct frames_hint *hint, struct raw_python_stack *out);
+
+/* One frame as it is now, without an anchor. */
+MUST_USE bool frames_read_one(const struct reader *reader, uint64_t address,
+                              struct raw_python_frame *frame_ret);

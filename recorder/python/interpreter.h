@@ -13,8 +13,8 @@ struct python {
     struct thread_states states;
     struct code_table codes;
     struct tags tags;
-    struct raw_python_stack raw;     /* Of the snapshot being taken. */
-    struct raw_python_stack earlier; /* Of the look before, when peeking. */
+    struct raw_python_stack raw;   /* Of the snapshot being taken. */
+    struct raw_python_stack later; /* Of a later look, when peeking. */
 };
 
 struct python_thread {
@@ -32,8 +32,9 @@ static inline struct reader python_reader(struct python *python, struct memory_v
 }
 
 /*
- * Fills python->raw with the frames of all the thread's states, and all of `stack` but its frames.
+ * Fills `raw` with the frames of all the thread's states, and all of `stack` but its frames.
  * False if they are torn.
  */
 MUST_USE bool python_walk_thread(struct python_thread *thread, const struct reader *reader,
-                                 bool is_held, struct python_stack *stack);
+                                 bool is_held, struct raw_python_stack *raw,
+                                 struct python_stack *stack);

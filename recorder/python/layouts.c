@@ -13,9 +13,9 @@ const struct layout_row *layout_find(uint32_t version, bool is_free_threaded)
         return NULL;
     const struct layout_row *found = NULL;
     for (const struct layout_row *row = layout_rows; row < layout_rows + layout_row_count; row++) {
-        uint32_t since = (uint32_t)row->layout.version;
-        if (since >> 16 == version >> 16 && row->layout.is_free_threaded == is_free_threaded &&
-            (!found || since <= version))
+        if ((uint32_t)row->layout.version >> 16 == version >> 16 &&
+            row->layout.is_free_threaded == is_free_threaded &&
+            (!found || (uint32_t)found->layout.version < version))
             found = row;
     }
     return found;

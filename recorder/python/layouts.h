@@ -15,7 +15,7 @@ struct layout_row {
 extern const struct layout_row layout_rows[];
 extern const size_t layout_row_count;
 
-/* The row for a PY_VERSION_HEX, or null. */
+/* For a PY_VERSION_HEX: the first row of its series that is not older, else the last; or null. */
 const struct layout_row *layout_find(uint32_t version, bool is_free_threaded);
 
 /* Before 3.13, the row whose _PyRuntime has about this size, or null. */

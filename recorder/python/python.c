@@ -1,10 +1,11 @@
 #include "recorder/python/interpreter.h"
 
 struct python *python_create(struct os_process *process, uint64_t process_id,
-                             const struct os_mapping *mapping, struct buffer *events)
+                             const struct os_mapping *mapping, const struct os_mapping *program,
+                             struct buffer *events)
 {
     struct located_python located;
-    if (!python_locate(process, mapping, NULL, events, &located))
+    if (!python_locate(process, mapping, program, events, &located))
         return NULL;
     struct python *python = malloc(sizeof(*python));
     if (!python)
@@ -46,7 +47,7 @@ void python_destroy(struct python *python)
     code_table_deinit(&python->codes);
     tags_deinit(&python->tags);
     vector_deinit(&python->raw.frames);
-    vector_deinit(&python->earlier.frames);
+    vector_deinit(&python->later.frames);
     free(python);
 }
 
@@ -103,7 +104,7 @@ static void sort_innermost_first(struct thread_state *states, size_t count)
 }
 
 bool python_walk_thread(struct python_thread *thread, const struct reader *reader, bool is_held,
-                        struct python_stack *stack)
+                        struct raw_python_stack *raw, struct python_stack *stack)
 {
     struct python *python = thread->python;
     struct thread_state states[MAX_STATES_PER_THREAD];
@@ -111,14 +112,14 @@ bool python_walk_thread(struct python_thread *thread, const struct reader *reade
     sort_innermost_first(states, count);
 
     const struct thread_state *tagged = NULL;
-    python->raw.frames.count = 0;
+    raw->frames.count = 0;
     stack->holds_gil = false;
     for (const struct thread_state *state = states; state < states + count; state++) {
-        size_t before = python->raw.frames.count;
-        bool is_whole = frames_walk(reader, state, is_held, &thread->hint, &python->raw);
+        size_t before = raw->frames.count;
+        bool is_whole = frames_walk(reader, state, is_held, &thread->hint, raw);
         /* The memory of a deleted state can go on looking like one. */
         if (!state->is_attached && thread_states_drop_if_deleted(&python->states, reader, state)) {
-            python->raw.frames.count = before;
+            raw->frames.count = before;
             continue;
         }
         if (!is_whole)
@@ -137,12 +138,12 @@ bool python_read_stack(struct python_thread *thread, struct memory_view *view,
     if (!python)
         return false;
     struct reader reader = python_reader(python, view);
-    return python_walk_thread(thread, &reader, true, stack) &&
+    return python_walk_thread(thread, &reader, true, &python->raw, stack) &&
            code_table_resolve(&python->codes, &reader, &python->raw, stack);
 }
 
-bool python_poll(struct python *python)
+bool python_poll(struct python *python, bool *is_paused_ret)
 {
     struct reader reader = python_reader(python, NULL);
-    return tags_poll(&python->tags, &reader, &python->states);
+    return tags_poll(&python->tags, &reader, &python->states, is_paused_ret);
 }

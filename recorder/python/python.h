@@ -15,9 +15,11 @@ struct python;
  * Tries a newly mapped file, once. If it holds a CPython that can be read, announces that in
  * `events` and returns it. If it holds another Python, says why not in a notice. `process` and
  * `events` are borrowed for the interpreter's life. The interpreter may not have started yet.
+ * `program` is a mapping of the main program, or null.
  */
 struct python *python_create(struct os_process *process, uint64_t process_id,
-                             const struct os_mapping *mapping, struct buffer *events);
+                             const struct os_mapping *mapping, const struct os_mapping *program,
+                             struct buffer *events);
 void python_destroy(struct python *python);
 
 /* What is remembered of an operating system's thread, which may never run Python. */
@@ -51,7 +53,7 @@ MUST_USE bool python_peek_stack(struct python_thread *thread, struct memory_view
  * thread is held meanwhile. True if the program has paused, resumed or changed the tags of all its
  * threads, so that the last snapshots of sleepers no longer stand for them.
  */
-bool python_poll(struct python *python);
+bool python_poll(struct python *python, bool *is_paused_ret);
 
 /* Reads the names that `threading` gives the threads. No thread is held meanwhile. */
 void python_refresh_names(struct python *python);

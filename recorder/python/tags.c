@@ -9,7 +9,7 @@
 #define PROTOCOL_MARKER "rawprof protocol 1"
 #define TEXT_MARK '\x01'
 #define MAX_TEXT_LENGTH 16384
-#define MAX_TAGS 256
+#define MAX_TAGS 768 /* The package allows 256 in each of three scopes. */
 
 /* The items of the package's list. One that equals `marker` has nothing to say. */
 struct shared {
@@ -116,8 +116,10 @@ static bool append_text(struct tags *tags, const struct reader *reader, uint64_t
     return ends % 2 == 0 && (text->size == start || !text->data[text->size - 1]);
 }
 
-bool tags_poll(struct tags *tags, const struct reader *reader, const struct thread_states *states)
+bool tags_poll(struct tags *tags, const struct reader *reader, const struct thread_states *states,
+               bool *is_paused_ret)
 {
+    *is_paused_ret = false;
     if (tags->is_refused)
         return false;
     if (!tags->shared && !has_same_modules(tags, reader)) {
@@ -128,7 +130,10 @@ bool tags_poll(struct tags *tags, const struct reader *reader, const struct thre
     }
     struct shared shared;
     buffer_clear(&tags->text);
-    if (!read_shared(tags, reader, &shared) || !append_text(tags, reader, shared.process_tags))
+    if (!read_shared(tags, reader, &shared))
+        return false;
+    *is_paused_ret = shared.paused != shared.marker;
+    if (!append_text(tags, reader, shared.process_tags))
         return false;
     uint64_t before = tags->process_state;
     tags->process_state = hash_bytes(shared.paused, tags->text.data, tags->text.size);

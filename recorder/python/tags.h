@@ -34,7 +34,8 @@ void tags_deinit(struct tags *tags);
  * modules has changed. True if something that holds for all threads has changed since the last
  * call.
  */
-bool tags_poll(struct tags *tags, const struct reader *reader, const struct thread_states *states);
+bool tags_poll(struct tags *tags, const struct reader *reader, const struct thread_states *states,
+               bool *is_paused_ret);
 
 /* Makes the next poll look closer: one module may have gone as another came. */
 void tags_doubt_modules(struct tags *tags);

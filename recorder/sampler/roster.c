@@ -4,6 +4,7 @@
 #include "formats/base/hash.h"
 
 #define LONGEST_UPKEEP_INTERVAL_NS NS_PER_S
+#define POLL_INTERVAL_NS (4 * NS_PER_MS)
 #define UPKEEP_INTERVAL_PER_COST 100
 
 /* A file that still looks half loaded after this has no writable segment. */
@@ -124,6 +125,15 @@ static void set_python(struct sampler *sampler, struct process *process, struct 
     expect_new_names(sampler, process);
 }
 
+static const struct os_mapping *main_program(const struct process *process)
+{
+    vector_for_each (range, &process->code.ranges) {
+        if (range->mapping.is_executable && range->mapping.base)
+            return &range->mapping;
+    }
+    return NULL;
+}
+
 static void search_for_python(struct sampler *sampler, struct process *process)
 {
     uint64_t last_base = 0;
@@ -144,10 +154,10 @@ static void search_for_python(struct sampler *sampler, struct process *process)
             continue;
         }
         range->was_searched = true;
-        struct python *python =
-            mapping->base == last_base
-                ? NULL
-                : python_create(process->os, process->id, mapping, &sampler->outbox);
+        struct python *python = mapping->base == last_base
+                                    ? NULL
+                                    : python_create(process->os, process->id, mapping,
+                                                    main_program(process), &sampler->outbox);
         last_base = mapping->base;
         if (python) {
             /* Reading it shows that it is still there, so no snapshot need pay for the witness. */
@@ -222,6 +232,28 @@ static bool has_new_image(struct sampler *sampler, struct process *process)
     return process->has_replaced_image;
 }
 
+void roster_poll(struct sampler *sampler, struct process *process)
+{
+    if (!process->owes_poll || sampler->round_ns < process->next_poll_ns)
+        return;
+    bool is_paused = false;
+    bool has_changed = process->python && python_poll(process->python, &is_paused);
+    process->owes_poll = false;
+    process->next_poll_ns = sampler->round_ns + POLL_INTERVAL_NS;
+    if (!has_changed && is_paused == process->is_paused)
+        return;
+    vector_for_each (thread, &process->threads) {
+        /* What passed during a pause belongs to no sample. */
+        if (process->is_paused) {
+            thread_take_wall(*thread, sampler->last_round_ns);
+            thread_take_cpu(sampler, *thread);
+        }
+        os_thread_forget_sleep((*thread)->os);
+        (*thread)->next_look_ns = 0;
+    }
+    process->is_paused = is_paused;
+}
+
 bool roster_prepare(struct sampler *sampler, struct process *process)
 {
     if (process->prepared_round != sampler->counters.rounds) {
@@ -238,6 +270,8 @@ bool roster_prepare(struct sampler *sampler, struct process *process)
             vector_for_each (thread, &process->threads)
                 announce_thread(sampler, *thread);
         }
+        process->owes_poll = true;
+        roster_poll(sampler, process);
     }
     return process->id && !process->has_replaced_image;
 }

@@ -13,6 +13,12 @@ void roster_discover(struct sampler *sampler, bool thorough);
  */
 MUST_USE bool roster_prepare(struct sampler *sampler, struct process *process);
 
+/*
+ * If the process has run since it was last asked, learns whether it has paused or resumed, or
+ * changed the tags of all its threads. Its sleepers then get new snapshots.
+ */
+void roster_poll(struct sampler *sampler, struct process *process);
+
 void roster_refresh_code(struct sampler *sampler, struct process *process);
 
 /* Tells the user, once for each program, why it cannot be recorded. Consumes the error. */

@@ -79,7 +79,13 @@ static bool visit(struct sampler *sampler, struct thread *thread)
     if ((sampler->options->is_once && thread->is_sampled) ||
         !roster_prepare(sampler, thread->process))
         return true;
-    if (look.activity == OS_ASLEEP) {
+    if (thread->process->is_paused) {
+        /* Parked, a sleeper costs little until the program resumes. */
+        if (look.activity == OS_ASLEEP)
+            os_thread_slept_on(thread->os);
+        thread_take_wall(thread, sampler->round_ns);
+        thread_take_cpu(sampler, thread);
+    } else if (look.activity == OS_ASLEEP) {
         if (!snapshot_sleeping(sampler, thread, &look.registers))
             return false;
         thread->asleep_since_ns = sampler->round_ns;
@@ -127,6 +133,7 @@ static void judge_restlessness(struct sampler *sampler, struct process *process,
 static size_t visit_process(struct sampler *sampler, struct process *process)
 {
     uint64_t now_ns = sampler->round_ns;
+    roster_poll(sampler, process);
     bool has_clock = read_clock_if_due(sampler, process);
     bool sweeps = now_ns < process->restless_until_ns && now_ns >= process->next_sweep_ns;
     uint64_t sweep_start_ns = sweeps ? os_now_ns() : 0;

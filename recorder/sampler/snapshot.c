@@ -138,7 +138,7 @@ static enum outcome copy_thread(struct sampler *sampler, struct thread *thread, 
                                   : python_read_stack(thread->python, sampler->view, python);
     thread->torn_in_a_row = is_whole ? 0 : thread->torn_in_a_row + 1;
     if (is_whole) {
-        process->is_paused = python->is_paused;
+        process->is_paused |= python->is_paused;
         return COPIED;
     }
     python->frames.count = python->tag_set = 0;

@@ -49,6 +49,8 @@ struct process {
     bool has_replaced_image;
     bool is_refused; /* The user has been told why. */
     bool is_paused;
+    bool owes_poll;
+    uint64_t next_poll_ns;
     bool has_moved; /* Since the last upkeep. */
 
     uint64_t clock_ns;     /* Its CPU time, as last read. */

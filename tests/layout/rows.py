@@ -3,7 +3,7 @@
     rows.py INCLUDE... > recorder/python/linux/layout_rows.c
     rows.py --cc x86_64-w64-mingw32-gcc --run wine INCLUDE... > .../windows/layout_rows.c
 
-Give the oldest release that has each layout: a row holds from its version on.
+Give the newest release that has each layout: a row also serves the releases before it.
 """
 
 import argparse
@@ -63,7 +63,11 @@ def fill(printed: str) -> str:
     """Several members a line."""
     words = printed.replace(" = ", "\0=\0").split()
     text = textwrap.fill(
-        " ".join(words), 100, initial_indent=" " * 4, subsequent_indent=" " * 8, break_on_hyphens=False
+        " ".join(words),
+        100,
+        initial_indent=" " * 4,
+        subsequent_indent=" " * 8,
+        break_on_hyphens=False,
     )
     return text.replace("\0", " ") + "\n"
 
