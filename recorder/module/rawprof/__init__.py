@@ -1,0 +1,21 @@
+"""Tag, pause and start rawprof's recordings from inside a Python program.
+
+This is only an interface. `rec` does the sampling from outside, and profiles a program just as well
+without it.
+"""
+
+from ._errors import RecordingError
+from ._recording import pause, record, resume, start, stop
+from ._tags import add_tag, remove_tag, tag
+
+__all__ = [
+    "RecordingError",
+    "add_tag",
+    "pause",
+    "record",
+    "remove_tag",
+    "resume",
+    "start",
+    "stop",
+    "tag",
+]

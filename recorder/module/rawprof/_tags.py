@@ -1,0 +1,166 @@
+"""Tags for a block of code, a thread or the process."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import AsyncGenerator, Callable, Generator
+from typing import Any, TypeVar, cast
+
+from . import _protocol, _threads
+from ._protocol import MARKER, NO_TAGS, PROCESS_TAGS, SAFE_LENGTH, SHARED, compact, encode
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_variable: Any = _protocol.scoped_tags if sys.version_info >= (3, 7) else _threads.ThreadVariable()
+_get, _set, _reset = _variable.get, _variable.set, _variable.reset
+
+_process_tags: dict[str, str] = {}
+
+
+class tag:
+    """Puts tags on the samples of a `with` block, or of each call of a decorated function.
+
+    Tags nest, and follow asyncio tasks as context variables do. Values are turned into text.
+    """
+
+    __slots__ = ("_text", "_tokens")
+
+    def __init__(self, **tags: object) -> None:
+        self._text = encode(tags)
+        self._tokens: list[object] = []
+
+    def __enter__(self) -> None:
+        text = _get() + self._text
+        self._tokens.append(_set(text if len(text) <= SAFE_LENGTH else compact(text)))
+
+    def __exit__(self, kind: object, exception: object, traceback: object) -> None:
+        # Several tasks or threads may be inside one tag. A token serves only the one that made it.
+        for token in self._tokens[::-1]:
+            try:
+                _reset(token)
+            except (ValueError, RuntimeError):
+                continue
+            self._tokens.remove(token)
+            return
+
+    def __call__(self, function: _Function) -> _Function:
+        import inspect  # It takes longer to import than all the rest.
+
+        wrap = _wrap_function
+        if inspect.iscoroutinefunction(function):
+            wrap = _wrap_coroutine_function
+        elif inspect.isgeneratorfunction(function):
+            wrap = _wrap_generator_function
+        elif inspect.isasyncgenfunction(function):
+            wrap = _wrap_async_generator_function
+        return cast(_Function, functools.wraps(function)(wrap(function, self._text)))
+
+
+class _Steps:
+    """Holds a call's tags while it runs, and keeps them from its caller while it is suspended."""
+
+    __slots__ = ("_inner", "_token")
+
+    def __init__(self, added: str) -> None:
+        text = _get() + added
+        self._inner = text if len(text) <= SAFE_LENGTH else compact(text)
+
+    def __enter__(self) -> None:
+        self._token = _set(self._inner)
+
+    def __exit__(self, kind: object, exception: object, traceback: object) -> None:
+        self._inner = _get()
+        # A step that is collected unfinished is closed in whichever context is current.
+        with contextlib.suppress(ValueError):
+            _reset(self._token)
+
+
+def _wrap_function(function: Callable[..., Any], added: str) -> Callable[..., Any]:
+    def tagged(*args: Any, **kwargs: Any) -> Any:
+        text = _get() + added
+        token = _set(text if len(text) <= SAFE_LENGTH else compact(text))
+        try:
+            return function(*args, **kwargs)
+        finally:
+            _reset(token)
+
+    return tagged
+
+
+def _wrap_coroutine_function(function: Callable[..., Any], added: str) -> Callable[..., Any]:
+    async def tagged(*args: Any, **kwargs: Any) -> Any:
+        block = tag()
+        block._text = added
+        with block:
+            return await function(*args, **kwargs)
+
+    return tagged
+
+
+def _wrap_generator_function(function: Callable[..., Any], added: str) -> Callable[..., Any]:
+    def tagged(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        steps = _Steps(added)
+        generator = function(*args, **kwargs)
+        resume, argument = generator.send, None
+        while True:
+            try:
+                with steps:
+                    item = resume(argument)
+            except StopIteration as end:
+                return end.value
+            try:
+                resume, argument = generator.send, (yield item)
+            except BaseException as error:
+                resume, argument = generator.throw, error
+
+    return tagged
+
+
+def _wrap_async_generator_function(function: Callable[..., Any], added: str) -> Callable[..., Any]:
+    async def tagged(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        steps = _Steps(added)
+        generator = function(*args, **kwargs)
+        resume, argument = generator.asend, None
+        while True:
+            try:
+                with steps:
+                    item = await resume(argument)
+            except StopAsyncIteration:
+                return
+            try:
+                resume, argument = generator.asend, (yield item)
+            except BaseException as error:
+                resume, argument = generator.athrow, error
+
+    return tagged
+
+
+def _text_of(tags: dict[str, str]) -> str:
+    return compact(NO_TAGS + encode(tags.copy()))
+
+
+def _publish(thread: bool) -> None:
+    if thread:
+        own = _threads.current()
+        own.publish(_text_of(own.added), own.scoped_text)
+        return
+    # Repeating until it holds needs no lock, which a fork or a signal handler could find taken.
+    published = None
+    while published != _process_tags:
+        published = _process_tags.copy()
+        SHARED[PROCESS_TAGS] = _text_of(published) if published else MARKER
+
+
+def add_tag(key: str, value: object, *, thread: bool = False) -> None:
+    """Puts a tag on all samples of the process from now on, or of the calling thread."""
+    tags = _threads.current().added if thread else _process_tags
+    _text_of({**tags, key: str(value)})  # Refuses a bad tag before anything has changed.
+    tags[key] = str(value)
+    _publish(thread)
+
+
+def remove_tag(key: str, *, thread: bool = False) -> None:
+    """Undoes `add_tag`. A key that was not added is ignored."""
+    tags = _threads.current().added if thread else _process_tags
+    tags.pop(key, None)
+    _publish(thread)
