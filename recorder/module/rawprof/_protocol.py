@@ -4,7 +4,7 @@
 """
 
 import sys
-from collections.abc import Mapping
+from typing import Dict, List, Mapping
 
 MARKER = "rawprof protocol 1"
 PAUSED, PROCESS_TAGS, THREAD_TAGS, VARIABLE = 1, 2, 3, 4
@@ -22,7 +22,7 @@ if sys.version_info >= (3, 7):  # noqa: UP036
 
     scoped_tags = _variable = ContextVar("rawprof.tags", default=NO_TAGS)
 
-SHARED: list[object] = [MARKER, MARKER, MARKER, MARKER, _variable]
+SHARED: List[object] = [MARKER, MARKER, MARKER, MARKER, _variable]
 
 
 def encode(tags: Mapping[str, object]) -> str:
@@ -40,7 +40,7 @@ def encode(tags: Mapping[str, object]) -> str:
 def compact(text: str) -> str:
     """Returns the text with each key once, having checked it against the limits."""
     parts = text[len(NO_TAGS) :].split("\0")
-    tags: dict[str, str] = dict(zip(parts[::2], parts[1::2]))
+    tags: Dict[str, str] = dict(zip(parts[::2], parts[1::2]))
     text = NO_TAGS + encode(tags)
     if len(tags) > MAX_TAGS:
         raise ValueError(f"at most {MAX_TAGS} tags can be in force, not {len(tags)}")

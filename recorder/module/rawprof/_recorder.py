@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from typing import List
 
 from ._errors import RecordingError
 
@@ -54,7 +55,7 @@ def _allow_tracer(pid: int) -> None:
 class Recorder:
     """A running `rec`. It ends when its standard input closes, so it never outlives its owner."""
 
-    def __init__(self, flags: list[str]) -> None:
+    def __init__(self, flags: List[str]) -> None:
         command = [find_rec(), "--pid", str(os.getpid()), "--supervised", "-q", *flags]
         self.owner = os.getpid()
         # A pipe could fill up, with nobody reading it.

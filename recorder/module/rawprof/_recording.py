@@ -3,8 +3,7 @@
 import atexit
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Optional, Union
+from typing import TYPE_CHECKING, Iterator, List, Mapping, Optional, Union
 
 from ._errors import RecordingError
 from ._protocol import MARKER, PAUSED, SHARED
@@ -15,18 +14,18 @@ if TYPE_CHECKING:
 _Path = Union[str, "os.PathLike[str]"]
 
 # At most one recorder. A place is taken with None while it starts.
-_running: list[Optional["Recorder"]] = []
+_running: List[Optional["Recorder"]] = []
 
 
 def start(
     output: _Path = "run.raw",
     *,
-    rate: int | None = None,
-    capture: str | None = None,
+    rate: Optional[int] = None,
+    capture: Optional[str] = None,
     native: bool = True,
     idle: bool = True,
     subprocesses: bool = True,
-    tags: Mapping[str, object] | None = None,
+    tags: Optional[Mapping[str, object]] = None,
 ) -> None:
     """Runs `rec` on this process, and returns once it samples. The options are those of `rec`."""
     from ._recorder import Recorder  # Programs that only set tags need not import subprocess.
@@ -66,12 +65,12 @@ def stop() -> None:
 def record(
     output: _Path = "run.raw",
     *,
-    rate: int | None = None,
-    capture: str | None = None,
+    rate: Optional[int] = None,
+    capture: Optional[str] = None,
     native: bool = True,
     idle: bool = True,
     subprocesses: bool = True,
-    tags: Mapping[str, object] | None = None,
+    tags: Optional[Mapping[str, object]] = None,
 ) -> Iterator[None]:
     """Records a `with` block: `start` on entry, and `stop` however it is left."""
     start(

@@ -3,8 +3,7 @@
 import contextlib
 import functools
 import sys
-from collections.abc import AsyncGenerator, Callable, Generator
-from typing import Any, TypeVar, cast
+from typing import Any, AsyncGenerator, Callable, Dict, Generator, List, TypeVar, cast
 
 from . import _protocol, _threads
 from ._protocol import MARKER, NO_TAGS, PROCESS_TAGS, SAFE_LENGTH, SHARED, compact, encode
@@ -14,7 +13,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _variable: Any = _protocol.scoped_tags if sys.version_info >= (3, 7) else _threads.ThreadVariable()
 _get, _set, _reset = _variable.get, _variable.set, _variable.reset
 
-_process_tags: dict[str, str] = {}
+_process_tags: Dict[str, str] = {}
 
 
 class tag:
@@ -27,7 +26,7 @@ class tag:
 
     def __init__(self, **tags: object) -> None:
         self._text = encode(tags)
-        self._tokens: list[object] = []
+        self._tokens: List[object] = []
 
     def __enter__(self) -> None:
         text = _get() + self._text
@@ -135,7 +134,7 @@ def _wrap_async_generator_function(function: Callable[..., Any], added: str) -> 
     return tagged
 
 
-def _text_of(tags: dict[str, str]) -> str:
+def _text_of(tags: Dict[str, str]) -> str:
     return compact(NO_TAGS + encode(tags.copy()))
 
 

@@ -1,10 +1,11 @@
 """The tags of single threads."""
 
 import threading
+from typing import Dict, Tuple
 
 from ._protocol import MAX_LENGTH, NO_TAGS, SHARED, THREAD_TAGS
 
-_text_by_ident: dict[int, str] = {}
+_text_by_ident: Dict[int, str] = {}
 _local = threading.local()
 
 
@@ -15,7 +16,7 @@ class ThreadTags:
 
     def __init__(self) -> None:
         self.ident = threading.get_ident()
-        self.added: dict[str, str] = {}
+        self.added: Dict[str, str] = {}
         self.added_text = NO_TAGS
         self.scoped_text = NO_TAGS
         SHARED[THREAD_TAGS] = _text_by_ident
@@ -28,7 +29,7 @@ class ThreadTags:
         _text_by_ident[self.ident] = text
 
     # The default keeps the dict within reach while the interpreter shuts down.
-    def __del__(self, text_by_ident: dict[int, str] = _text_by_ident) -> None:
+    def __del__(self, text_by_ident: Dict[int, str] = _text_by_ident) -> None:
         text_by_ident.pop(self.ident, None)
 
 
@@ -46,13 +47,13 @@ class ThreadVariable:
     def get(self) -> str:
         return current().scoped_text
 
-    def set(self, text: str) -> tuple[int, str]:
+    def set(self, text: str) -> Tuple[int, str]:
         tags = current()
         token = tags.ident, tags.scoped_text
         tags.publish(tags.added_text, text)
         return token
 
-    def reset(self, token: tuple[int, str]) -> None:
+    def reset(self, token: Tuple[int, str]) -> None:
         tags = current()
         if token[0] != tags.ident:
             raise ValueError("the token is another thread's")
