@@ -52,9 +52,15 @@ class Stack:
         return all(name in remaining for name in names)
 
     def python_below(self, name):
-        """Returns the Python functions that follow the first one called `name`."""
-        names = self.python_names
-        return names[names.index(name) + 1 :]
+        """Returns the Python functions that follow the first one called `name`, or None.
+
+        The site module does not count: it runs before the program, and has a main too.
+        """
+        frames = [frame for frame in self.frames if frame.is_python]
+        for depth, frame in enumerate(frames, 1):
+            if frame.function == name and not frame.place.endswith(("site.py", "<frozen site>")):
+                return [callee.function for callee in frames[depth:]]
+        return None
 
     def __repr__(self):
         return f"{';'.join(frame.text for frame in self.frames)} {self.count}"
@@ -93,7 +99,7 @@ class Profile:
 
     def under_python(self, name):
         """Returns the stacks with a Python function `name`. C has a main too."""
-        return self.where(lambda stack: name in stack.python_names)
+        return self.where(lambda stack: stack.python_below(name) is not None)
 
     def share(self, *names):
         """Returns the fraction of the total that has these functions in this order."""
