@@ -6,3 +6,6 @@ add_subdirectory(python)
 add_subdirectory(unwind)
 add_subdirectory(writer)
 add_subdirectory(sampler)
+
+add_executable(rec main.c options.c session.c summary.c)
+target_link_libraries(rec PRIVATE recorder_sampler recorder_writer)
