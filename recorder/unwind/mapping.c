@@ -153,7 +153,7 @@ static const uint8_t *code_page(struct mapping *mapping, uint64_t address)
         binary_forget_code(binary);
     AUTO_FREE uint8_t *page = calloc(1, ARCH_PAGE_SIZE);
     if (!page || !(binary->module ? module_read_page(binary->module, mapping, address, page)
-                                  : target_read(mapping->pid, address, page, ARCH_PAGE_SIZE)))
+                                  : target_read_memory(mapping->pid, address, page, ARCH_PAGE_SIZE)))
         return NULL;
     return map_put(&binary->pages, number, (uintptr_t)page) ? TAKE(page) : NULL;
 }

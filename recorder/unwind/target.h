@@ -8,7 +8,7 @@
 #include "recorder/unwind/mapping.h"
 
 /* False unless all of it was read. */
-MUST_USE bool target_read(os_pid pid, uint64_t address, void *into, size_t size);
+MUST_USE bool target_read_memory(os_pid pid, uint64_t address, void *into, size_t size);
 
 /*
  * Opens the very file that is mapped. If the binary's head identifies the content, as a build id

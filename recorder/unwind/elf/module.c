@@ -56,7 +56,7 @@ static bool is_still_loaded(const struct mapping *mapping)
     const struct buffer *head = &mapping->binary->head;
     uint8_t page[ARCH_PAGE_SIZE];
     size_t size = MIN_OF(head->size, sizeof(page));
-    return size && target_read(mapping->pid, mapping->base, page, size) &&
+    return size && target_read_memory(mapping->pid, mapping->base, page, size) &&
            memcmp(page, head->data, size) == 0;
 }
 
@@ -168,7 +168,7 @@ bool module_read_page(const struct module *module, const struct mapping *mapping
     if (fd >= 0)
         return offset < size &&
                file_read_at(fd, offset, page, MIN_OF(size - offset, ARCH_PAGE_SIZE));
-    return target_read(mapping->pid, address, page, ARCH_PAGE_SIZE) && is_still_loaded(mapping);
+    return target_read_memory(mapping->pid, address, page, ARCH_PAGE_SIZE) && is_still_loaded(mapping);
 }
 
 bool module_store_name(const struct module *module, enum module_part part, struct buffer *name)

@@ -18,7 +18,7 @@
 
 #define PROC_PATH_SIZE 96
 
-bool target_read(os_pid pid, uint64_t address, void *into, size_t size)
+bool target_read_memory(os_pid pid, uint64_t address, void *into, size_t size)
 {
     struct iovec local = {into, size};
     struct iovec remote = {(void *)(uintptr_t)address, size};
