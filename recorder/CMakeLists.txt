@@ -7,5 +7,10 @@ add_subdirectory(unwind)
 add_subdirectory(writer)
 add_subdirectory(sampler)
 
+if(NOT TARGET recorder_probe)
+  add_library(recorder_probe STATIC no_probe.c)
+  target_link_libraries(recorder_probe PUBLIC formats_base)
+endif()
+
 add_executable(rec main.c options.c session.c summary.c)
 target_link_libraries(rec PRIVATE recorder_sampler recorder_writer)

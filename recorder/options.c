@@ -22,7 +22,10 @@ const char options_help[] =
     "  -r, --rate HZ            samples a second (default: 100; at most 20000)\n"
     "  -d, --duration TIME      end the recording after TIME, such as 30, 500ms or 2m\n"
     "      --once               take one snapshot of every thread of PID\n"
-    "      --capture HOW        auto (default), stop, or peek: never stop, Python frames only\n"
+    "      --capture HOW        stop: stop a thread for the moment of its sample;\n"
+    "                           bpf: sample in the kernel, which takes root;\n"
+    "                           peek: never stop, and record only Python frames;\n"
+    "                           auto (default): bpf where it is allowed, else stop\n"
     "      --no-native          record only Python frames\n"
     "      --no-subprocesses    leave out child processes\n"
     "      --no-idle            leave out threads that wait\n"
@@ -133,14 +136,16 @@ static struct error *parse_time(const char *option, const char *text, uint64_t l
 
 static struct error *parse_capture(const char *text, enum capture *capture_ret)
 {
-    static const char *const names[] = {
-        [CAPTURE_AUTO] = "auto", [CAPTURE_STOP] = "stop", [CAPTURE_PEEK] = "peek"};
+    static const char *const names[] = {[CAPTURE_AUTO] = "auto",
+                                        [CAPTURE_STOP] = "stop",
+                                        [CAPTURE_BPF] = "bpf",
+                                        [CAPTURE_PEEK] = "peek"};
     for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
         *capture_ret = (enum capture)i;
         if (strcmp(text, names[i]) == 0)
             return NULL;
     }
-    return error_new("--capture takes auto, stop or peek, not '%s'", text);
+    return error_new("--capture takes auto, stop, bpf or peek, not '%s'", text);
 }
 
 /* A later value for a key replaces the earlier. */

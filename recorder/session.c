@@ -141,10 +141,15 @@ static void finish(struct session *session)
     const struct channel *channel = session->channel;
     const struct sampler_counters *counted = &channel->counters;
     const struct writer_counter counters[] = {
-        {"rounds", counted->rounds},   {"late", counted->late},
-        {"lost", counted->lost},       {"torn", counted->torn},
-        {"spared", counted->spared},   {"stops", counted->stops},
-        {"held_ns", counted->held_ns}, {"longest_hold_ns", counted->longest_hold_ns},
+        {"rounds", counted->rounds},
+        {"late", counted->late},
+        {"lost", counted->lost},
+        {"torn", counted->torn},
+        {"spared", counted->spared},
+        {"unusable", counted->unusable},
+        {"stops", counted->stops},
+        {"held_ns", counted->held_ns},
+        {"longest_hold_ns", counted->longest_hold_ns},
     };
     bool is_whole = channel->phase >= PHASE_RECORDED;
     if (!session->has_failed)

@@ -48,6 +48,7 @@ static void print_flaws(const struct sampler_counters *counters, const struct wr
         {counters->late, "late (rec was busy or had no core)"},
         {counters->lost, "lost (the output was too slow)"},
         {counters->torn, "torn (dropped: Python was changing its frames)"},
+        {counters->unusable, "dropped (copied too early to be checked)"},
         {totals->unwind_failed, "cut short (no unwind rule)"},
         {totals->truncated, "truncated (too deep)"},
         {totals->unmatched, "unmatched (Python frames not placed)"},

@@ -18,3 +18,5 @@ add_library(recorder_os STATIC
   tracee.c
   tracker.c)
 target_link_libraries(recorder_os PUBLIC formats_base PRIVATE dep::libelf Threads::Threads)
+
+add_subdirectory(bpf)

@@ -3,15 +3,18 @@
 #include "recorder/linux/tracker.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "formats/base/duration.h"
+#include "formats/base/file.h"
 #include "recorder/linux/command.h"
 #include "recorder/linux/refusal.h"
 
@@ -77,6 +80,7 @@ struct error *os_tracker_create(struct os_link *link, bool follows_children,
     if (!tracker)
         return error_no_memory();
     tracker->link = link;
+    tracker->wake_fd = tracker->signal_fd = -1;
     discovery_init(&tracker->discovery, follows_children, (os_pid)link->writer_pid);
     *tracker_ret = tracker;
     return NULL;
@@ -239,19 +243,42 @@ static bool collect_held(struct os_tracker *tracker, struct os_stop *stop_ret)
     return false;
 }
 
-/* Returns the signal, or 0 at the deadline. */
-static int sleep_until(uint64_t deadline_ns)
+static sigset_t waking_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, LINK_WAKE_SIGNAL);
+    return signals;
+}
+
+struct error *tracker_also_wake_for(struct os_tracker *tracker, int fd)
+{
+    sigset_t signals = waking_signals();
+    file_close(&tracker->signal_fd);
+    if (fd >= 0)
+        tracker->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    tracker->wake_fd = tracker->signal_fd < 0 ? -1 : fd;
+    return tracker->wake_fd != fd ? error_errno(errno, "cannot watch for signals") : NULL;
+}
+
+/* Returns the signal, or 0 at the deadline or for the wake_fd. */
+static int sleep_until(const struct os_tracker *tracker, uint64_t deadline_ns)
 {
     uint64_t now = os_now_ns();
     if (now >= deadline_ns)
         return 0;
-    sigset_t wanted;
-    sigemptyset(&wanted);
-    sigaddset(&wanted, SIGCHLD);
-    sigaddset(&wanted, LINK_WAKE_SIGNAL);
     uint64_t left = deadline_ns - now;
-    int signal = sigtimedwait(
-        &wanted, NULL, &(struct timespec){(time_t)(left / NS_PER_S), (long)(left % NS_PER_S)});
+    struct timespec timeout = {(time_t)(left / NS_PER_S), (long)(left % NS_PER_S)};
+    if (tracker->wake_fd >= 0) {
+        struct pollfd sources[] = {{.fd = tracker->signal_fd, .events = POLLIN},
+                                   {.fd = tracker->wake_fd, .events = POLLIN}};
+        if (ppoll(sources, ARRAY_COUNT(sources), &timeout, NULL) <= 0 || !sources[0].revents)
+            return 0;
+        timeout = (struct timespec){0};
+    }
+    sigset_t signals = waking_signals();
+    int signal = sigtimedwait(&signals, NULL, &timeout);
     return MAX_OF(signal, 0);
 }
 
@@ -260,7 +287,7 @@ bool os_tracker_wait(struct os_tracker *tracker, uint64_t deadline_ns, struct os
     if (deadline_ns == 0 && tracker->tracees.count == 0)
         return false;
     while (!collect_held(tracker, stop_ret)) {
-        if ((deadline_ns && tracker->has_news) || sleep_until(deadline_ns) != SIGCHLD) {
+        if ((deadline_ns && tracker->has_news) || sleep_until(tracker, deadline_ns) != SIGCHLD) {
             tracker->has_news &= deadline_ns == 0;
             return false;
         }
@@ -301,7 +328,7 @@ void os_tracker_destroy(struct os_tracker *tracker)
         if (!is_still_ours(tracker, last))
             forget(tracker, last);
         else
-            sleep_until(os_now_ns() + 100 * NS_PER_MS);
+            sleep_until(tracker, os_now_ns() + 100 * NS_PER_MS);
     }
     vector_deinit(&tracker->tracees);
     discovery_deinit(&tracker->discovery);

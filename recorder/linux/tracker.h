@@ -18,6 +18,8 @@ struct os_tracker {
     bool command_ended;
     bool has_news; /* Something should end a wait. */
     struct os_exit exit;
+    int wake_fd;   /* Borrowed. Ends a wait when it is readable; -1 if there is none. */
+    int signal_fd; /* Open only with a wake_fd. */
 };
 
 struct os_process {
@@ -53,3 +55,6 @@ void tracker_collect(struct os_tracker *tracker);
 
 /* Releases one that is held, and forgets it if it is then free. */
 void tracker_release(struct os_tracker *tracker, struct tracee *tracee);
+
+/* Sets wake_fd. Setting it to -1 cannot fail. */
+MUST_USE struct error *tracker_also_wake_for(struct os_tracker *tracker, int fd);

@@ -55,6 +55,8 @@ static bool copy_frame(struct walk *walk, uint64_t address)
     size_t span = layout_frame_span(walk->reader.layout);
     size_t skip = address % TARGET_PAGE_SIZE;
     bool is_dense = walk->reader.layout->chain >= CHAIN_CFRAMES || walk->steps > MAX_PYTHON_FRAMES;
+    const struct memory_view *view = walk->reader.target.view;
+    is_dense &= !view || !memory_view_is_sparse(view);
     if (skip + span > TARGET_PAGE_SIZE || !is_dense || !has_neighbours(walk, address))
         return target_read(&walk->reader.target, address, walk->frame, span);
     if (!walk->page_address || walk->page_address != address - skip) {

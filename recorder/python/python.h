@@ -6,6 +6,7 @@
 
 #include "formats/base/vector.h"
 #include "recorder/event.h"
+#include "recorder/python/route.h"
 #include "recorder/sampler/memory_view.h"
 
 /* The interpreter of one process. */
@@ -44,7 +45,11 @@ struct python_stack {
 MUST_USE bool python_read_stack(struct python_thread *thread, struct memory_view *view,
                                 struct python_stack *stack);
 
-/* The same for a thread that runs on meanwhile. False if no sure reading could be had. */
+/* Says how a probe finds what python_read_stack will read. The thread may be running. */
+void python_describe(struct python_thread *thread, struct python_route *route);
+
+/* Like python_read_stack, for a thread that runs on meanwhile. False if no sure reading could be
+ * had. */
 MUST_USE bool python_peek_stack(struct python_thread *thread, struct memory_view *view,
                                 struct python_stack *stack);
 

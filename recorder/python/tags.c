@@ -51,6 +51,7 @@ static bool adopt(struct tags *tags, const struct reader *reader, uint64_t modul
         return false;
     tags->shared = items;
     tags->marker = shared.marker;
+    tags->variable = shared.variable == shared.marker ? 0 : shared.variable;
     return true;
 }
 

@@ -17,8 +17,9 @@ struct tags {
     uint64_t modules_searched;
     bool is_refused; /* The package speaks another version of the protocol. */
 
-    uint64_t shared; /* The items of the package's list; 0 until it is found. */
-    uint64_t marker; /* Its first item, by which it is known to be still there. */
+    uint64_t shared;   /* The items of the package's list; 0 until it is found. */
+    uint64_t marker;   /* Its first item, by which it is known to be still there. */
+    uint64_t variable; /* The ContextVar, or 0. */
     uint32_t variable_hash;
     uint64_t process_state; /* A hash of what holds for all threads. */
 

@@ -20,11 +20,12 @@ enum channel_phase {
 };
 
 struct sampler_counters {
-    uint64_t rounds; /* Times that the threads were looked at. */
-    uint64_t late;   /* Rounds missed, because the sampler was busy or had no core. */
-    uint64_t lost;   /* Rounds missed, because the writer was too far behind. */
-    uint64_t torn;   /* Snapshots dropped, because the Python frames were being changed. */
-    uint64_t spared; /* Stops left out, to leave a thread three quarters of its time. */
+    uint64_t rounds;   /* Times that the threads were looked at. */
+    uint64_t late;     /* Rounds missed, because the sampler was busy or had no core. */
+    uint64_t lost;     /* Rounds or samples missed, for want of room to put them. */
+    uint64_t torn;     /* Snapshots dropped, because the Python frames were being changed. */
+    uint64_t spared;   /* Stops left out, to leave a thread three quarters of its time. */
+    uint64_t unusable; /* Samples of the probe that lacked something, or came too late to check. */
     uint64_t stops;
     uint64_t held_ns; /* In all the stops. */
     uint64_t longest_hold_ns;

@@ -198,9 +198,10 @@ bool witness_holds(const struct os_witness *witness, struct memory_view *view)
     return !witness->size || (bytes && hash_bytes(0, bytes, witness->size) == witness->hash);
 }
 
-void code_map_begin_check(struct code_map *map)
+void code_map_begin_check(struct code_map *map, uint64_t time_ns)
 {
     map->checks++;
+    map->checked_ns = time_ns;
 }
 
 bool code_map_check(struct code_map *map, struct memory_view *view, const void *words, size_t size)
@@ -217,7 +218,8 @@ bool code_map_check(struct code_map *map, struct memory_view *view, const void *
             continue;
         range->checked = map->checks;
         range->is_replaced |= !witness_holds(&range->witness, view);
-        all_hold &= !range->is_replaced;
+        all_hold &=
+            !range->is_replaced && (!range->witness.size || range->seen_ns < map->checked_ns);
     }
     return all_hold;
 }

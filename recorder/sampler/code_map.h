@@ -25,6 +25,7 @@ struct code_map {
     uint64_t
         filter[CODE_FILTER_WORDS]; /* Rules out most addresses that are in no witnessed range. */
     uint64_t checks;
+    uint64_t checked_ns; /* The time of the snapshot being checked. */
     uint64_t refreshed_ns;
     bool is_doubtful; /* It should be read again soon. */
     bool has_unloaded;
@@ -39,10 +40,11 @@ void code_map_refresh(struct code_map *map, struct os_process *process, uint64_t
 
 struct code_range *code_map_find(const struct code_map *map, uint64_t address);
 
-/* Starts the check of one snapshot. */
-void code_map_begin_check(struct code_map *map);
+/* Starts the check of a snapshot that was taken at this time. */
+void code_map_begin_check(struct code_map *map, uint64_t time_ns);
 
-/* False if any of these aligned words points into a library that is no longer there. */
+/* False if any of these aligned words points into a library that is no longer there, or was first
+ * seen after the snapshot. */
 MUST_USE bool code_map_check(struct code_map *map, struct memory_view *view, const void *words,
                              size_t size);
 

@@ -4,6 +4,7 @@
  */
 #include "recorder/sampler/memory_view.h"
 
+#include "formats/base/cursor.h"
 #include "formats/base/map.h"
 
 #define LONGEST_READ (1U << 20)
@@ -28,6 +29,10 @@ struct memory_view {
     struct map slot_by_address;
     VECTOR(struct os_read) reads;
     struct buffer joined; /* For a read that spans slots which are not neighbours. */
+
+    bool is_replay;
+    struct cursor pieces; /* At the one that was last used. */
+    VECTOR(struct probe_range) misses;
 };
 
 struct memory_view *memory_view_create(void)
@@ -44,6 +49,7 @@ void memory_view_destroy(struct memory_view *view)
     map_deinit(&view->slot_by_address);
     vector_deinit(&view->reads);
     buffer_deinit(&view->joined);
+    vector_deinit(&view->misses);
     free(view);
 }
 
@@ -131,6 +137,49 @@ void memory_view_begin(struct memory_view *view, struct os_process *process,
     view->stack = *stack;
 }
 
+void memory_view_begin_replay(struct memory_view *view, struct os_process *process,
+                              const struct os_read *stack, const void *pieces, size_t size)
+{
+    view->process = process;
+    view->stack = *stack;
+    view->is_replay = true;
+    view->pieces = cursor_over(pieces, size);
+    view->misses.count = 0;
+}
+
+const struct probe_range *memory_view_take_misses(struct memory_view *view, size_t *count_ret)
+{
+    *count_ret = view->misses.count;
+    view->misses.count = 0;
+    return view->misses.items;
+}
+
+bool memory_view_is_sparse(const struct memory_view *view)
+{
+    return view->is_replay;
+}
+
+/* Reads come in about the order of the pieces, so the search goes on from the last, and wraps. */
+static const uint8_t *find_in_pieces(struct memory_view *view, uint64_t address, size_t size)
+{
+    struct cursor cursor = view->pieces;
+    do {
+        size_t at = cursor.offset;
+        uint64_t offset = address - cursor_u64(&cursor);
+        uint64_t piece_size = cursor_u64(&cursor);
+        const uint8_t *bytes = cursor_bytes(&cursor, (piece_size + 7) & ~UINT64_C(7));
+        if (!bytes)
+            return NULL;
+        if (offset < piece_size && size <= piece_size - offset) {
+            view->pieces.offset = at;
+            return bytes + offset;
+        }
+        if (!cursor_left(&cursor))
+            cursor_seek(&cursor, 0);
+    } while (cursor.offset != view->pieces.offset);
+    return NULL;
+}
+
 static int compare_planned(const void *a, const void *b)
 {
     uint64_t first = ((const struct planned_page *)a)->address;
@@ -138,7 +187,7 @@ static int compare_planned(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-void memory_view_end(struct memory_view *view, struct read_plan *plan)
+static void make_plan(const struct memory_view *view, struct read_plan *plan)
 {
     plan->pages.count = 0;
     vector_for_each (page, &view->pages) {
@@ -150,12 +199,20 @@ void memory_view_end(struct memory_view *view, struct read_plan *plan)
         }
         if (!page->is_unreadable && planned.age <= OLDEST_PLANNED && planned.start < planned.end)
             (void)vector_append(&plan->pages, planned);
-        map_remove(&view->slot_by_address, planned.address);
     }
     vector_sort(&plan->pages, compare_planned);
+}
+
+void memory_view_end(struct memory_view *view, struct read_plan *plan)
+{
+    if (plan)
+        make_plan(view, plan);
+    vector_for_each (page, &view->pages)
+        map_remove(&view->slot_by_address, page->filled.address);
     view->pages.count = 0;
     buffer_clear(&view->slots);
     view->stack.size = 0;
+    view->is_replay = false;
 }
 
 static bool is_in_stack(const struct memory_view *view, uint64_t address, size_t size)
@@ -202,11 +259,8 @@ static bool use_range(struct memory_view *view, uint64_t address, size_t size)
     return true;
 }
 
-const uint8_t *memory_view_get(struct memory_view *view, uint64_t address, size_t size)
+static const uint8_t *get_from_pages(struct memory_view *view, uint64_t address, size_t size)
 {
-    if (is_in_stack(view, address, size))
-        return (const uint8_t *)view->stack.into + (address - view->stack.address);
-
     size_t start = address % ARCH_PAGE_SIZE;
     size = MAX_OF(size, 1);
     struct page *page = find_page(view, page_of(address));
@@ -227,6 +281,20 @@ const uint8_t *memory_view_get(struct memory_view *view, uint64_t address, size_
     return view->joined.failed ? NULL : view->joined.data;
 }
 
+const uint8_t *memory_view_get(struct memory_view *view, uint64_t address, size_t size)
+{
+    if (is_in_stack(view, address, size))
+        return (const uint8_t *)view->stack.into + (address - view->stack.address);
+    if (!view->is_replay)
+        return get_from_pages(view, address, size);
+    const uint8_t *bytes = find_in_pieces(view, address, size);
+    if (bytes)
+        return bytes;
+    bytes = get_from_pages(view, address, size);
+    return bytes && vector_append(&view->misses, (struct probe_range){address, size}) ? bytes
+                                                                                      : NULL;
+}
+
 bool memory_view_read(struct memory_view *view, uint64_t address, void *into, size_t size)
 {
     const uint8_t *bytes = memory_view_get(view, address, size);
@@ -242,7 +310,7 @@ bool memory_view_word(struct memory_view *view, uint64_t address, uint64_t *word
 
 void memory_view_expect(struct memory_view *view, uint64_t address, size_t size)
 {
-    if (size && !is_in_stack(view, address, size))
+    if (size && !view->is_replay && !is_in_stack(view, address, size))
         use_range(view, address, MIN_OF(size, LONGEST_READ));
 }
 

@@ -9,6 +9,7 @@
 
 #include "formats/base/cleanup.h"
 #include "recorder/os.h"
+#include "recorder/probe_format.h"
 
 struct memory_view;
 
@@ -35,7 +36,20 @@ void memory_view_destroy(struct memory_view *view);
 void memory_view_begin(struct memory_view *view, struct os_process *process,
                        const struct read_plan *plan, struct os_read *stack);
 
-/* Makes the plan for the thread's next snapshot. Call it once the thread runs again. */
+/*
+ * Starts one over memory that the probe copied: the stack, and pieces as in probe_format.h, both
+ * borrowed. Anything else is read from the process as it is now, and is listed as a miss.
+ */
+void memory_view_begin_replay(struct memory_view *view, struct os_process *process,
+                              const struct os_read *stack, const void *pieces, size_t size);
+
+/* The misses since the last call, borrowed until the next read. */
+const struct probe_range *memory_view_take_misses(struct memory_view *view, size_t *count_ret);
+
+/* Whether to read just what is needed: in a replay, the rest of a page would be a miss. */
+bool memory_view_is_sparse(const struct memory_view *view);
+
+/* Makes the plan, if given, for the thread's next snapshot. Call it once the thread runs again. */
 void memory_view_end(struct memory_view *view, struct read_plan *plan);
 
 /*

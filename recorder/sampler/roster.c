@@ -2,6 +2,7 @@
 
 #include "formats/base/duration.h"
 #include "formats/base/hash.h"
+#include "recorder/sampler/probed.h"
 
 #define LONGEST_UPKEEP_INTERVAL_NS NS_PER_S
 #define POLL_INTERVAL_NS (4 * NS_PER_MS)
@@ -23,6 +24,15 @@ uint64_t thread_take_wall(struct thread *thread, uint64_t time_ns)
     uint64_t wall_ns = time_ns - MIN_OF(time_ns, thread->told_until_ns);
     thread->told_until_ns += wall_ns;
     return thread->process->is_paused ? 0 : wall_ns;
+}
+
+void thread_send_still(struct sampler *sampler, struct thread *thread, uint64_t until_ns)
+{
+    uint64_t wall_ns = thread_take_wall(thread, until_ns);
+    if (wall_ns && sampler->options->records_idle)
+        event_put(&sampler->outbox, &(struct event){.type = EVENT_STILL,
+                                                    .time_ns = until_ns,
+                                                    .still = {thread->id, wall_ns, 0}});
 }
 
 static void name_thread(struct sampler *sampler, struct thread *thread)
@@ -51,6 +61,7 @@ static void bind_to_python(struct thread *thread)
 {
     struct process *process = thread->process;
     python_thread_destroy(TAKE(thread->python));
+    thread->has_old_orders = true;
     if (process->python)
         thread->python = python_thread_create(process->python, os_thread_own_tid(thread->os),
                                               thread->tid == process->pid);
@@ -75,7 +86,7 @@ static void announce_thread_end(struct sampler *sampler, struct thread *thread, 
 {
     if (!thread->id)
         return;
-    uint64_t wall_ns = thread_take_wall(thread, end_ns);
+    uint64_t wall_ns = thread_take_wall(thread, end_ns) + thread->owed_sleep_ns;
     if (thread->asleep_since_ns && !sampler->options->records_idle)
         wall_ns = 0;
     event_put(&sampler->outbox,
@@ -86,7 +97,7 @@ static void announce_thread_end(struct sampler *sampler, struct thread *thread, 
               });
     python_thread_destroy(TAKE(thread->python));
     free(TAKE(thread->name));
-    thread->id = thread->asleep_since_ns = thread->next_look_ns = 0;
+    thread->id = thread->owed_sleep_ns = thread->asleep_since_ns = thread->next_look_ns = 0;
     thread->has_python_name = false;
 }
 
@@ -109,6 +120,8 @@ static void announce_process_end(struct sampler *sampler, struct process *proces
                                 });
     python_destroy(TAKE(process->python));
     code_map_deinit(&process->code);
+    memset(process->probe_ranges, 0, sizeof(process->probe_ranges));
+    process->probe_ranges_learnt = 0;
     process->id = 0;
     process->has_replaced_image = process->is_refused = process->is_paused = false;
 }
@@ -369,6 +382,7 @@ void roster_discover(struct sampler *sampler, bool thorough)
 static void free_thread(struct sampler *sampler, struct thread *thread)
 {
     map_remove(&sampler->thread_by_tid, thread->tid);
+    probed_unwatch(sampler, thread);
     os_thread_close(thread->os);
     vector_deinit(&thread->plan.pages);
     free(thread);

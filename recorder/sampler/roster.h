@@ -33,6 +33,9 @@ void roster_remove_gone(struct sampler *sampler);
 /* Ends and frees everything. `tree_cpu_ns` is what the kernel charged to all of it, or 0. */
 void roster_clear(struct sampler *sampler, uint64_t end_ns, uint64_t tree_cpu_ns);
 
+/* Tells the writer that the thread has slept on until this time. */
+void thread_send_still(struct sampler *sampler, struct thread *thread, uint64_t until_ns);
+
 /* Takes the thread's CPU time that no event has carried yet. */
 uint64_t thread_take_cpu(struct sampler *sampler, struct thread *thread);
 

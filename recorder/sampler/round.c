@@ -7,6 +7,7 @@
 #include "recorder/sampler/round.h"
 
 #include "formats/base/duration.h"
+#include "recorder/sampler/probed.h"
 #include "recorder/sampler/roster.h"
 #include "recorder/sampler/snapshot.h"
 
@@ -41,23 +42,14 @@ static void look_at(struct thread *thread, struct os_look *look)
     thread->queued_ns = look->queued_ns;
 }
 
-static void send_still(struct sampler *sampler, struct thread *thread, uint64_t until_ns)
-{
-    uint64_t wall_ns = thread_take_wall(thread, until_ns);
-    if (wall_ns && sampler->options->records_idle)
-        event_put(&sampler->outbox, &(struct event){.type = EVENT_STILL,
-                                                    .time_ns = until_ns,
-                                                    .still = {thread->id, wall_ns, 0}});
-}
-
 static void visit_unmoved(struct sampler *sampler, struct thread *thread)
 {
     uint64_t now_ns = sampler->round_ns;
     if (!thread->id || !thread->asleep_since_ns)
         return;
     if (now_ns >= thread->told_until_ns + STILL_INTERVAL_NS)
-        send_still(sampler, thread, now_ns);
-    if (sampler->sleepers * NS_PER_S > CHEAP_LOOKS_PER_SECOND * sampler->options->period_ns)
+        thread_send_still(sampler, thread, now_ns);
+    if (sampler->sleepers * NS_PER_S > CHEAP_LOOKS_PER_SECOND * sampler->round_period_ns)
         thread->next_look_ns = now_ns + MIN_OF((now_ns - thread->asleep_since_ns) / SLEEP_PER_LOOK,
                                                LONGEST_LOOK_INTERVAL_NS);
 }
@@ -72,13 +64,19 @@ static bool visit(struct sampler *sampler, struct thread *thread)
     if (look.activity == OS_UNMOVED || look.activity == OS_GONE)
         return true;
 
-    if (thread->asleep_since_ns)
-        send_still(sampler, thread, sampler->last_round_ns);
+    /* What the probe took of it comes before this look, and before any change of mappings. */
+    probed_drain(sampler);
+    bool was_asleep = thread->asleep_since_ns != 0;
+    if (was_asleep)
+        thread_send_still(sampler, thread, sampler->last_round_ns);
     thread->asleep_since_ns = thread->next_look_ns = 0;
     thread->has_moved = thread->process->has_moved = true;
     if ((sampler->options->is_once && thread->is_sampled) ||
         !roster_prepare(sampler, thread->process))
         return true;
+    /* A thread that has only ever slept is not worth a timer. */
+    bool is_probed = (look.activity != OS_ASLEEP || was_asleep || thread->orders) &&
+                     probed_watch(sampler, thread);
     if (thread->process->is_paused) {
         /* Parked, a sleeper costs little until the program resumes. */
         if (look.activity == OS_ASLEEP)
@@ -91,7 +89,7 @@ static bool visit(struct sampler *sampler, struct thread *thread)
         thread->asleep_since_ns = sampler->round_ns;
     } else if (sampler->options->capture == CAPTURE_PEEK) {
         snapshot_running(sampler, thread);
-    } else if (look.activity == OS_RUNNING) {
+    } else if (look.activity == OS_RUNNING && !is_probed) {
         (void)vector_append(&sampler->runners, thread);
     }
     return true;
@@ -159,7 +157,7 @@ static size_t visit_process(struct sampler *sampler, struct process *process)
 
 static void stop_runner(struct sampler *sampler, struct thread *thread)
 {
-    if (sampler->round_ns < thread->next_stop_ns) {
+    if (os_now_ns() < thread->next_stop_ns) {
         sampler->counters.spared++;
         return;
     }
@@ -173,6 +171,26 @@ static void stop_runner(struct sampler *sampler, struct thread *thread)
     if (is_asked && os_tracker_wait_briefly(sampler->tracker, &stop))
         snapshot_stopped(sampler, &stop);
     serve_stopped(sampler);
+}
+
+void round_serve_probe(struct sampler *sampler)
+{
+    probed_drain(sampler);
+    vector_for_each (tid, &sampler->to_stop) {
+        struct thread *thread = map_find_pointer(&sampler->thread_by_tid, *tid);
+        if (!thread)
+            continue;
+        struct os_look look;
+        thread->wants_stop = false;
+        look_at(thread, &look);
+        if (look.activity != OS_RUNNING || !roster_prepare(sampler, thread->process))
+            continue;
+        if (thread->asleep_since_ns)
+            thread_send_still(sampler, thread, os_now_ns() - sampler->probe_period_ns);
+        thread->asleep_since_ns = thread->next_look_ns = 0;
+        stop_runner(sampler, thread);
+    }
+    sampler->to_stop.count = 0;
 }
 
 void round_run(struct sampler *sampler)
@@ -192,6 +210,7 @@ void round_run(struct sampler *sampler)
 
 void round_run_last(struct sampler *sampler)
 {
+    probed_drain(sampler);
     vector_for_each (process, &sampler->processes) {
         roster_upkeep(sampler, *process, true);
         vector_for_each (thread, &(*process)->threads) {

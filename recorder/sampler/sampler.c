@@ -6,6 +6,7 @@
 
 #include "formats/base/duration.h"
 #include "formats/base/hash.h"
+#include "recorder/sampler/probed.h"
 #include "recorder/sampler/roster.h"
 #include "recorder/sampler/round.h"
 #include "recorder/sampler/snapshot.h"
@@ -16,6 +17,9 @@
 
 /* Helpers such as multiprocessing's resource tracker end just after the command. */
 #define STRAGGLER_GRACE_NS (50 * NS_PER_MS)
+/* With a probe, rounds only find threads and take sleepers, and need not keep its pace. */
+#define LEAST_PROBED_ROUND_NS (5 * NS_PER_MS)
+
 #define ONCE_PATIENCE_NS (500 * NS_PER_MS)
 #define ONCE_RETRY_NS NS_PER_MS
 #define MOST_STRAGGLERS_NAMED 3U
@@ -70,7 +74,7 @@ static bool all_are_sampled(const struct sampler *sampler)
 /* Within a quarter of the period either way: enough to fall out of step with any program. */
 static uint64_t next_interval(const struct sampler *sampler)
 {
-    uint64_t period_ns = sampler->options->period_ns;
+    uint64_t period_ns = sampler->round_period_ns;
     if (sampler->options->is_once)
         return ONCE_RETRY_NS;
     return period_ns - period_ns / 4 +
@@ -80,9 +84,9 @@ static uint64_t next_interval(const struct sampler *sampler)
 /* Returns when the next one is due. */
 static uint64_t take_round(struct sampler *sampler, uint64_t due_ns, uint64_t now_ns)
 {
-    uint64_t period_ns = sampler->options->period_ns;
+    uint64_t period_ns = sampler->round_period_ns;
     uint64_t missed = sampler->options->is_once ? 0 : (now_ns - due_ns) / period_ns;
-    sampler->counters.late += missed;
+    sampler->counters.late += sampler->probe ? 0 : missed;
     if (sampler->outbox.size > LONGEST_BACKLOG) {
         sampler->counters.lost++;
     } else {
@@ -121,6 +125,10 @@ static void record(struct sampler *sampler)
             is_winding_down = true;
         }
         wait_until(sampler, MIN_OF(due_ns, end_ns));
+        if (sampler->outbox.size <= LONGEST_BACKLOG)
+            round_serve_probe(sampler);
+        else
+            probed_discard(sampler);
     }
 }
 
@@ -159,6 +167,9 @@ static void finish_recording(struct sampler *sampler)
         name_stragglers(sampler);
     roster_clear(sampler, channel->end_ns,
                  has_ended && options->follows_children ? channel->exit.cpu_ns : 0);
+    if (sampler->probe)
+        sampler->counters.lost += os_probe_lost(sampler->probe);
+    os_probe_destroy(TAKE(sampler->probe));
     if (sampler->outbox.failed)
         snprintf(channel->failure, sizeof(channel->failure), "the sampler ran out of memory");
     while (sampler->outbox.size && !os_link_writer_is_gone(sampler->link)) {
@@ -170,20 +181,41 @@ static void finish_recording(struct sampler *sampler)
     set_phase(sampler, PHASE_RECORDED);
 }
 
+static struct error *choose_capture(struct sampler *sampler)
+{
+    const struct sampler_options *options = sampler->options;
+    struct error *error = NULL;
+    /* The probe's timer has no jitter. A few percent off, it still drifts past a periodic program.
+     */
+    sampler->probe_period_ns = options->period_ns / 1000 * (965 + hash_mix(0, os_now_ns()) % 25);
+    if (!options->is_once && (options->capture == CAPTURE_BPF))
+        error = os_probe_create(sampler->tracker, sampler->probe_period_ns, &sampler->probe);
+    if (error && options->capture == CAPTURE_BPF)
+        return error_wrap(error, "--capture bpf cannot run");
+    error_free(error);
+    sampler->round_period_ns =
+        MAX_OF(options->period_ns, sampler->probe ? LEAST_PROBED_ROUND_NS : 0);
+    const char *name = options->capture == CAPTURE_PEEK ? "peek" : "stop";
+    snprintf(sampler->channel->capture, sizeof(sampler->channel->capture), "%s",
+             sampler->probe ? "bpf" : name);
+    return NULL;
+}
+
 static struct error *start(struct sampler *sampler, int *status_ret)
 {
     const struct sampler_options *options = sampler->options;
-    bool stops = options->capture != CAPTURE_PEEK;
-    snprintf(sampler->channel->capture, sizeof(sampler->channel->capture), "%s",
-             stops ? "stop" : "peek");
+
     *status_ret = EXIT_OWN_FAILURE;
     sampler->view = memory_view_create();
     if (!sampler->view)
         return error_no_memory();
     struct error *error =
         os_tracker_create(sampler->link, options->follows_children, &sampler->tracker);
+    if (!error)
+        error = choose_capture(sampler);
     if (error)
         return error;
+    bool stops = options->capture != CAPTURE_PEEK && !sampler->probe;
     sampler->channel->start_ns = os_now_ns();
     sampler->root_pid = options->pid;
     if (!options->command)
@@ -196,7 +228,9 @@ static struct error *start(struct sampler *sampler, int *status_ret)
 
 static void sampler_deinit(struct sampler *sampler)
 {
+    os_probe_destroy(sampler->probe);
     os_tracker_destroy(sampler->tracker);
+    vector_deinit(&sampler->to_stop);
     buffer_deinit(&sampler->outbox);
     vector_deinit(&sampler->processes);
     map_deinit(&sampler->process_by_pid);

@@ -6,6 +6,7 @@
 enum capture {
     CAPTURE_AUTO,
     CAPTURE_STOP,
+    CAPTURE_BPF,
     CAPTURE_PEEK,
 };
 

@@ -23,21 +23,8 @@
 #define TIME_PER_HOLD 4
 #define HOLD_LEEWAY_NS (20 * NS_PER_MS)
 
-enum outcome {
-    COPIED,
-    TORN,
-    UNUSABLE,
-};
-
-struct copy {
-    const struct registers *registers; /* Null if native frames are not recorded. */
-    struct os_read stacks[2];
-    bool is_peek;
-};
-
-/* What to read of the thread's own stack, if the pointer is in it. */
-static bool plan_own_stack(struct sampler *sampler, struct thread *thread, uint64_t stack_pointer,
-                           struct os_read *read)
+bool snapshot_plan_stack(struct sampler *sampler, struct thread *thread, uint64_t stack_pointer,
+                         struct os_read *read)
 {
     uint64_t root = channel_stack_root(sampler->channel, thread->id);
     uint64_t top = root + ROOT_MARGIN;
@@ -75,7 +62,8 @@ static void begin_view(struct sampler *sampler, struct thread *thread, struct co
     struct os_read *second = &copy->stacks[1];
     bool is_own = true;
     if (copy->registers) {
-        is_own = plan_own_stack(sampler, thread, copy->registers->values[REGISTER_STACK], first);
+        is_own =
+            snapshot_plan_stack(sampler, thread, copy->registers->values[REGISTER_STACK], first);
         give_room(&sampler->stack_copies[0], first);
     }
     size_t wanted = first->size;
@@ -89,7 +77,7 @@ static void begin_view(struct sampler *sampler, struct thread *thread, struct co
         first->size > aligned
             ? os_interrupted_stack_pointer((uint8_t *)first->into + aligned, first->size - aligned)
             : 0;
-    if (interrupted && plan_own_stack(sampler, thread, interrupted, second)) {
+    if (interrupted && snapshot_plan_stack(sampler, thread, interrupted, second)) {
         give_room(&sampler->stack_copies[1], second);
         os_process_read_many(process->os, second, 1);
     } else {
@@ -97,12 +85,12 @@ static void begin_view(struct sampler *sampler, struct thread *thread, struct co
     }
 }
 
-/* Brings the writer's picture of the mappings up to this moment, as far as the stack needs. */
-static void check_code(struct sampler *sampler, struct process *process, const struct copy *copy)
+bool snapshot_check_code(struct sampler *sampler, struct process *process, const struct copy *copy,
+                         uint64_t time_ns)
 {
     struct code_map *code = &process->code;
     const uint64_t *pc = &copy->registers->values[REGISTER_PC];
-    code_map_begin_check(code);
+    code_map_begin_check(code, time_ns);
     bool is_current = code_map_check(code, sampler->view, pc, sizeof(*pc));
     for (size_t i = 0; i < ARRAY_COUNT(copy->stacks); i++) {
         const struct os_read *stack = &copy->stacks[i];
@@ -111,25 +99,16 @@ static void check_code(struct sampler *sampler, struct process *process, const s
             is_current &= code_map_check(code, sampler->view, (uint8_t *)stack->into + aligned,
                                          stack->size - aligned);
     }
-    if (!is_current ||
-        (!code_map_find(code, *pc) && sampler->round_ns >= process->next_search_ns)) {
-        roster_refresh_code(sampler, process);
-        if (!code_map_find(code, *pc))
-            process->next_search_ns = sampler->round_ns + LEAST_SEARCH_INTERVAL_NS;
+    if (!code_map_find(code, *pc) && sampler->round_ns >= process->next_search_ns) {
+        code->is_doubtful = true;
+        process->next_search_ns = sampler->round_ns + LEAST_SEARCH_INTERVAL_NS;
     }
+    return is_current;
 }
 
-static enum outcome copy_thread(struct sampler *sampler, struct thread *thread, struct copy *copy)
+enum outcome snapshot_read_python(struct sampler *sampler, struct thread *thread,
+                                  const struct copy *copy)
 {
-    struct process *process = thread->process;
-    begin_view(sampler, thread, copy);
-    if (!witness_holds(&process->image.witness, sampler->view)) {
-        process->has_replaced_image = true;
-        return UNUSABLE;
-    }
-    if (copy->registers)
-        check_code(sampler, process, copy);
-
     struct python_stack *python = &sampler->python_stack;
     *python = (struct python_stack){.frames = {python->frames.items, 0, python->frames.capacity}};
     if (!thread->python)
@@ -138,7 +117,7 @@ static enum outcome copy_thread(struct sampler *sampler, struct thread *thread, 
                                   : python_read_stack(thread->python, sampler->view, python);
     thread->torn_in_a_row = is_whole ? 0 : thread->torn_in_a_row + 1;
     if (is_whole) {
-        process->is_paused |= python->is_paused;
+        thread->process->is_paused |= python->is_paused;
         return COPIED;
     }
     python->frames.count = python->tag_set = 0;
@@ -149,15 +128,33 @@ static enum outcome copy_thread(struct sampler *sampler, struct thread *thread, 
                : TORN;
 }
 
-static void send_snapshot(struct sampler *sampler, struct thread *thread, const struct copy *copy,
-                          bool is_running, uint64_t time_ns)
+static enum outcome copy_thread(struct sampler *sampler, struct thread *thread, struct copy *copy)
+{
+    struct process *process = thread->process;
+    begin_view(sampler, thread, copy);
+    if (!witness_holds(&process->image.witness, sampler->view)) {
+        process->has_replaced_image = true;
+        return UNUSABLE;
+    }
+    /* The thread cannot move, so the mappings as they are now are those of its stack. */
+    if (copy->registers &&
+        (!snapshot_check_code(sampler, process, copy, UINT64_MAX) ||
+         (process->code.is_doubtful &&
+          !code_map_find(&process->code, copy->registers->values[REGISTER_PC])))) {
+        roster_refresh_code(sampler, process);
+    }
+    return snapshot_read_python(sampler, thread, copy);
+}
+
+void snapshot_send(struct sampler *sampler, struct thread *thread, const struct copy *copy,
+                   uint64_t wall_ns, uint64_t cpu_claim_ns)
 {
     const struct python_stack *python = &sampler->python_stack;
-    uint64_t wall_ns = thread_take_wall(thread, time_ns);
+    uint64_t time_ns = thread->told_until_ns;
     uint64_t cpu_ns = thread_take_cpu(sampler, thread);
-    uint64_t queued_ns = thread->queued_ns - thread->told_queued_ns;
-    thread->told_queued_ns = thread->queued_ns;
+    bool is_running = cpu_claim_ns != 0;
     thread->is_sampled = true;
+    thread->unsent_samples = 0;
     if (thread->process->is_paused)
         return;
     if (!is_running && !sampler->options->records_idle) {
@@ -171,9 +168,6 @@ static void send_snapshot(struct sampler *sampler, struct thread *thread, const 
         wall_ns = sampler->options->period_ns;
         cpu_ns = is_running ? wall_ns : 0;
     }
-    /* The kernel reports a wait for a core when it ends, so it can exceed this snapshot's time. */
-    uint64_t claim_ns = MAX_OF(wall_ns - MIN_OF(wall_ns, queued_ns),
-                               MIN_OF(wall_ns, sampler->options->period_ns) / 8 + 1);
     struct event event = {
         .type = EVENT_SNAPSHOT,
         .time_ns = time_ns,
@@ -182,10 +176,11 @@ static void send_snapshot(struct sampler *sampler, struct thread *thread, const 
                 .thread = thread->id,
                 .wall_ns = wall_ns,
                 .cpu_ns = cpu_ns,
-                .cpu_claim_ns = is_running ? claim_ns : 0,
+                .cpu_claim_ns = cpu_claim_ns,
                 .state =
                     (is_running ? SAMPLE_RUNNING : 0) | (python->holds_gil ? SAMPLE_HOLDS_GIL : 0),
                 .tag_set = python->tag_set,
+                .kernel_frames = copy->kernel_frames,
                 .python_frames = {python->frames.items,
                                   python->frames.count * sizeof(*python->frames.items)},
             },
@@ -196,6 +191,26 @@ static void send_snapshot(struct sampler *sampler, struct thread *thread, const 
         event.snapshot.stacks[i] = (struct stack_copy){
             copy->stacks[i].address, {copy->stacks[i].into, copy->stacks[i].size}};
     event_put(&sampler->outbox, &event);
+}
+
+/* Of a copy that was made at this time. */
+static void send_copy(struct sampler *sampler, struct thread *thread, const struct copy *copy,
+                      bool is_running, uint64_t time_ns)
+{
+    uint64_t wall_ns = thread_take_wall(thread, time_ns);
+    uint64_t queued_ns = thread->queued_ns - thread->told_queued_ns;
+    thread->told_queued_ns = thread->queued_ns;
+    if (!is_running) {
+        snapshot_send(sampler, thread, copy, wall_ns + thread->owed_sleep_ns, 0);
+        thread->owed_sleep_ns = 0;
+        return;
+    }
+    /* The kernel reports a wait for a core when it ends, so it can exceed this snapshot's time. */
+    uint64_t least_ns = MIN_OF(wall_ns, sampler->options->period_ns) / 8 + 1;
+    uint64_t claim_ns = MAX_OF(wall_ns - MIN_OF(wall_ns, queued_ns), least_ns);
+    snapshot_send(sampler, thread, copy, wall_ns,
+                  thread->orders ? sampler->probe_period_ns * MAX_OF(thread->unsent_samples, 1)
+                                 : claim_ns);
 }
 
 static void count_hold(struct sampler *sampler, struct thread *thread, uint64_t since_ns,
@@ -221,7 +236,7 @@ void snapshot_stopped(struct sampler *sampler, const struct os_stop *stop)
     memory_view_end(sampler->view, &thread->plan);
     sampler->counters.torn += outcome == TORN;
     if (outcome == COPIED)
-        send_snapshot(sampler, thread, &copy, !stop->is_waiting, now_ns);
+        send_copy(sampler, thread, &copy, !stop->is_waiting, now_ns);
 }
 
 bool snapshot_sleeping(struct sampler *sampler, struct thread *thread,
@@ -234,7 +249,7 @@ bool snapshot_sleeping(struct sampler *sampler, struct thread *thread,
     if (sampler->options->records_idle)
         memory_view_end(sampler->view, &thread->plan);
     if (is_true)
-        send_snapshot(sampler, thread, &copy, false, os_now_ns());
+        send_copy(sampler, thread, &copy, false, os_now_ns());
     return is_true;
 }
 
@@ -245,5 +260,5 @@ void snapshot_running(struct sampler *sampler, struct thread *thread)
     memory_view_end(sampler->view, &thread->plan);
     sampler->counters.torn += outcome == TORN;
     if (outcome == COPIED)
-        send_snapshot(sampler, thread, &copy, true, os_now_ns());
+        send_copy(sampler, thread, &copy, true, os_now_ns());
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/base/map.h"
+#include "recorder/os_probe.h"
 #include "recorder/python/python.h"
 #include "recorder/sampler/channel.h"
 #include "recorder/sampler/code_map.h"
@@ -33,6 +34,14 @@ struct thread {
     unsigned torn_in_a_row;
     bool is_sampled; /* At least once. */
     bool is_gone;
+
+    /* Where the probe samples it. */
+    struct probe_orders *orders; /* Borrowed from the probe; null if it is not watched. */
+    uint64_t owed_sleep_ns;      /* Passed between its samples, while no look found it asleep. */
+    unsigned unsent_samples;     /* Since its last snapshot. */
+    unsigned missed_in_a_row;
+    bool has_old_orders;
+    bool wants_stop;
 };
 
 struct process {
@@ -67,6 +76,10 @@ struct process {
     uint64_t next_upkeep_ns;
     uint64_t upkeep_interval_ns;
     uint64_t upkeep_allowed_ns; /* Not sooner than this, given what it cost. */
+
+    /* What the probe copies for every thread, because a reading once missed it. */
+    struct probe_range probe_ranges[PROBE_MAX_RANGES];
+    size_t probe_ranges_learnt;
 };
 
 struct sampler {
@@ -74,6 +87,9 @@ struct sampler {
     struct os_link *link;
     struct channel *channel;
     struct os_tracker *tracker;
+    struct os_probe *probe; /* Null unless the capture is `bpf`. */
+    uint64_t probe_period_ns;
+    uint64_t round_period_ns;
     struct buffer outbox; /* Events that are not in the ring yet. */
     struct sampler_counters counters;
 
@@ -92,6 +108,7 @@ struct sampler {
     /* Kept between snapshots, so that nothing is allocated while a thread is held. */
     struct os_sightings sightings;
     VECTOR(struct thread *) runners;
+    VECTOR(os_tid) to_stop; /* Whose stacks the probe could not copy. */
     struct memory_view *view;
     struct buffer stack_copies[2];
     struct python_stack python_stack;

@@ -1,0 +1,34 @@
+# Defines recorder_probe where libbpf and a clang that targets BPF are installed.
+rawprof_dependency(libbpf OPTIONAL HEADER bpf/libbpf_version.h LIBRARY bpf PACKAGE libbpf-dev)
+find_program(RAWPROF_BPF_CLANG clang DOC "The clang that builds the BPF program")
+if(NOT TARGET dep::libbpf)
+  return()
+endif()
+file(STRINGS ${libbpf_INCLUDE_DIR}/bpf/libbpf_version.h major REGEX "LIBBPF_MAJOR_VERSION [1-9]")
+if(NOT major OR NOT RAWPROF_BPF_CLANG)
+  message(STATUS "Building without --capture bpf: it takes clang and libbpf 1.0 or later")
+  return()
+endif()
+
+set(flags -target bpf -O2 -g -std=gnu11 -ffreestanding -Wall -Wextra -I${PROJECT_SOURCE_DIR})
+foreach(folder ${libbpf_INCLUDE_DIR} ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES})
+  list(APPEND flags -idirafter${folder})
+endforeach()
+if(RAWPROF_WERROR)
+  list(APPEND flags -Werror)
+endif()
+# clang-tidy finds the flags here.
+string(REPLACE ";" "\n" lines "${flags}")
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compile_flags.txt "${lines}\n")
+
+set(object ${CMAKE_CURRENT_BINARY_DIR}/probe.bpf.o)
+add_custom_command(
+  OUTPUT ${object}
+  COMMAND ${RAWPROF_BPF_CLANG} ${flags} -c ${CMAKE_CURRENT_SOURCE_DIR}/probe.bpf.c -o ${object}
+  DEPENDS probe.bpf.c shared.h ../../probe_format.h ../../python/route.h ../../python/layout.h
+  VERBATIM)
+set_source_files_properties(probe.c PROPERTIES OBJECT_DEPENDS ${object})
+
+add_library(recorder_probe STATIC probe.c)
+target_compile_definitions(recorder_probe PRIVATE PROBE_OBJECT="${object}")
+target_link_libraries(recorder_probe PUBLIC recorder_os PRIVATE dep::libbpf)

@@ -1,0 +1,44 @@
+/* What the sampler and the probe in the kernel tell each other. Integers only, for BPF. */
+#pragma once
+
+#include "recorder/arch/x86_64.h"
+#include "recorder/python/route.h"
+
+#define PROBE_MAX_THREADS 2048U
+#define PROBE_MAX_RANGES 24U
+#define PROBE_MAX_PIECE 4096U
+#define PROBE_MAX_KERNEL_FRAMES 64U
+
+/* A sample that needs more than this is marked as too deep. */
+#define PROBE_MAX_DATA (192U << 10)
+
+struct probe_range {
+    uint64_t address;
+    uint64_t size;
+};
+
+/* What to copy of one thread. The sampler changes it at any time: it is only advice. */
+struct probe_orders {
+    uint64_t thread_id;
+    uint64_t stack_top;      /* Copy up to here; 0 if it is not known yet. */
+    uint64_t thread_pointer; /* Its pthread_t, or 0. */
+    uint32_t tid;
+    uint32_t copies_stack;
+    struct probe_range ranges[PROBE_MAX_RANGES]; /* Copied every time, up to one of size 0. */
+    struct python_route python;
+};
+
+/*
+ * Followed by the kernel's frames, the native stack, and then pieces of memory: each a probe_range
+ * and its bytes. All of these are padded to 8 bytes.
+ */
+struct probe_sample {
+    uint64_t thread_id;
+    uint64_t time_ns;
+    uint64_t registers[REGISTER_COUNT];
+    uint64_t stack_address;
+    uint32_t stack_size;
+    uint32_t kernel_size;
+    uint32_t tid;
+    uint32_t is_too_deep;
+};

@@ -1,0 +1,197 @@
+/*
+ * A probe's sample is a copy of some memory, made a few milliseconds ago. It is read exactly as a
+ * stopped thread is. If the reading wants anything that is not in the copy, that may have changed
+ * since, so the sample is dropped; and the probe is told to copy that too from then on.
+ */
+#include "recorder/sampler/probed.h"
+
+#include "formats/base/cursor.h"
+#include "formats/base/duration.h"
+#include "recorder/sampler/roster.h"
+#include "recorder/sampler/snapshot.h"
+
+#define MOST_MISSED_IN_A_ROW 4U
+
+/* A thread that is not once found asleep in this long was kept from its core in some other way. */
+#define MOST_OWED_SLEEP_NS (200 * NS_PER_MS)
+
+static void write_orders(struct sampler *sampler, struct thread *thread)
+{
+    struct probe_orders *orders = thread->orders;
+    orders->thread_id = thread->id;
+    orders->tid = thread->tid;
+    orders->copies_stack = sampler->options->records_native;
+    memcpy(orders->ranges, thread->process->probe_ranges, sizeof(orders->ranges));
+    if (thread->python)
+        python_describe(thread->python, &orders->python);
+    else
+        orders->python.interpreters = 0;
+}
+
+bool probed_watch(struct sampler *sampler, struct thread *thread)
+{
+    if (!sampler->probe)
+        return false;
+    if (!thread->orders)
+        thread->orders = os_probe_watch(sampler->probe, thread->tid);
+    if (thread->orders && (thread->orders->thread_id != thread->id || thread->has_old_orders)) {
+        if (thread->orders->thread_id != thread->id)
+            thread->orders->stack_top = thread->orders->thread_pointer = 0;
+        write_orders(sampler, thread);
+        thread->has_old_orders = false;
+    }
+    return thread->orders != NULL;
+}
+
+void probed_unwatch(struct sampler *sampler, struct thread *thread)
+{
+    if (thread->orders)
+        os_probe_unwatch(sampler->probe, TAKE(thread->orders));
+}
+
+static void learn_range(struct process *process, struct probe_range wanted)
+{
+    for (size_t i = 0; i < PROBE_MAX_RANGES; i++) {
+        const struct probe_range *known = &process->probe_ranges[i];
+        if (wanted.address >= known->address &&
+            wanted.address + wanted.size <= known->address + known->size)
+            return;
+    }
+    if (wanted.size <= PROBE_MAX_PIECE)
+        process->probe_ranges[process->probe_ranges_learnt++ % PROBE_MAX_RANGES] = wanted;
+}
+
+/* Returns whether there were any. */
+static bool learn_misses(struct sampler *sampler, struct thread *thread)
+{
+    size_t count;
+    const struct probe_range *misses = memory_view_take_misses(sampler->view, &count);
+    /* A long list comes from a thread state that the probe did not know of, which it now will. */
+    for (size_t i = 0; count <= PROBE_MAX_RANGES / 2 && i < count; i++)
+        learn_range(thread->process, misses[i]);
+    thread->has_old_orders |= count != 0;
+    return count != 0;
+}
+
+/* False unless the copy reaches the root of the thread's own stack. */
+static bool check_stack(struct sampler *sampler, struct thread *thread, const struct copy *copy)
+{
+    struct os_read wanted;
+    uint64_t stack_pointer = copy->registers->values[REGISTER_STACK];
+    bool is_own = snapshot_plan_stack(sampler, thread, stack_pointer, &wanted);
+    uint64_t top = wanted.address + wanted.size;
+    if (is_own && thread->orders->stack_top != top) {
+        thread->orders->stack_top = top;
+        thread->orders->thread_pointer = os_thread_stack_top(thread->os, stack_pointer);
+    }
+    return is_own && copy->stacks[0].address + copy->stacks[0].size >= top;
+}
+
+static enum outcome replay(struct sampler *sampler, struct thread *thread, const struct copy *copy,
+                           uint64_t time_ns)
+{
+    /* A program that is there now, and was before the sample, was there for it. */
+    struct process *process = thread->process;
+    process->has_replaced_image = !witness_holds(&process->image.witness, sampler->view);
+    learn_misses(sampler, thread);
+    if (process->has_replaced_image)
+        return UNUSABLE;
+
+    /* Likewise a library, unless this program is known to swap them. */
+    if (copy->registers) {
+        bool is_current = snapshot_check_code(sampler, process, copy, time_ns);
+        bool is_late = learn_misses(sampler, thread) && process->code.has_unloaded;
+        process->code.is_doubtful |= !is_current;
+        if (!is_current || is_late)
+            return UNUSABLE;
+    }
+    enum outcome outcome = snapshot_read_python(sampler, thread, copy);
+    return learn_misses(sampler, thread) ? UNUSABLE : outcome;
+}
+
+/*
+ * The probe's clock runs only while the thread does. The rest of the time since its last event went
+ * into waiting for a core, or into sleeps that the next sleeping snapshot will stand for.
+ */
+static uint64_t take_wall(struct sampler *sampler, struct thread *thread, uint64_t time_ns)
+{
+    uint64_t on_core_ns = sampler->probe_period_ns * thread->unsent_samples;
+    if (thread->asleep_since_ns)
+        thread_send_still(sampler, thread, time_ns - on_core_ns);
+    thread->asleep_since_ns = thread->next_look_ns = 0;
+
+    uint64_t wall_ns = thread->owed_sleep_ns + thread_take_wall(thread, time_ns);
+    uint64_t queued_ns =
+        MIN_OF(thread->queued_ns - thread->told_queued_ns, wall_ns - MIN_OF(wall_ns, on_core_ns));
+    thread->told_queued_ns += queued_ns;
+    thread->owed_sleep_ns = wall_ns - MIN_OF(wall_ns, on_core_ns + queued_ns);
+    thread->owed_sleep_ns -=
+        thread->owed_sleep_ns > MOST_OWED_SLEEP_NS ? MIN_OF(on_core_ns, thread->owed_sleep_ns) : 0;
+    return wall_ns - thread->owed_sleep_ns;
+}
+
+static enum outcome read_sample(struct sampler *sampler, struct thread *thread,
+                                const struct probe_sample *sample, size_t size)
+{
+    struct registers registers = {.known = REGISTERS_ALL};
+    memcpy(registers.values, sample->registers, sizeof(registers.values));
+    struct copy copy = {.registers = sampler->options->records_native ? &registers : NULL};
+    struct cursor data = cursor_over(sample + 1, size - sizeof(*sample));
+    copy.kernel_frames =
+        (struct bytes){cursor_bytes(&data, sample->kernel_size), sample->kernel_size};
+    copy.stacks[0] = (struct os_read){
+        sample->stack_address, (void *)cursor_bytes(&data, sample->stack_size), sample->stack_size};
+    if ((copy.registers && !check_stack(sampler, thread, &copy)) || sample->is_too_deep ||
+        data.failed)
+        return UNUSABLE;
+
+    memory_view_begin_replay(sampler->view, thread->process->os, &copy.stacks[0],
+                             data.data + data.offset, cursor_left(&data));
+    enum outcome outcome = replay(sampler, thread, &copy, sample->time_ns);
+    memory_view_end(sampler->view, NULL);
+    if (outcome == COPIED) {
+        uint64_t wall_ns = take_wall(sampler, thread, sample->time_ns);
+        snapshot_send(sampler, thread, &copy, wall_ns, sampler->probe_period_ns);
+    }
+    return outcome;
+}
+
+static void take_sample(void *context, const struct probe_sample *sample, size_t size)
+{
+    struct sampler *sampler = context;
+    struct thread *thread = map_find_pointer(&sampler->thread_by_tid, sample->tid);
+    if (!thread || !thread->orders || !thread->id || thread->id != sample->thread_id ||
+        thread->process->has_replaced_image)
+        return;
+    thread->unsent_samples++;
+    enum outcome outcome = read_sample(sampler, thread, sample, size);
+    sampler->counters.torn += outcome == TORN;
+    thread->missed_in_a_row = outcome == UNUSABLE ? thread->missed_in_a_row + 1 : 0;
+    probed_watch(sampler, thread);
+
+    /* Right after exec the stack seems too deep, because it is elsewhere. */
+    bool is_hopeless = thread->missed_in_a_row > (sample->is_too_deep ? 1 : MOST_MISSED_IN_A_ROW);
+    if (is_hopeless && !thread->wants_stop)
+        thread->wants_stop = vector_append(&sampler->to_stop, thread->tid);
+    else
+        sampler->counters.unusable += outcome == UNUSABLE;
+}
+
+void probed_drain(struct sampler *sampler)
+{
+    if (sampler->probe)
+        os_probe_drain(sampler->probe, take_sample, sampler);
+}
+
+static void discard_sample(void *context, const struct probe_sample *sample, size_t size)
+{
+    (void)sample;
+    (void)size;
+    ((struct sampler *)context)->counters.lost++;
+}
+
+void probed_discard(struct sampler *sampler)
+{
+    if (sampler->probe)
+        os_probe_drain(sampler->probe, discard_sample, sampler);
+}

@@ -1,0 +1,17 @@
+/* Threads that the probe samples. The rounds still find them, and take their sleeping stacks. */
+#pragma once
+
+#include "recorder/sampler/state.h"
+
+/*
+ * Has the probe watch the thread, and brings its orders up to date. Its process must be prepared.
+ * False if the thread has to be stopped instead.
+ */
+bool probed_watch(struct sampler *sampler, struct thread *thread);
+void probed_unwatch(struct sampler *sampler, struct thread *thread);
+
+/* Sends the waiting samples on, and lists in `to_stop` the threads that it could not do. */
+void probed_drain(struct sampler *sampler);
+
+/* Counts the waiting samples as lost. */
+void probed_discard(struct sampler *sampler);
