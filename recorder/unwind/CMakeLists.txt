@@ -2,7 +2,10 @@ add_library(recorder_unwind STATIC
   frame_rule.c
   mapping.c
   rule_cache.c
-  unwinder.c)
+  unwinder.c
+  x86_64/idioms.c
+  x86_64/instruction.c
+  x86_64/trace.c)
 target_link_libraries(recorder_unwind PUBLIC formats_base schema_raw)
 
 if(NOT WIN32)

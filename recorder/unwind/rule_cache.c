@@ -8,6 +8,9 @@ void rule_cache_deinit(struct rule_cache *cache)
     map_deinit(&cache->by_key);
     interner_deinit(&cache->distinct);
     vector_deinit(&cache->rules);
+    map_deinit(&cache->return_sites);
+    map_deinit(&cache->frame_extents);
+    map_deinit(&cache->functions);
 }
 
 void rule_cache_add(struct rule_cache *cache, uint64_t key, const struct frame_rule *rule)
@@ -20,4 +23,10 @@ void rule_cache_add(struct rule_cache *cache, uint64_t key, const struct frame_r
         (index == cache->rules.count && !vector_append(&cache->rules, *rule)) ||
         !map_put(&cache->by_key, key, index))
         rule_cache_deinit(cache);
+}
+
+void rule_cache_note(struct map *map, uint64_t key, uint64_t value)
+{
+    if (map->count >= MOST_KEYS || !map_put(map, key, value))
+        map_deinit(map);
 }

@@ -10,7 +10,10 @@ struct rule_cache {
     struct map by_key; /* To an index into `rules`. */
     struct interner distinct;
     VECTOR(struct frame_rule) rules;
-    uint64_t expiry_ns; /* For code that may change. */
+    struct map return_sites;  /* Whether a function may return to the address. */
+    struct map frame_extents; /* Each a struct frame_extent. */
+    struct map functions;     /* The start of the one around the address. */
+    uint64_t expiry_ns;       /* For code that may change. */
 };
 
 /* Leaves the cache empty and usable. */
@@ -25,3 +28,6 @@ static inline const struct frame_rule *rule_cache_find(const struct rule_cache *
 
 /* A full cache is emptied first. Without memory the rule is just not kept. */
 void rule_cache_add(struct rule_cache *cache, uint64_t key, const struct frame_rule *rule);
+
+/* Like map_put, for the cache's other maps, and bounded likewise. */
+void rule_cache_note(struct map *map, uint64_t key, uint64_t value);

@@ -1,6 +1,51 @@
+/*
+ * A frame's rule comes from its module's tables, or else from its code (machine_code.h), in which
+ * case the caller that it gives is checked.
+ *
+ * A sleeper comes without its frame pointer. Some callee has usually saved it; if none has, it is
+ * worked out. The stack is full of records that earlier calls left behind and that still lead to
+ * the root, so merely finding one proves nothing. Instead the function's code says how far above
+ * the stack pointer its record lies. Only for a frame that grows at run time is the stack searched,
+ * and then for a call of that very function.
+ */
 #include "recorder/unwind/unwinder.h"
 
+#include "formats/base/duration.h"
+#include "recorder/unwind/machine_code.h"
 #include "recorder/unwind/module.h"
+#include "recorder/unwind/target.h"
+
+#define MOST_FRAMES (1U << 20)
+#define MOST_SIGNAL_FRAMES 256U
+#define MOST_TRIALS 8U
+#define MOST_CANDIDATES 1024U
+
+/* Of the frames above a record that was searched for, so many are checked against it. */
+#define CHECKED_CALLERS 32U
+
+/* How long code made at run time is taken to stay the same. */
+#define JIT_RULES_NS NS_PER_S
+
+enum outcome {
+    OUTCOME_GOES_ON,
+    OUTCOME_ROOT,
+    OUTCOME_LOST,
+    OUTCOME_NEEDS_FRAME_POINTER,
+    OUTCOME_NO_MEMORY,
+};
+
+struct walk {
+    const struct address_space *space;
+    uint64_t time_ns;
+    struct native_stack *stack;
+    struct stack_reader reader;
+    unsigned signal_frames;
+
+    /* Of the last frame in the stack. */
+    struct registers registers;
+    struct mapping *mapping;
+    bool is_return;
+};
 
 void native_stack_deinit(struct native_stack *stack)
 {
@@ -8,45 +53,261 @@ void native_stack_deinit(struct native_stack *stack)
     vector_deinit(&stack->mappings);
 }
 
+/* What was learned of a process that has ended is the best there will be. */
+static void expire_jit_rules(struct mapping *mapping, uint64_t address, uint64_t time_ns)
+{
+    struct binary *binary = mapping->binary;
+    uint8_t byte;
+    if (time_ns < binary->rules.expiry_ns)
+        return;
+    if (target_read(mapping->pid, address, &byte, 1)) {
+        rule_cache_deinit(&binary->rules);
+        binary_forget_code(binary);
+    }
+    binary->rules.expiry_ns = time_ns + JIT_RULES_NS;
+}
+
+/* Null if the address is not code. Running out of memory leaves the mapping unprepared. */
+static struct mapping *find_code(const struct walk *walk, uint64_t address)
+{
+    struct mapping *mapping = walk->mapping;
+    if (mapping && mapping_contains(mapping, address))
+        return mapping;
+    mapping = address_space_find(walk->space, address);
+    if (mapping && (mapping->is_prepared || mapping_prepare(mapping)) && !mapping->binary->module)
+        expire_jit_rules(mapping, address, walk->time_ns);
+    return mapping;
+}
+
+/* Code made at run time may have been added to a page since it was copied. */
+static void refresh_code(struct mapping *mapping)
+{
+    if (!mapping->binary->module)
+        binary_forget_code(mapping->binary);
+}
+
+/* Borrowed from the cache or from `storage`. */
+static const struct frame_rule *find_rule(const struct walk *walk, struct frame_rule *storage)
+{
+    struct binary *binary = walk->mapping->binary;
+    uint64_t pc = walk->registers.values[REGISTER_PC];
+    uint64_t address = pc - walk->is_return - walk->mapping->bias;
+    const struct frame_rule *known = rule_cache_find(&binary->rules, address);
+    if (known)
+        return known;
+    storage->kind = RULE_NONE;
+    if (binary->module)
+        module_find_rule(binary->module, address, storage);
+    if (storage->kind == RULE_NONE) {
+        refresh_code(walk->mapping);
+        code_derive_rule(walk->mapping, pc, walk->is_return, storage);
+    }
+    rule_cache_add(&binary->rules, address, storage);
+    return storage;
+}
+
+static bool is_return_site(const struct walk *walk, uint64_t address)
+{
+    struct mapping *mapping = find_code(walk, address - 1);
+    if (!mapping || !mapping->is_prepared)
+        return false;
+    struct map *sites = &mapping->binary->rules.return_sites;
+    const uint64_t *known = map_find(sites, address - mapping->bias);
+    if (known)
+        return *known;
+    refresh_code(mapping);
+    bool is_site = code_is_return_site(mapping, address);
+    rule_cache_note(sites, address - mapping->bias, is_site);
+    return is_site;
+}
+
+static enum outcome enter_frame(struct walk *walk)
+{
+    uint64_t pc = walk->registers.values[REGISTER_PC];
+    uint64_t sp = walk->registers.values[REGISTER_STACK];
+    struct native_stack *stack = walk->stack;
+    walk->mapping = find_code(walk, pc - walk->is_return);
+    if (!walk->mapping || stack->frames.count >= MOST_FRAMES)
+        return OUTCOME_LOST;
+    if (!walk->mapping->is_prepared || !vector_append(&stack->mappings, walk->mapping) ||
+        !vector_append(&stack->frames, (struct native_frame){pc, sp, sp, walk->is_return}))
+        return OUTCOME_NO_MEMORY;
+    return OUTCOME_GOES_ON;
+}
+
+/* The stack only climbs. vfork keeps its return address in a register, so a leaf may have no frame.
+ */
+static bool is_plausible(const struct walk *walk, bool is_derived, const struct registers *caller)
+{
+    uint64_t sp = caller->values[REGISTER_STACK];
+    uint64_t own_sp = walk->registers.values[REGISTER_STACK];
+    if (sp < own_sp || sp - own_sp < (walk->is_return ? sizeof(sp) : 0))
+        return false;
+    return !is_derived || (sp % 16 == 0 && is_return_site(walk, caller->values[REGISTER_PC]));
+}
+
+static enum outcome step(struct walk *walk)
+{
+    struct frame_rule storage;
+    const struct frame_rule *rule = find_rule(walk, &storage);
+    enum rule_kind kind = rule->kind;
+    if (kind == RULE_ROOT || (rule->is_derived && !walk->is_return &&
+                              code_is_new_thread(walk->mapping, &walk->registers)))
+        return OUTCOME_ROOT;
+    if (kind == RULE_NONE)
+        return OUTCOME_LOST;
+    if (rule->cfa_base == REGISTER_FRAME && !registers_know(&walk->registers, REGISTER_FRAME))
+        return OUTCOME_NEEDS_FRAME_POINTER;
+
+    struct registers caller;
+    if (!frame_rule_apply(rule, &walk->reader, &walk->registers, &caller))
+        return OUTCOME_LOST;
+    if (kind == RULE_SIGNAL) {
+        if (++walk->signal_frames > MOST_SIGNAL_FRAMES)
+            return OUTCOME_LOST;
+        /* The handler's stack may lie anywhere, and is not the one whose root is wanted. */
+        walk->reader.highest = 0;
+    } else {
+        if (!is_plausible(walk, rule->is_derived, &caller))
+            return OUTCOME_LOST;
+        walk->stack->frames.items[walk->stack->frames.count - 1].stack_end =
+            caller.values[REGISTER_STACK];
+    }
+    walk->registers = caller;
+    walk->is_return = kind == RULE_CALL;
+    return enter_frame(walk);
+}
+
+static enum outcome walk_on(struct walk *walk)
+{
+    enum outcome outcome = OUTCOME_GOES_ON;
+    while (outcome == OUTCOME_GOES_ON)
+        outcome = step(walk);
+    return outcome;
+}
+
+/* Recovering the frame pointer */
+
+/* A run-time address, or 0. */
+static uint64_t function_around(struct mapping *mapping, uint64_t address)
+{
+    struct binary *binary = mapping->binary;
+    if (!binary->module)
+        return 0;
+    address -= mapping->bias;
+    const uint64_t *known = map_find(&binary->rules.functions, address);
+    uint64_t start = known ? *known : module_find_function(binary->module, address);
+    if (!known)
+        rule_cache_note(&binary->rules.functions, address, start);
+    return start ? start + mapping->bias : 0;
+}
+
+static struct frame_extent find_extent(struct mapping *mapping, uint64_t function, uint64_t pc)
+{
+    struct map *extents = &mapping->binary->rules.frame_extents;
+    const uint64_t *known = map_find(extents, pc - mapping->bias);
+    if (known)
+        return (struct frame_extent){(uint32_t)*known, (uint32_t)(*known >> 32)};
+    struct frame_extent extent = code_measure_frame(mapping, function, pc);
+    rule_cache_note(extents, pc - mapping->bias, (uint64_t)extent.slack << 32 | extent.least);
+    return extent;
+}
+
+/* The less is known of where the record lies, the more its return address has to prove. */
+static bool may_be_caller(const struct walk *walk, uint64_t address, uint64_t function,
+                          struct frame_extent extent)
+{
+    if (!is_return_site(walk, address))
+        return false;
+    uint64_t target = extent.slack ? code_call_target(walk->space, address) : function;
+    return target == function || (!target && extent.slack < FRAME_UNBOUNDED);
+}
+
+/*
+ * A record left by an earlier, deeper call of the function leads through frames that are gone to
+ * the true record, whose call of the function then seems to have reached another.
+ */
+static bool passes_true_record(const struct walk *walk, size_t first_caller, uint64_t function)
+{
+    const struct native_stack *stack = walk->stack;
+    size_t end = MIN_OF(stack->frames.count, first_caller + CHECKED_CALLERS);
+    for (size_t i = first_caller + 1; i < end; i++) {
+        const struct native_frame *callee = &stack->frames.items[i - 1];
+        if (stack->frames.items[i].is_return &&
+            code_call_target(walk->space, stack->frames.items[i].pc) == function &&
+            function_around(stack->mappings.items[i - 1], callee->pc - callee->is_return) !=
+                function)
+            return true;
+    }
+    return false;
+}
+
+/* Leaves the walk as it was, unless it got to the root or the record's place is certain. */
+static enum outcome try_record(struct walk *walk, uint64_t record, uint64_t function,
+                               bool is_certain)
+{
+    size_t count = walk->stack->frames.count;
+    struct walk trial = *walk;
+    trial.registers.values[REGISTER_FRAME] = record;
+    trial.registers.known |= 1U << REGISTER_FRAME;
+    enum outcome outcome = walk_on(&trial);
+    if (is_certain || outcome == OUTCOME_NO_MEMORY ||
+        (outcome == OUTCOME_ROOT && !passes_true_record(walk, count, function))) {
+        *walk = trial;
+        return outcome;
+    }
+    walk->stack->frames.count = walk->stack->mappings.count = count;
+    walk->stack->frames.items[count - 1].stack_end = walk->registers.values[REGISTER_STACK];
+    return OUTCOME_GOES_ON;
+}
+
+static enum outcome recover_frame_pointer(struct walk *walk)
+{
+    uint64_t pc = walk->registers.values[REGISTER_PC];
+    uint64_t function = function_around(walk->mapping, pc - walk->is_return);
+    if (!function)
+        return OUTCOME_LOST;
+    struct frame_extent extent = find_extent(walk->mapping, function, pc);
+    uint64_t lowest = walk->registers.values[REGISTER_STACK] + extent.least;
+    struct stack_reader reader = walk->reader;
+    unsigned trials = 0;
+    unsigned candidates = 0;
+    uint64_t address;
+    for (uint64_t distance = 0;
+         distance <= extent.slack && trials < MOST_TRIALS && candidates < MOST_CANDIDATES &&
+         stack_read(&reader, lowest + distance + sizeof(address), &address);
+         distance += sizeof(address)) {
+        uint64_t record = lowest + distance;
+        if ((extent.slack && record % 16) || !address_space_find(walk->space, address - 1))
+            continue;
+        candidates++;
+        if (!may_be_caller(walk, address, function, extent))
+            continue;
+        trials++;
+        enum outcome outcome = try_record(walk, record, function, !extent.slack);
+        if (outcome != OUTCOME_GOES_ON)
+            return outcome;
+    }
+    return OUTCOME_LOST;
+}
+
 bool unwind_snapshot(const struct address_space *space, const struct snapshot_event *snapshot,
                      uint64_t time_ns, struct native_stack *stack, uint64_t *root_ret)
 {
-    (void)time_ns;
-    struct stack_reader reader = {snapshot->stacks, 0};
-    struct registers frame = snapshot->registers;
-    bool is_return = false;
+    struct walk walk = {
+        .space = space,
+        .time_ns = time_ns,
+        .stack = stack,
+        .reader = {snapshot->stacks, 0},
+        .registers = snapshot->registers,
+    };
     stack->frames.count = stack->mappings.count = 0;
-    stack->is_complete = false;
-    while (stack->frames.count < 1U << 20) {
-        uint64_t pc = frame.values[REGISTER_PC];
-        uint64_t sp = frame.values[REGISTER_STACK];
-        struct mapping *mapping = address_space_find(space, pc - is_return);
-        if (!mapping)
-            break;
-        if (!mapping_prepare(mapping) || !vector_append(&stack->mappings, mapping) ||
-            !vector_append(&stack->frames, (struct native_frame){pc, sp, sp, is_return}))
-            return false;
-        struct binary *binary = mapping->binary;
-        uint64_t address = pc - is_return - mapping->bias;
-        struct frame_rule fresh = {0};
-        const struct frame_rule *rule = rule_cache_find(&binary->rules, address);
-        if (!rule) {
-            if (binary->module)
-                module_find_rule(binary->module, address, &fresh);
-            rule_cache_add(&binary->rules, address, &fresh);
-            rule = &fresh;
-        }
-        struct registers caller;
-        stack->is_complete = rule->kind == RULE_ROOT;
-        if (rule->kind == RULE_NONE || rule->kind == RULE_ROOT ||
-            !frame_rule_apply(rule, &reader, &frame, &caller) ||
-            (rule->kind == RULE_CALL && caller.values[REGISTER_STACK] < sp + is_return))
-            break;
-        if (rule->kind == RULE_CALL)
-            stack->frames.items[stack->frames.count - 1].stack_end = caller.values[REGISTER_STACK];
-        is_return = rule->kind == RULE_CALL;
-        frame = caller;
-    }
-    *root_ret = MAX_OF(reader.highest, frame.values[REGISTER_STACK]);
-    return true;
+    enum outcome outcome = enter_frame(&walk);
+    if (outcome == OUTCOME_GOES_ON)
+        outcome = walk_on(&walk);
+    if (outcome == OUTCOME_NEEDS_FRAME_POINTER)
+        outcome = recover_frame_pointer(&walk);
+    stack->is_complete = outcome == OUTCOME_ROOT;
+    *root_ret = MAX_OF(walk.reader.highest, walk.registers.values[REGISTER_STACK]);
+    return outcome != OUTCOME_NO_MEMORY;
 }

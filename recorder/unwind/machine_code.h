@@ -1,0 +1,33 @@
+/*
+ * What the unwinder learns from instructions, where tables or registers are missing. Each
+ * architecture implements this in its own folder. Addresses are run-time ones, in a prepared
+ * mapping.
+ */
+#pragma once
+
+#include "recorder/unwind/mapping.h"
+
+/* Works out the rule at `pc` from the code that follows it. RULE_NONE unless that is certain. */
+void code_derive_rule(struct mapping *mapping, uint64_t pc, bool is_return,
+                      struct frame_rule *rule_ret);
+
+/* Whether these are the registers of a new thread that has not yet left the call that made it. */
+bool code_is_new_thread(struct mapping *mapping, const struct registers *registers);
+
+/* Whether a function may return there: a call comes before it, or it ends a signal handler. */
+bool code_is_return_site(struct mapping *mapping, uint64_t address);
+
+/* The function that the call before `address` leads to, past any stub. 0 if it cannot be told. */
+uint64_t code_call_target(const struct address_space *space, uint64_t address);
+
+/* The frame pointer lies from `least` to `least + slack` bytes above the stack pointer. */
+struct frame_extent {
+    uint32_t least;
+    uint32_t slack;
+};
+
+/* The slack of a frame that grows at run time, or that could not be measured. */
+#define FRAME_UNBOUNDED (1U << 20)
+
+/* Measures the frame at `pc` of a function that keeps a frame pointer. */
+struct frame_extent code_measure_frame(struct mapping *mapping, uint64_t function, uint64_t pc);
