@@ -1,0 +1,261 @@
+/*
+ * Unwinds this very process. The processor traps after every instruction of a function under test,
+ * and each time the stack must be the one that a shadow stack of the calls and returns says it is.
+ */
+#include <elf.h>
+#include <link.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "recorder/unwind/module.h"
+#include "recorder/unwind/target.h"
+#include "recorder/unwind/unwinder.h"
+#include "recorder/unwind/x86_64/trace.h"
+#include "tests/unit/unit.h"
+#include "tests/unit/unwind_subjects.h"
+
+#define TRAP_FLAG 0x100
+#define COPIED_BYTES 65536U
+
+struct tally {
+    unsigned whole;
+    unsigned cut;   /* True as far as it goes. */
+    unsigned wrong;
+};
+
+/* A signal handler has no argument to carry this. */
+static struct {
+    struct binary_set binaries;
+    struct address_space space;
+    struct native_stack stack;
+    uint64_t stack_top;
+    uint8_t copy[COPIED_BYTES];
+
+    uint64_t shadow[64]; /* Return addresses, outermost first. */
+    size_t depth;
+    uint64_t last_pc;
+    uint64_t last_sp;
+    size_t outer_frames; /* Of the first stack. */
+    struct tally running;
+    struct tally sleeping;
+} self;
+
+static void add_mapping(const struct dl_phdr_info *info, const ElfW(Phdr) *segment)
+{
+    uint64_t base = (uintptr_t)info->dlpi_phdr & ~(uint64_t)(ARCH_PAGE_SIZE - 1);
+    bool is_vdso = base == getauxval(AT_SYSINFO_EHDR);
+    uint64_t lead = segment->p_offset % ARCH_PAGE_SIZE;
+    const char *path = *info->dlpi_name ? info->dlpi_name : "/proc/self/exe";
+    struct stat status = {0};
+    stat(path, &status);
+    struct mapping_event event = {
+        .kind = is_vdso ? OS_MAPPING_VDSO : OS_MAPPING_FILE,
+        .start = info->dlpi_addr + segment->p_vaddr - lead,
+        .end = info->dlpi_addr + segment->p_vaddr + segment->p_memsz,
+        .file_offset = segment->p_offset - lead,
+        .base = base,
+        .inode = status.st_ino,
+        .path = bytes_of_string(path),
+        .head = {self.copy, is_vdso ? segment->p_filesz : ARCH_PAGE_SIZE},
+    };
+    assert_true(target_read((os_pid)getpid(), base, self.copy, event.head.size));
+    struct mapping *mapping = mapping_create(&self.binaries, &event, (os_pid)getpid(), 1);
+    assert_true(mapping && address_space_add(&self.space, mapping) && mapping_prepare(mapping));
+    assert_int_equal(mapping->bias, info->dlpi_addr);
+}
+
+static int add_object(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    (void)context;
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        if (info->dlpi_phdr[i].p_type == PT_LOAD && info->dlpi_phdr[i].p_flags & PF_X)
+            add_mapping(info, &info->dlpi_phdr[i]);
+    }
+    return 0;
+}
+
+static struct registers registers_of(const ucontext_t *context)
+{
+    static const int order[REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                              REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                              REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    struct registers registers = {.known = REGISTERS_ALL};
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        registers.values[i] = (uint64_t)context->uc_mcontext.gregs[order[i]];
+    return registers;
+}
+
+/* Not by the decoder under test: a call pushes an address just past the last instruction. */
+static void follow_calls(uint64_t pc, uint64_t sp, uint64_t top)
+{
+    if (sp == self.last_sp - 8 && top - self.last_pc - 2 < 7 && pc != top)
+        self.shadow[self.depth++] = top;
+    else if (self.depth && pc == self.shadow[self.depth - 1])
+        self.depth--;
+    self.last_pc = pc;
+    self.last_sp = sp;
+}
+
+static void judge(const struct snapshot_event *snapshot, struct tally *tally)
+{
+    uint64_t root;
+    bool is_true = unwind_snapshot(&self.space, snapshot, 1, &self.stack, &root);
+    size_t count = self.stack.frames.count;
+    self.outer_frames = self.outer_frames ? self.outer_frames : count - self.depth;
+    for (size_t i = 1; i < count && i <= self.depth; i++)
+        is_true &= self.stack.frames.items[i].pc == self.shadow[self.depth - i];
+    if (self.stack.is_complete)
+        is_true &= count == self.outer_frames + self.depth && root <= self.stack_top;
+    tally->wrong += !is_true;
+    tally->whole += is_true && self.stack.is_complete;
+    tally->cut += is_true && !self.stack.is_complete;
+}
+
+static void on_trap(int signal, siginfo_t *info, void *context)
+{
+    (void)signal;
+    (void)info;
+    struct snapshot_event snapshot = {.registers = registers_of(context)};
+    uint64_t sp = snapshot.registers.values[REGISTER_STACK];
+    size_t size = MIN_OF(self.stack_top - sp, COPIED_BYTES);
+    uint64_t top;
+    if (!target_read((os_pid)getpid(), sp, self.copy, size))
+        abort();
+    snapshot.stacks[0] = (struct stack_copy){sp, {self.copy, size}};
+    memcpy(&top, self.copy, sizeof(top));
+    follow_calls(snapshot.registers.values[REGISTER_PC], sp, top);
+    if (!self.depth)
+        return;
+    judge(&snapshot, &self.running);
+    /* Only a leaf can be in a system call. */
+    snapshot.registers.known = 1U << REGISTER_STACK | 1U << REGISTER_PC;
+    if (self.last_pc == (uintptr_t)subject_leaf)
+        judge(&snapshot, &self.sleeping);
+}
+
+__attribute__((noinline, no_sanitize("address", "undefined"))) static void
+step_through(subject *first, subject *function, void (*leaf)(void))
+{
+    self.depth = self.outer_frames = 0;
+    self.running = self.sleeping = (struct tally){0};
+    if (first)
+        first(leaf, 16);
+    __asm__ volatile("pushfq; orq %0, (%%rsp); popfq" : : "i"(TRAP_FLAG) : "memory", "cc");
+    function(leaf, 1024);
+    __asm__ volatile("pushfq; andq %0, (%%rsp); popfq" : : "i"(~TRAP_FLAG) : "memory", "cc");
+}
+
+static void check_every_step(subject *function, void (*leaf)(void), unsigned least_steps)
+{
+    step_through(NULL, function, leaf);
+    assert_int_equal(self.running.wrong, 0);
+    assert_int_equal(self.running.cut, 0);
+    assert_in_range(self.running.whole, least_steps, UINT32_MAX);
+}
+
+TEST(every_instruction_of_awkward_frames_unwinds)
+{
+    check_every_step(with_fixed_frame, subject_leaf, 8);
+    check_every_step(with_growing_frame, subject_leaf, 8);
+    check_every_step(with_aligned_frame, subject_leaf, 8);
+    check_every_step(with_realigned_growing_frame, subject_leaf, 8);
+}
+
+TEST(every_instruction_of_assembly_without_tables_unwinds)
+{
+    check_every_step(without_tables, subject_leaf, 20);
+}
+
+TEST(every_instruction_of_the_plt_the_loader_and_the_vdso_unwinds)
+{
+    check_every_step(with_fixed_frame, subject_library_leaf, 100);
+}
+
+static void check_sleeper(subject *function, unsigned whole)
+{
+    step_through(leave_stale_records, function, subject_leaf);
+    assert_int_equal(self.sleeping.wrong, 0);
+    assert_int_equal(self.sleeping.whole, whole);
+    assert_int_equal(self.sleeping.cut, 1 - whole);
+}
+
+TEST(a_sleepers_frame_pointer_is_found_past_stale_records)
+{
+    check_sleeper(with_fixed_frame, 1);
+    check_sleeper(with_aligned_frame, 1);
+    check_sleeper(through_direct_call, 1);
+}
+
+TEST(a_growing_frame_that_was_called_through_a_pointer_ends_in_a_gap)
+{
+    check_sleeper(with_growing_frame, 0);
+}
+
+/* The C library's own tables are the oracle for the rules that are derived from its code. */
+TEST(derived_rules_agree_with_the_tables)
+{
+    struct mapping *libc = address_space_find(&self.space, (uintptr_t)getauxval);
+    assert_non_null(libc);
+    unsigned agreed = 0;
+    unsigned differed = 0;
+    unsigned seen = 0;
+    for (uint64_t pc = libc->start; pc < libc->end;) {
+        struct instruction instruction = trace_decode(libc, pc);
+        struct frame_rule table;
+        struct frame_rule derived;
+        pc += MAX_OF(instruction.length, 1);
+        if (instruction.operation != OPERATION_CALL)
+            continue;
+        module_find_rule(libc->binary->module, pc - 1 - libc->bias, &table);
+        if (table.kind != RULE_CALL || table.cfa_base != REGISTER_STACK)
+            continue;
+        seen++;
+        if (!trace_to_return(libc, pc, true, &derived) || derived.cfa_base != REGISTER_STACK)
+            continue;
+        agreed += derived.cfa_offset == table.cfa_offset;
+        differed += derived.cfa_offset != table.cfa_offset;
+    }
+    print_message("%u seen, %u agreed, %u differed\n", seen, agreed, differed);
+    assert_in_range(agreed, seen * 8 / 10, seen);
+    assert_in_range(differed, 0, seen / 1000);
+}
+
+static int set_up(void **state)
+{
+    (void)state;
+    self.stack_top = getauxval(AT_RANDOM);
+    dl_iterate_phdr(add_object, NULL);
+    static uint8_t handler_stack[1 << 18];
+    stack_t stack = {.ss_sp = handler_stack, .ss_size = sizeof(handler_stack)};
+    struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    return sigaltstack(&stack, NULL) | sigaction(SIGTRAP, &action, NULL);
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    vector_for_each (mapping, &self.space.mappings)
+        mapping_end(*mapping, &self.binaries, 2);
+    address_space_deinit(&self.space);
+    binary_set_deinit(&self.binaries);
+    native_stack_deinit(&self.stack);
+    return 0;
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_instruction_of_awkward_frames_unwinds),
+        cmocka_unit_test(every_instruction_of_assembly_without_tables_unwinds),
+        cmocka_unit_test(every_instruction_of_the_plt_the_loader_and_the_vdso_unwinds),
+        cmocka_unit_test(a_sleepers_frame_pointer_is_found_past_stale_records),
+        cmocka_unit_test(a_growing_frame_that_was_called_through_a_pointer_ends_in_a_gap),
+        cmocka_unit_test(derived_rules_agree_with_the_tables),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}
