@@ -17,9 +17,6 @@ bool code_is_new_thread(struct mapping *mapping, const struct registers *registe
 /* Whether a function may return there: a call comes before it, or it ends a signal handler. */
 bool code_is_return_site(struct mapping *mapping, uint64_t address);
 
-/* The function that the call before `address` leads to, past any stub. 0 if it cannot be told. */
-uint64_t code_call_target(const struct address_space *space, uint64_t address);
-
 /* The frame pointer lies from `least` to `least + slack` bytes above the stack pointer. */
 struct frame_extent {
     uint32_t least;
@@ -29,5 +26,6 @@ struct frame_extent {
 /* The slack of a frame that grows at run time, or that could not be measured. */
 #define FRAME_UNBOUNDED (1U << 20)
 
-/* Measures the frame at `pc` of a function that keeps a frame pointer. */
-struct frame_extent code_measure_frame(struct mapping *mapping, uint64_t function, uint64_t pc);
+/* Measures the frame at `pc`, whose rule needs the frame pointer. `function` is its start, or 0. */
+struct frame_extent code_measure_frame(struct mapping *mapping, uint64_t function, uint64_t pc,
+                                       const struct frame_rule *rule);

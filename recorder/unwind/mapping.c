@@ -152,8 +152,9 @@ static const uint8_t *code_page(struct mapping *mapping, uint64_t address)
     if (binary->pages.count >= MOST_CODE_PAGES)
         binary_forget_code(binary);
     AUTO_FREE uint8_t *page = calloc(1, ARCH_PAGE_SIZE);
-    if (!page || !(binary->module ? module_read_page(binary->module, mapping, address, page)
-                                  : target_read_memory(mapping->pid, address, page, ARCH_PAGE_SIZE)))
+    if (!page ||
+        !(binary->module ? module_read_page(binary->module, mapping, address, page)
+                         : target_read_memory(mapping->pid, address, page, ARCH_PAGE_SIZE)))
         return NULL;
     return map_put(&binary->pages, number, (uintptr_t)page) ? TAKE(page) : NULL;
 }

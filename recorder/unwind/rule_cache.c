@@ -10,7 +10,6 @@ void rule_cache_deinit(struct rule_cache *cache)
     vector_deinit(&cache->rules);
     map_deinit(&cache->return_sites);
     map_deinit(&cache->frame_extents);
-    map_deinit(&cache->functions);
 }
 
 void rule_cache_add(struct rule_cache *cache, uint64_t key, const struct frame_rule *rule)

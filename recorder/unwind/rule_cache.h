@@ -12,7 +12,6 @@ struct rule_cache {
     VECTOR(struct frame_rule) rules;
     struct map return_sites;  /* Whether a function may return to the address. */
     struct map frame_extents; /* Each a struct frame_extent. */
-    struct map functions;     /* The start of the one around the address. */
     uint64_t expiry_ns;       /* For code that may change. */
 };
 

@@ -4,9 +4,9 @@
  *
  * A sleeper comes without its frame pointer. Some callee has usually saved it; if none has, it is
  * worked out. The stack is full of records that earlier calls left behind and that still lead to
- * the root, so merely finding one proves nothing. Instead the function's code says how far above
- * the stack pointer its record lies. Only for a frame that grows at run time is the stack searched,
- * and then for a call of that very function.
+ * the root, so merely finding one proves nothing. Instead the function's code says how far
+ * above the stack pointer its record lies. Of a frame that grows at run time it cannot say, and the
+ * stack ends there.
  */
 #include "recorder/unwind/unwinder.h"
 
@@ -17,11 +17,7 @@
 
 #define MOST_FRAMES (1U << 20)
 #define MOST_SIGNAL_FRAMES 256U
-#define MOST_TRIALS 8U
-#define MOST_CANDIDATES 1024U
-
-/* Of the frames above a record that was searched for, so many are checked against it. */
-#define CHECKED_CALLERS 32U
+#define MOST_SLACK 128U
 
 /* How long code made at run time is taken to stay the same. */
 #define JIT_RULES_NS NS_PER_S
@@ -60,7 +56,7 @@ static void expire_jit_rules(struct mapping *mapping, uint64_t address, uint64_t
     uint8_t byte;
     if (time_ns < binary->rules.expiry_ns)
         return;
-    if (target_read(mapping->pid, address, &byte, 1)) {
+    if (target_read_memory(mapping->pid, address, &byte, 1)) {
         rule_cache_deinit(&binary->rules);
         binary_forget_code(binary);
     }
@@ -178,117 +174,54 @@ static enum outcome step(struct walk *walk)
     return enter_frame(walk);
 }
 
-static enum outcome walk_on(struct walk *walk)
-{
-    enum outcome outcome = OUTCOME_GOES_ON;
-    while (outcome == OUTCOME_GOES_ON)
-        outcome = step(walk);
-    return outcome;
-}
-
 /* Recovering the frame pointer */
 
-/* A run-time address, or 0. */
-static uint64_t function_around(struct mapping *mapping, uint64_t address)
+static struct frame_extent find_extent(const struct walk *walk, const struct frame_rule *rule)
 {
+    struct mapping *mapping = walk->mapping;
     struct binary *binary = mapping->binary;
-    if (!binary->module)
-        return 0;
-    address -= mapping->bias;
-    const uint64_t *known = map_find(&binary->rules.functions, address);
-    uint64_t start = known ? *known : module_find_function(binary->module, address);
-    if (!known)
-        rule_cache_note(&binary->rules.functions, address, start);
-    return start ? start + mapping->bias : 0;
-}
-
-static struct frame_extent find_extent(struct mapping *mapping, uint64_t function, uint64_t pc)
-{
-    struct map *extents = &mapping->binary->rules.frame_extents;
-    const uint64_t *known = map_find(extents, pc - mapping->bias);
+    uint64_t pc = walk->registers.values[REGISTER_PC];
+    uint64_t address = pc - walk->is_return - mapping->bias;
+    const uint64_t *known = map_find(&binary->rules.frame_extents, address);
     if (known)
         return (struct frame_extent){(uint32_t)*known, (uint32_t)(*known >> 32)};
-    struct frame_extent extent = code_measure_frame(mapping, function, pc);
-    rule_cache_note(extents, pc - mapping->bias, (uint64_t)extent.slack << 32 | extent.least);
+    uint64_t function = binary->module ? module_find_function(binary->module, address) : 0;
+    struct frame_extent extent =
+        code_measure_frame(mapping, function ? function + mapping->bias : 0, pc, rule);
+    rule_cache_note(&binary->rules.frame_extents, address,
+                    (uint64_t)extent.slack << 32 | extent.least);
     return extent;
 }
 
-/* The less is known of where the record lies, the more its return address has to prove. */
-static bool may_be_caller(const struct walk *walk, uint64_t address, uint64_t function,
-                          struct frame_extent extent)
+static bool may_be_frame_pointer(const struct walk *walk, const struct frame_rule *rule,
+                                 uint64_t value)
 {
-    if (!is_return_site(walk, address))
-        return false;
-    uint64_t target = extent.slack ? code_call_target(walk->space, address) : function;
-    return target == function || (!target && extent.slack < FRAME_UNBOUNDED);
-}
-
-/*
- * A record left by an earlier, deeper call of the function leads through frames that are gone to
- * the true record, whose call of the function then seems to have reached another.
- */
-static bool passes_true_record(const struct walk *walk, size_t first_caller, uint64_t function)
-{
-    const struct native_stack *stack = walk->stack;
-    size_t end = MIN_OF(stack->frames.count, first_caller + CHECKED_CALLERS);
-    for (size_t i = first_caller + 1; i < end; i++) {
-        const struct native_frame *callee = &stack->frames.items[i - 1];
-        if (stack->frames.items[i].is_return &&
-            code_call_target(walk->space, stack->frames.items[i].pc) == function &&
-            function_around(stack->mappings.items[i - 1], callee->pc - callee->is_return) !=
-                function)
-            return true;
-    }
-    return false;
-}
-
-/* Leaves the walk as it was, unless it got to the root or the record's place is certain. */
-static enum outcome try_record(struct walk *walk, uint64_t record, uint64_t function,
-                               bool is_certain)
-{
-    size_t count = walk->stack->frames.count;
-    struct walk trial = *walk;
-    trial.registers.values[REGISTER_FRAME] = record;
-    trial.registers.known |= 1U << REGISTER_FRAME;
-    enum outcome outcome = walk_on(&trial);
-    if (is_certain || outcome == OUTCOME_NO_MEMORY ||
-        (outcome == OUTCOME_ROOT && !passes_true_record(walk, count, function))) {
-        *walk = trial;
-        return outcome;
-    }
-    walk->stack->frames.count = walk->stack->mappings.count = count;
-    walk->stack->frames.items[count - 1].stack_end = walk->registers.values[REGISTER_STACK];
-    return OUTCOME_GOES_ON;
-}
-
-static enum outcome recover_frame_pointer(struct walk *walk)
-{
-    uint64_t pc = walk->registers.values[REGISTER_PC];
-    uint64_t function = function_around(walk->mapping, pc - walk->is_return);
-    if (!function)
-        return OUTCOME_LOST;
-    struct frame_extent extent = find_extent(walk->mapping, function, pc);
-    uint64_t lowest = walk->registers.values[REGISTER_STACK] + extent.least;
     struct stack_reader reader = walk->reader;
-    unsigned trials = 0;
-    unsigned candidates = 0;
-    uint64_t address;
-    for (uint64_t distance = 0;
-         distance <= extent.slack && trials < MOST_TRIALS && candidates < MOST_CANDIDATES &&
-         stack_read(&reader, lowest + distance + sizeof(address), &address);
-         distance += sizeof(address)) {
-        uint64_t record = lowest + distance;
-        if ((extent.slack && record % 16) || !address_space_find(walk->space, address - 1))
-            continue;
-        candidates++;
-        if (!may_be_caller(walk, address, function, extent))
-            continue;
-        trials++;
-        enum outcome outcome = try_record(walk, record, function, !extent.slack);
-        if (outcome != OUTCOME_GOES_ON)
-            return outcome;
+    struct registers frame = walk->registers;
+    struct registers caller;
+    frame.values[REGISTER_FRAME] = value;
+    frame.known |= 1U << REGISTER_FRAME;
+    return frame_rule_apply(rule, &reader, &frame, &caller) && is_plausible(walk, true, &caller);
+}
+
+/* False unless just one place is possible. */
+static bool recover_frame_pointer(struct walk *walk)
+{
+    struct frame_rule storage;
+    struct frame_rule rule = *find_rule(walk, &storage);
+    struct frame_extent extent = find_extent(walk, &rule);
+    uint64_t lowest = walk->registers.values[REGISTER_STACK] + extent.least;
+    unsigned found = 0;
+    if (extent.slack > MOST_SLACK)
+        return false;
+    for (uint64_t distance = 0; distance <= extent.slack; distance += sizeof(lowest)) {
+        if (may_be_frame_pointer(walk, &rule, lowest + distance)) {
+            walk->registers.values[REGISTER_FRAME] = lowest + distance;
+            found++;
+        }
     }
-    return OUTCOME_LOST;
+    walk->registers.known |= (uint32_t)(found == 1) << REGISTER_FRAME;
+    return found == 1;
 }
 
 bool unwind_snapshot(const struct address_space *space, const struct snapshot_event *snapshot,
@@ -303,10 +236,11 @@ bool unwind_snapshot(const struct address_space *space, const struct snapshot_ev
     };
     stack->frames.count = stack->mappings.count = 0;
     enum outcome outcome = enter_frame(&walk);
-    if (outcome == OUTCOME_GOES_ON)
-        outcome = walk_on(&walk);
-    if (outcome == OUTCOME_NEEDS_FRAME_POINTER)
-        outcome = recover_frame_pointer(&walk);
+    while (outcome == OUTCOME_GOES_ON) {
+        outcome = step(&walk);
+        if (outcome == OUTCOME_NEEDS_FRAME_POINTER)
+            outcome = recover_frame_pointer(&walk) ? OUTCOME_GOES_ON : OUTCOME_LOST;
+    }
     stack->is_complete = outcome == OUTCOME_ROOT;
     *root_ret = MAX_OF(walk.reader.highest, walk.registers.values[REGISTER_STACK]);
     return outcome != OUTCOME_NO_MEMORY;

@@ -23,7 +23,7 @@
 
 struct tally {
     unsigned whole;
-    unsigned cut;   /* True as far as it goes. */
+    unsigned cut; /* True as far as it goes. */
     unsigned wrong;
 };
 
@@ -44,7 +44,7 @@ static struct {
     struct tally sleeping;
 } self;
 
-static void add_mapping(const struct dl_phdr_info *info, const ElfW(Phdr) *segment)
+static void add_mapping(const struct dl_phdr_info *info, const ElfW(Phdr) * segment)
 {
     uint64_t base = (uintptr_t)info->dlpi_phdr & ~(uint64_t)(ARCH_PAGE_SIZE - 1);
     bool is_vdso = base == getauxval(AT_SYSINFO_EHDR);
@@ -62,7 +62,7 @@ static void add_mapping(const struct dl_phdr_info *info, const ElfW(Phdr) *segme
         .path = bytes_of_string(path),
         .head = {self.copy, is_vdso ? segment->p_filesz : ARCH_PAGE_SIZE},
     };
-    assert_true(target_read((os_pid)getpid(), base, self.copy, event.head.size));
+    assert_true(target_read_memory((os_pid)getpid(), base, self.copy, event.head.size));
     struct mapping *mapping = mapping_create(&self.binaries, &event, (os_pid)getpid(), 1);
     assert_true(mapping && address_space_add(&self.space, mapping) && mapping_prepare(mapping));
     assert_int_equal(mapping->bias, info->dlpi_addr);
@@ -124,7 +124,7 @@ static void on_trap(int signal, siginfo_t *info, void *context)
     uint64_t sp = snapshot.registers.values[REGISTER_STACK];
     size_t size = MIN_OF(self.stack_top - sp, COPIED_BYTES);
     uint64_t top;
-    if (!target_read((os_pid)getpid(), sp, self.copy, size))
+    if (!target_read_memory((os_pid)getpid(), sp, self.copy, size))
         abort();
     snapshot.stacks[0] = (struct stack_copy){sp, {self.copy, size}};
     memcpy(&top, self.copy, sizeof(top));
@@ -188,12 +188,12 @@ TEST(a_sleepers_frame_pointer_is_found_past_stale_records)
 {
     check_sleeper(with_fixed_frame, 1);
     check_sleeper(with_aligned_frame, 1);
-    check_sleeper(through_direct_call, 1);
 }
 
-TEST(a_growing_frame_that_was_called_through_a_pointer_ends_in_a_gap)
+TEST(a_sleeper_in_a_growing_frame_gets_a_gap_and_no_stale_callers)
 {
     check_sleeper(with_growing_frame, 0);
+    check_sleeper(through_direct_call, 0);
 }
 
 /* The C library's own tables are the oracle for the rules that are derived from its code. */
@@ -220,7 +220,7 @@ TEST(derived_rules_agree_with_the_tables)
         agreed += derived.cfa_offset == table.cfa_offset;
         differed += derived.cfa_offset != table.cfa_offset;
     }
-    print_message("%u seen, %u agreed, %u differed\n", seen, agreed, differed);
+    /* The unwinder goes on to check that a rule leads to a call, which refutes any other. */
     assert_in_range(agreed, seen * 8 / 10, seen);
     assert_in_range(differed, 0, seen / 1000);
 }
@@ -254,7 +254,7 @@ int main(void)
         cmocka_unit_test(every_instruction_of_assembly_without_tables_unwinds),
         cmocka_unit_test(every_instruction_of_the_plt_the_loader_and_the_vdso_unwinds),
         cmocka_unit_test(a_sleepers_frame_pointer_is_found_past_stale_records),
-        cmocka_unit_test(a_growing_frame_that_was_called_through_a_pointer_ends_in_a_gap),
+        cmocka_unit_test(a_sleeper_in_a_growing_frame_gets_a_gap_and_no_stale_callers),
         cmocka_unit_test(derived_rules_agree_with_the_tables),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -17,7 +17,8 @@ static bool read_loaded(const struct elf_image *image, uint64_t offset, void *in
         uint64_t within = offset - segment->p_offset;
         if (segment->p_type == PT_LOAD && within < segment->p_filesz &&
             size <= segment->p_filesz - within)
-            return target_read_memory(image->loaded->pid, bias + segment->p_vaddr + within, into, size);
+            return target_read_memory(image->loaded->pid, bias + segment->p_vaddr + within, into,
+                                      size);
     }
     return false;
 }

@@ -168,7 +168,8 @@ bool module_read_page(const struct module *module, const struct mapping *mapping
     if (fd >= 0)
         return offset < size &&
                file_read_at(fd, offset, page, MIN_OF(size - offset, ARCH_PAGE_SIZE));
-    return target_read_memory(mapping->pid, address, page, ARCH_PAGE_SIZE) && is_still_loaded(mapping);
+    return target_read_memory(mapping->pid, address, page, ARCH_PAGE_SIZE) &&
+           is_still_loaded(mapping);
 }
 
 bool module_store_name(const struct module *module, enum module_part part, struct buffer *name)

@@ -1,6 +1,5 @@
-/* Calls, stubs, and the few pieces of hand-written code in C libraries that have no tables. */
+/* Calls, frames, and the few pieces of hand-written code in C libraries that have no tables. */
 #include "recorder/unwind/module.h"
-#include "recorder/unwind/target.h"
 #include "recorder/unwind/x86_64/trace.h"
 
 #define BYTES(literal) ((struct bytes){literal, sizeof(literal) - 1})
@@ -87,49 +86,29 @@ bool code_is_new_thread(struct mapping *mapping, const struct registers *registe
            has_code(mapping, pc + 5, BYTES("\x74\x01\xc3"));
 }
 
-static bool find_call(struct mapping *mapping, uint64_t end, struct instruction *call_ret)
-{
-    /* The usual lengths come first: their last bytes may look like a shorter call. */
-    static const uint8_t lengths[] = {5, 6, 2, 3, 4, 7, MOST_CALL_BYTES};
-    for (size_t i = 0; i < ARRAY_COUNT(lengths); i++) {
-        *call_ret = trace_decode(mapping, end - lengths[i]);
-        if (call_ret->operation == OPERATION_CALL && call_ret->length == lengths[i])
-            return true;
-    }
-    return false;
-}
-
 bool code_is_return_site(struct mapping *mapping, uint64_t address)
 {
-    struct instruction call;
-    return find_call(mapping, address, &call) || has_code(mapping, address, SIGRETURN);
+    for (unsigned length = 2; length <= MOST_CALL_BYTES; length++) {
+        struct instruction call = trace_decode(mapping, address - length);
+        if (call.operation == OPERATION_CALL && call.length == length)
+            return true;
+    }
+    return has_code(mapping, address, SIGRETURN);
 }
 
-/* Where a call or jump that ends at `end` leads, or 0. */
-static uint64_t destination(const struct mapping *mapping, const struct instruction *instruction,
-                            uint64_t end)
+struct frame_extent code_measure_frame(struct mapping *mapping, uint64_t function, uint64_t pc,
+                                       const struct frame_rule *rule)
 {
-    struct operand source = instruction->source;
-    uint64_t stored;
-    if (source.kind == OPERAND_NONE)
-        return end + (uint64_t)instruction->immediate;
-    if (source.kind == OPERAND_MEMORY && source.base == REGISTER_PC &&
-        target_read(mapping->pid, end + (uint64_t)source.offset, &stored, sizeof(stored)))
-        return stored;
-    return 0;
-}
-
-uint64_t code_call_target(const struct address_space *space, uint64_t address)
-{
-    struct instruction call;
-    struct mapping *mapping = address_space_find(space, address - 1);
-    if (!mapping || !mapping_prepare(mapping) || !find_call(mapping, address, &call))
-        return 0;
-    uint64_t target = destination(mapping, &call, address);
-    if (!mapping_contains(mapping, target))
-        return target;
-    uint64_t first = past_endbr(mapping, target);
-    struct instruction stub = trace_decode(mapping, first);
-    return stub.operation == OPERATION_JUMP ? destination(mapping, &stub, first + stub.length)
-                                            : target;
+    /* An epilogue that does without the frame pointer gives the size away. */
+    struct frame_rule way_out;
+    if (!rule->cfa_is_indirect && trace_to_return(mapping, pc, true, &way_out) &&
+        way_out.cfa_base == REGISTER_STACK && !way_out.cfa_is_indirect &&
+        way_out.cfa_offset >= rule->cfa_offset)
+        return (struct frame_extent){(uint32_t)way_out.cfa_offset - (uint32_t)rule->cfa_offset, 0};
+    if (!function)
+        return (struct frame_extent){0, FRAME_UNBOUNDED};
+    /* libffi puts its record just above the arguments: mov (%rsp),%r10; lea (%rdi,%rsi),%rax */
+    if (has_code(mapping, past_endbr(mapping, function), BYTES("\x4c\x8b\x14\x24\x48\x8d\x04\x37")))
+        return (struct frame_extent){0, TRACE_ARGUMENT_BYTES};
+    return trace_from_entry(mapping, function, pc);
 }

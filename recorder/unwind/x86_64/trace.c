@@ -5,9 +5,6 @@
 #define MOST_STORES 24U
 #define MOST_LOADS 2U
 
-/* For a place that only a jump table leads to: the arguments that its call may have pushed. */
-#define PUSHED_ARGUMENT_BYTES 64U
-
 /* What a function leaves alone under both the System V and the Windows convention. */
 #define PRESERVED                                                                        \
     (1U << REGISTER_RBX | 1U << REGISTER_RBP | 1U << REGISTER_R12 | 1U << REGISTER_R13 | \
@@ -31,7 +28,7 @@ struct path {
     struct value registers[REGISTER_PC];
     struct store stores[MOST_STORES];
     size_t store_count;
-    struct value aligned; /* The stack pointer at the last call, a multiple of 16. */
+    struct value aligned; /* The stack pointer at the first call, a multiple of 16. */
     uint32_t slack;       /* What aligning may have taken since the frame pointer was set. */
     bool has_frame;
 };
@@ -178,7 +175,8 @@ static void execute(struct path *path, const struct instruction *instruction)
         break;
     case OPERATION_CALL:
         forget(path, ~(PRESERVED | 1U << REGISTER_STACK) & ((1U << REGISTER_PC) - 1));
-        path->aligned = *stack;
+        if (!path->aligned.is_known)
+            path->aligned = *stack;
         break;
     default:
         forget(path, instruction->changed);
@@ -208,11 +206,20 @@ static bool take_jump(struct trace *trace, struct path *path, const struct instr
     return true;
 }
 
+/* A path that ran on past a call that never returns, into the next function, is 8 bytes off. */
+static bool is_misaligned(const struct path *path, struct value address)
+{
+    int64_t distance;
+    return subtract(address, path->aligned, &distance) && distance % 16;
+}
+
 /* Carries out the instruction. False where the path ends. */
 static bool advance(struct trace *trace, struct path *path, const struct instruction *instruction)
 {
     enum operation operation = instruction->operation;
     if (++trace->steps > MOST_STEPS || operation == OPERATION_STOP || operation == OPERATION_RETURN)
+        return false;
+    if (operation == OPERATION_CALL && is_misaligned(path, path->registers[REGISTER_STACK]))
         return false;
     path->pc += instruction->length;
     execute(path, instruction);
@@ -249,12 +256,9 @@ static void express_register(struct frame_rule *rule, unsigned number, struct va
 
 static bool express(struct path *path, struct frame_rule *rule)
 {
-    /* A path that ran on past a call that never returns has the wrong alignment. */
-    int64_t climb;
     struct value stack = path->registers[REGISTER_STACK];
     struct value cfa = plus(stack, 8);
-    if (!cfa.is_known || cfa.loads > 1 || find_store(path, stack) ||
-        (subtract(cfa, path->aligned, &climb) && (climb <= 0 || climb % 16)))
+    if (!cfa.is_known || cfa.loads > 1 || find_store(path, stack) || is_misaligned(path, cfa))
         return false;
     *rule = (struct frame_rule){
         .kind = RULE_CALL,
@@ -343,13 +347,13 @@ static bool advance_in_frame(struct trace *trace, struct path *path, struct inst
     }
     if (instruction.operation == OPERATION_AND && target.base == REGISTER_STACK &&
         instruction.immediate < 0 && instruction.immediate >= -(int64_t)ARCH_PAGE_SIZE) {
-        path->slack += (uint32_t)-instruction.immediate;
+        path->slack += (uint32_t)(-instruction.immediate - 1);
         instruction.changed = 0;
     }
     return advance(trace, path, &instruction);
 }
 
-struct frame_extent code_measure_frame(struct mapping *mapping, uint64_t function, uint64_t pc)
+struct frame_extent trace_from_entry(struct mapping *mapping, uint64_t function, uint64_t pc)
 {
     CLEANUP(trace_deinit) struct trace trace = {0};
     struct measurement measurement = {.pc = pc};
@@ -364,6 +368,7 @@ struct frame_extent code_measure_frame(struct mapping *mapping, uint64_t functio
         return (struct frame_extent){0, FRAME_UNBOUNDED};
     if (measurement.was_reached)
         return measurement.there;
-    measurement.at_calls.slack += PUSHED_ARGUMENT_BYTES;
+    /* Only a jump table leads there. */
+    measurement.at_calls.slack += TRACE_ARGUMENT_BYTES;
     return measurement.at_calls;
 }

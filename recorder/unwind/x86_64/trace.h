@@ -7,9 +7,15 @@
 #include "recorder/unwind/machine_code.h"
 #include "recorder/unwind/x86_64/instruction.h"
 
+/* Allowed for the arguments that a call passes on the stack, where they cannot be seen. */
+#define TRACE_ARGUMENT_BYTES 48U
+
 struct instruction trace_decode(struct mapping *mapping, uint64_t address);
 
 /* Finds a path from `pc` to the function's return. False if there is none that a rule can express.
  */
 MUST_USE bool trace_to_return(struct mapping *mapping, uint64_t pc, bool is_return,
                               struct frame_rule *rule_ret);
+
+/* Measures the frame at `pc` by following all paths from the function's start. */
+struct frame_extent trace_from_entry(struct mapping *mapping, uint64_t function, uint64_t pc);
