@@ -1,0 +1,27 @@
+/* The input is a function that has no unwind table. */
+#include "recorder/unwind/machine_code.h"
+
+#define START UINT64_C(0x10000000)
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct binary_set binaries = {0};
+    struct mapping_event event = {
+        .kind = OS_MAPPING_VDSO, .start = START, .end = START + size, .head = {data, size}};
+    struct mapping *mapping = mapping_create(&binaries, &event, 0, 1);
+    if (!mapping || !mapping_prepare(mapping))
+        abort();
+
+    struct frame_rule rule;
+    code_derive_rule(mapping, START, size % 2, &rule);
+    if (rule.saved_count > REGISTER_COUNT || rule.cfa_base >= REGISTER_COUNT)
+        abort();
+    code_measure_frame(mapping, START, START + size / 2, &rule);
+    code_is_return_site(mapping, START + size);
+
+    mapping_end(mapping, &binaries, 2);
+    binary_set_deinit(&binaries);
+    return 0;
+}

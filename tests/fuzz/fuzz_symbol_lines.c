@@ -1,0 +1,50 @@
+/* The input is a perf map, and also the kernel's list of symbols. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "formats/base/file.h"
+#include "recorder/writer/kernel_symbols.h"
+#include "recorder/writer/perf_map.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void use_as_perf_map(const uint8_t *data, size_t size, struct epoch *epoch)
+{
+    struct perf_map map = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_put(&text, data, size);
+    buffer_string(&text);
+    lines_parse((char *)text.data, size, SIZE_MAX, perf_map_parse_line, &map.list);
+    vector_for_each (symbol, &map.list.symbols)
+        perf_map_note(&map, symbol->start + symbol->size / 2, 1, epoch);
+    perf_map_update(&map, epoch);
+    vector_for_each (hit, &map.known) {
+        const struct symbol *symbol = hit->symbol ? &map.list.symbols.items[hit->symbol - 1] : NULL;
+        if (symbol && hit->address - symbol->start >= symbol->size)
+            abort();
+    }
+    perf_map_deinit(&map);
+}
+
+static void use_as_kernel_symbols(const uint8_t *data, size_t size, struct epoch *epoch)
+{
+    struct kernel_symbols table = {0};
+    AUTO_CLOSE int fd = memfd_create("symbols", 0);
+    if (pwrite(fd, data, size, 0) != (ssize_t)size)
+        abort();
+    kernel_symbols_read(&table, fd);
+    vector_for_each (symbol, &table.list.symbols)
+        kernel_symbols_declare(&table, symbol->start + 1, 1, epoch);
+    kernel_symbols_deinit(&table);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    CLEANUP(batch_deinit) struct batch batch = {0};
+    CLEANUP(epoch_deinit) struct epoch epoch;
+    if (!epoch_init(&epoch, &batch, 1, 0))
+        abort();
+    use_as_perf_map(data, size, &epoch);
+    use_as_kernel_symbols(data, size, &epoch);
+    return 0;
+}
