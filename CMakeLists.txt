@@ -8,6 +8,7 @@ endif()
 option(RAWPROF_TESTS "Build the unit tests and the programs that tests run" OFF)
 option(RAWPROF_WERROR "Treat compiler warnings as errors" OFF)
 option(RAWPROF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(RAWPROF_FUZZ "With the tests, link the fuzz targets to libFuzzer (needs clang)" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
@@ -23,6 +24,9 @@ endif()
 if(RAWPROF_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(RAWPROF_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 # Defines the target dep::NAME, or stops and names the Debian package that provides it.

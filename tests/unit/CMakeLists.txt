@@ -15,6 +15,7 @@ rawprof_unit_test(test_text formats_base)
 rawprof_unit_test(test_chunks formats_raw dep::zlib)
 rawprof_unit_test(test_sample_block formats_raw)
 
+rawprof_unit_test(test_writer recorder_writer)
 rawprof_unit_test(test_unwind recorder_unwind recorder_event)
 target_sources(test_unwind PRIVATE unwind_subjects.c)
 target_link_options(test_unwind PRIVATE -Wl,-z,lazy)

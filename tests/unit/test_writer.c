@@ -71,7 +71,8 @@ static void add_row(const struct tables *tables, const struct raw_sample *row, s
     size_t depth = 0;
     for (uint32_t stack = row->stack; stack; stack = tables->stacks.items[stack - 1].parent) {
         struct raw_frame frame = frame_of(tables, stack);
-        sums->has_truncated |= frame.kind == RAW_FRAME_MARKER && frame.owner == RAW_MARKER_TRUNCATED;
+        sums->has_truncated |=
+            frame.kind == RAW_FRAME_MARKER && frame.owner == RAW_MARKER_TRUNCATED;
         depth++;
     }
     sums->deepest = MAX_OF(sums->deepest, depth);
@@ -135,7 +136,9 @@ static void send_event(struct run *run, uint64_t after_ns, struct event event)
 
 static void define(struct run *run, uint32_t slot, int32_t line)
 {
-    send_event(run, 0, (struct event){.type = EVENT_FUNCTION, .function = {.process = 1, .slot = slot, .first_line = line}});
+    send_event(run, 0,
+               (struct event){.type = EVENT_FUNCTION,
+                              .function = {.process = 1, .slot = slot, .first_line = line}});
 }
 
 static struct run begin(struct writer_options options)
