@@ -134,7 +134,27 @@ static void announce(struct refresh *refresh, const struct os_mapping *mapping,
                                });
 }
 
-/* Drops the arrivals that were not confirmed, and builds the filter. */
+static void build_filter(struct code_map *map)
+{
+    memset(map->filter, 0, sizeof(map->filter));
+    vector_for_each (range, &map->ranges) {
+        uint64_t first = range->mapping.start >> FILTER_GRAIN_BITS;
+        uint64_t last = MIN_OF(range->mapping.end >> FILTER_GRAIN_BITS, first + FILTER_BITS);
+        for (uint64_t grain = first; range->witness.size && grain <= last; grain++)
+            map->filter[grain / 64 % CODE_FILTER_WORDS] |= UINT64_C(1) << grain % 64;
+    }
+}
+
+void code_map_trust(struct code_map *map, uint64_t base)
+{
+    vector_for_each (range, &map->ranges) {
+        if (range->mapping.base == base)
+            range->witness.size = 0;
+    }
+    build_filter(map);
+}
+
+/* Drops the arrivals that were not confirmed. */
 static void settle(struct code_map *map)
 {
     size_t kept = 0;
@@ -144,13 +164,10 @@ static void settle(struct code_map *map)
             map->is_doubtful = true;
             continue;
         }
-        uint64_t first = range->mapping.start >> FILTER_GRAIN_BITS;
-        uint64_t last = MIN_OF(range->mapping.end >> FILTER_GRAIN_BITS, first + FILTER_BITS);
-        for (uint64_t grain = first; range->witness.size && grain <= last; grain++)
-            map->filter[grain / 64 % CODE_FILTER_WORDS] |= UINT64_C(1) << grain % 64;
         map->ranges.items[kept++] = *range;
     }
     map->ranges.count = kept;
+    build_filter(map);
 }
 
 void code_map_refresh(struct code_map *map, struct os_process *process, uint64_t process_id,
@@ -202,6 +219,7 @@ void code_map_begin_check(struct code_map *map, uint64_t time_ns)
 {
     map->checks++;
     map->checked_ns = time_ns;
+    map->newest_checked_ns = 0;
 }
 
 bool code_map_check(struct code_map *map, struct memory_view *view, const void *words, size_t size)
@@ -214,12 +232,12 @@ bool code_map_check(struct code_map *map, struct memory_view *view, const void *
         if (!(map->filter[grain / 64 % CODE_FILTER_WORDS] >> grain % 64 & 1))
             continue;
         struct code_range *range = code_map_find(map, word);
-        if (!range || range->checked == map->checks)
+        if (!range || !range->witness.size || range->checked == map->checks)
             continue;
+        map->newest_checked_ns = MAX_OF(map->newest_checked_ns, range->seen_ns);
         range->checked = map->checks;
         range->is_replaced |= !witness_holds(&range->witness, view);
-        all_hold &=
-            !range->is_replaced && (!range->witness.size || range->seen_ns < map->checked_ns);
+        all_hold &= !range->is_replaced && range->seen_ns < map->checked_ns;
     }
     return all_hold;
 }

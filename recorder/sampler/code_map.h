@@ -25,7 +25,8 @@ struct code_map {
     uint64_t
         filter[CODE_FILTER_WORDS]; /* Rules out most addresses that are in no witnessed range. */
     uint64_t checks;
-    uint64_t checked_ns; /* The time of the snapshot being checked. */
+    uint64_t checked_ns;        /* The time of the snapshot being checked. */
+    uint64_t newest_checked_ns; /* When the newest library that it points into was first seen. */
     uint64_t refreshed_ns;
     bool is_doubtful; /* It should be read again soon. */
     bool has_unloaded;
@@ -37,6 +38,9 @@ void code_map_deinit(struct code_map *map);
 /* Reads the mappings again, and announces what changed. */
 void code_map_refresh(struct code_map *map, struct os_process *process, uint64_t process_id,
                       struct buffer *events);
+
+/* Stops checking the file at this base. */
+void code_map_trust(struct code_map *map, uint64_t base);
 
 struct code_range *code_map_find(const struct code_map *map, uint64_t address);
 

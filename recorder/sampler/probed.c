@@ -11,6 +11,7 @@
 #include "recorder/sampler/snapshot.h"
 
 #define MOST_MISSED_IN_A_ROW 4U
+#define SETTLED_LIBRARY_NS (2 * NS_PER_S)
 
 /* A thread that is not once found asleep in this long was kept from its core in some other way. */
 #define MOST_OWED_SLEEP_NS (200 * NS_PER_MS)
@@ -97,10 +98,12 @@ static enum outcome replay(struct sampler *sampler, struct thread *thread, const
     if (process->has_replaced_image)
         return UNUSABLE;
 
-    /* Likewise a library, unless this program is known to swap them. */
+    /* Likewise a library that has stayed for long, unless this program is known to swap them. */
     if (copy->registers) {
         bool is_current = snapshot_check_code(sampler, process, copy, time_ns);
-        bool is_late = learn_misses(sampler, thread) && process->code.has_unloaded;
+        bool may_swap = process->code.has_unloaded ||
+                        time_ns < process->code.newest_checked_ns + SETTLED_LIBRARY_NS;
+        bool is_late = learn_misses(sampler, thread) && may_swap;
         process->code.is_doubtful |= !is_current;
         if (!is_current || is_late)
             return UNUSABLE;

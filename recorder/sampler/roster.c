@@ -174,7 +174,7 @@ static void search_for_python(struct sampler *sampler, struct process *process)
         last_base = mapping->base;
         if (python) {
             /* Reading it shows that it is still there, so no snapshot need pay for the witness. */
-            range->witness.size = 0;
+            code_map_trust(&process->code, mapping->base);
             process->python_base = mapping->base;
             set_python(sampler, process, python);
         }

@@ -188,7 +188,7 @@ static struct error *choose_capture(struct sampler *sampler)
     /* The probe's timer has no jitter. A few percent off, it still drifts past a periodic program.
      */
     sampler->probe_period_ns = options->period_ns / 1000 * (965 + hash_mix(0, os_now_ns()) % 25);
-    if (!options->is_once && (options->capture == CAPTURE_BPF))
+    if (!options->is_once && (options->capture == CAPTURE_BPF || options->capture == CAPTURE_AUTO))
         error = os_probe_create(sampler->tracker, sampler->probe_period_ns, &sampler->probe);
     if (error && options->capture == CAPTURE_BPF)
         return error_wrap(error, "--capture bpf cannot run");

@@ -14,11 +14,11 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import WORKLOADS, Workspace, interpreters  # noqa: E402
+from harness import WORKLOADS, Workspace, interpreters, unavailable  # noqa: E402
 from harness.places import IS_ROOT  # noqa: E402
 from harness.stage import Stage  # noqa: E402
 
-CAPTURES = ("stop",)
+CAPTURES = ("stop", "bpf")
 DEFAULT_PYTHONS = ("3.12",)
 
 
@@ -44,6 +44,11 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("user", ["root", "nobody"] if IS_ROOT else ["self"], indirect=True)
 
 
+def pytest_collection_modifyitems(items):
+    """Drops the combinations of bpf and a user who may not use it."""
+    items[:] = [item for item in items if _workspace_settings(item) != ("nobody", "bpf")]
+
+
 @pytest.fixture
 def python(request):
     """Each Interpreter in turn."""
@@ -59,7 +64,19 @@ def find_python():
 @pytest.fixture
 def capture(request):
     """Each value of rec --capture that yields mixed stacks. `workspace.record` follows it."""
+    if request.param == "bpf":
+        request.getfixturevalue("bpf_works")
     return request.param
+
+
+@pytest.fixture(scope="session")
+def bpf_works(stage):
+    """Skips the test where --capture bpf cannot run."""
+    if not IS_ROOT:
+        pytest.skip("--capture bpf takes root")
+    tried = Workspace(stage).run("rec", "--capture", "bpf", "--", "true", status=None)
+    if tried.returncode:
+        unavailable(f"BPF ({tried.stderr.strip()})")
 
 
 @pytest.fixture
@@ -68,8 +85,8 @@ def user(request):
     return request.param
 
 
-def _workspace_settings(request):
-    parameters = getattr(getattr(request.node, "callspec", None), "params", {})
+def _workspace_settings(test):
+    parameters = getattr(getattr(test, "callspec", None), "params", {})
     return "nobody" if parameters.get("user") == "nobody" else None, parameters.get("capture")
 
 
@@ -85,7 +102,7 @@ def stage(request):
 @pytest.fixture
 def workspace(request, stage):
     """A Workspace of the test's own."""
-    workspace = Workspace(stage, *_workspace_settings(request))
+    workspace = Workspace(stage, *_workspace_settings(request.node))
     yield workspace
     workspace.close()
 
@@ -106,7 +123,7 @@ def recordings():
 @pytest.fixture
 def record(request, stage, recordings, capture):
     """Like Workspace.record, but tests that ask for the same recording share it: only read it."""
-    settings = _workspace_settings(request)
+    settings = _workspace_settings(request.node)
 
     def record_once(*command, **options):
         key = repr((settings, command, sorted(options.items())))

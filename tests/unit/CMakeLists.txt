@@ -21,3 +21,7 @@ target_sources(test_unwind PRIVATE unwind_subjects.c)
 target_link_options(test_unwind PRIVATE -Wl,-z,lazy)
 set_source_files_properties(unwind_subjects.c PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-omit-frame-pointer;-fno-sanitize=all")
+
+if(NOT WIN32)
+  rawprof_unit_test(test_refusal recorder_os)
+endif()

@@ -1,0 +1,48 @@
+"""What is particular to --capture bpf. The other tests run with it too."""
+
+import pytest
+
+from harness import WORKLOADS, Workspace
+from harness.places import IS_ROOT
+
+pytestmark = pytest.mark.pythons("3.12", only=True)
+
+
+@pytest.fixture
+def bpf(workspace, bpf_works):
+    workspace.capture = "bpf"
+    return workspace
+
+
+def counters(recording):
+    return dict(recording.query("SELECT name, value FROM counters"))
+
+
+def test_auto_takes_it_and_no_thread_is_stopped(workspace, bpf_works, python, libnative):
+    recording = workspace.record(python, WORKLOADS / "layers.py", 0.5, libnative)
+    assert "capture bpf" in recording.summary
+    assert counters(recording)["stops"] == 0
+    assert recording.folded().having("py_inner", "c_inlined_shuffle").total >= 400
+
+
+def test_without_privileges_auto_stops_and_bpf_says_what_is_missing(stage):
+    workspace = Workspace(stage, "nobody" if IS_ROOT else None)
+    assert "capture stop" in workspace.record("true").summary
+    refused = workspace.run("rec", "--capture", "bpf", "--", "touch", "ran", status=125)
+    assert "--capture bpf cannot run: " in refused.stderr
+    assert not (workspace / "ran").exists()
+    workspace.close()
+
+
+def test_kernel_frames_are_named_and_shown_only_on_request(bpf):
+    recording = bpf.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=1500")
+    assert recording.folded("--frames", "all").share("do_syscall_64", "vfs_read") > 0.7
+    assert recording.folded().share("vfs_read") == 0
+
+
+def test_a_stack_too_deep_for_it_is_taken_by_a_stop(bpf, python):
+    recording = bpf.record(python, WORKLOADS / "fixed_job.py", 500, 5000, rate=200)
+    work = recording.folded("--no-lines").having("work")
+    assert work.total >= 20
+    assert {stack.names.count("descend") for stack in work} == {5000}
+    assert counters(recording)["stops"] > 0

@@ -1,0 +1,65 @@
+/* Refusals that a test cannot provoke on a machine without Yama or SELinux. */
+#include <string.h>
+
+#include "recorder/linux/refusal.h"
+#include "tests/unit/unit.h"
+
+static const struct refusal_facts own_process = {
+    .pid = 7, .own_uid = 1000, .target_uid = 1000, .same_ids = true, .is_dumpable = true};
+
+static void assert_says(const struct refusal_facts *facts, const char *cause, const char *cure)
+{
+    struct error *error = refusal_explain(facts);
+    if (!strstr(error->message, "process 7") || !strstr(error->message, cause) ||
+        !strstr(error->message, cure))
+        fail_msg("%s", error->message);
+    error_free(error);
+}
+
+static void each_yama_scope_has_its_cure(void **state)
+{
+    (void)state;
+    struct refusal_facts facts = own_process;
+    facts.yama_scope = 1;
+    assert_says(&facts, "ptrace_scope is 1", "rec -- COMMAND");
+    facts.yama_scope = 2;
+    assert_says(&facts, "ptrace_scope is 2", "sudo");
+    facts.yama_scope = 3;
+    facts.have_cap_sys_ptrace = true;
+    assert_says(&facts, "ptrace_scope is 3", "reboot");
+}
+
+static void yama_is_not_blamed_where_it_allows(void **state)
+{
+    (void)state;
+    struct refusal_facts facts = own_process;
+    facts.yama_scope = 2;
+    facts.have_cap_sys_ptrace = true;
+    assert_says(&facts, "kernel refused", "SELinux");
+    facts.under_seccomp = true;
+    assert_says(&facts, "seccomp", "SYS_PTRACE");
+}
+
+static void what_yama_would_not_cure_comes_first(void **state)
+{
+    (void)state;
+    struct refusal_facts facts = own_process;
+    facts.yama_scope = 1;
+    facts.is_dumpable = false;
+    assert_says(&facts, "not dumpable", "sudo");
+    facts.same_ids = false;
+    facts.target_uid = 33;
+    assert_says(&facts, "uid 33", "sudo");
+    facts.own_uid = 0;
+    assert_says(&facts, "uid 33", "--cap-add SYS_PTRACE");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_yama_scope_has_its_cure),
+        cmocka_unit_test(yama_is_not_blamed_where_it_allows),
+        cmocka_unit_test(what_yama_would_not_cure_comes_first),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
