@@ -38,6 +38,18 @@ bool calls_prove(const struct reader *reader, const struct raw_python_frame *cal
     return operands && is_called(reader, operands, callee->address);
 }
 
+bool calls_prove_construction(const struct reader *reader, const struct raw_python_frame *caller,
+                              const struct raw_python_frame *shim,
+                              const struct raw_python_frame *initializer)
+{
+    uint64_t operands = operands_of(reader, caller);
+    uint64_t instance = reference_at(reader, shim->address, reader->layout->frame_locals);
+    uint64_t class = target_follow(&reader->target, instance, reader->layout->object_type);
+    /* Depending on the compiler, the class has or has not been replaced by its __init__. */
+    return operands && ((class && reference_at(reader, operands, 0) == class) ||
+                        (initializer && is_called(reader, operands, initializer->address)));
+}
+
 bool calls_find_callee(const struct reader *reader, const struct raw_python_frame *caller,
                        struct raw_python_frame *callee_ret)
 {

@@ -12,6 +12,12 @@
 MUST_USE bool calls_prove(const struct reader *reader, const struct raw_python_frame *caller,
                           const struct raw_python_frame *callee);
 
+/* The same for a shim. `initializer` is the frame that the shim calls, or null. */
+MUST_USE bool calls_prove_construction(const struct reader *reader,
+                                       const struct raw_python_frame *caller,
+                                       const struct raw_python_frame *shim,
+                                       const struct raw_python_frame *initializer);
+
 /* The frame that the caller is proved to be calling, if that lies just above it. */
 MUST_USE bool calls_find_callee(const struct reader *reader, const struct raw_python_frame *caller,
                                 struct raw_python_frame *callee_ret);

@@ -195,7 +195,9 @@ static bool resolve_frame(struct code_table *table, const struct reader *reader,
     const struct code_extent *extent = &table->extents.items[slot];
     if (frame->offset < -INSTRUCTION_SIZE || frame->offset > extent->size)
         return false;
-    if (frame->offset < extent->first_traceable && !frame->is_generator)
+    frame->is_unstarted = frame->offset < extent->first_traceable && !frame->is_generator;
+    frame->is_shim = extent->first_traceable >= extent->size;
+    if (frame->is_unstarted)
         return true;
     uint32_t offset = (uint32_t)MAX_OF(frame->offset, 0);
     return vector_append(&out->frames, (struct python_frame){slot, offset, frame->anchor});

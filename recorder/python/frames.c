@@ -113,6 +113,7 @@ static struct raw_python_frame decode(const struct reader *reader, const uint8_t
     if (layout->instruction_unit) {
         frame.offset =
             (int64_t)field_i32(copy, layout->frame_instruction) * layout->instruction_unit;
+        frame.is_idle = copy[layout->frame_state] != layout->state_running;
     } else {
         frame.offset = (int64_t)(field_u64(copy, layout->frame_instruction) -
                                  bytecode_of(reader, copy, frame.code));
@@ -212,7 +213,6 @@ static bool pair_cframes(struct walk *walk, size_t skipped, size_t *count_ret, u
 
 static bool walk_paired(struct walk *walk, struct frames_hint *hint)
 {
-    const struct python_layout *layout = walk->reader.layout;
     uint64_t leaf = walk->state->frame;
     size_t count = 0;
     uint64_t outermost = 0;
@@ -227,8 +227,8 @@ static bool walk_paired(struct walk *walk, struct frames_hint *hint)
         return true;
 
     /* One too few: the leaf is just starting or ending, unless it runs. */
-    if (count + 1 == walk->count && copy_frame(walk, leaf) && walk->frame[layout->frame_state]) {
-        leaf = field_u64(walk->frame, layout->frame_previous);
+    if (count + 1 == walk->count && frame_at(walk, 0)->is_idle) {
+        leaf = frame_at(walk, 0)->previous;
         walk->out->frames.count = walk->first;
         walk->count = walk->steps = walk->landmark = 0;
         return walk_objects(walk, leaf) && pair_cframes(walk, 0, &count, &outermost);

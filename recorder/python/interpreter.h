@@ -5,6 +5,12 @@
 #include "recorder/python/locate.h"
 #include "recorder/python/tags.h"
 
+/* The callee that an instruction was last found calling. */
+struct call_site {
+    uint64_t site; /* A hash of the caller's fingerprint and offset. */
+    uint64_t callee;
+};
+
 struct python {
     struct os_process *process; /* Borrowed. */
     struct located_python located;
@@ -13,8 +19,9 @@ struct python {
     struct thread_states states;
     struct code_table codes;
     struct tags tags;
-    struct raw_python_stack raw;   /* Of the snapshot being taken. */
-    struct raw_python_stack later; /* Of a later look, when peeking. */
+    struct raw_python_stack raw;      /* Of the snapshot being taken. */
+    struct raw_python_stack later;    /* Of a later look, when peeking. */
+    struct call_site call_sites[512]; /* Likewise only for peeking. */
 };
 
 struct python_thread {

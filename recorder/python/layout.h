@@ -63,7 +63,7 @@ struct python_layout {
     int frame_previous;
     int frame_code;
     int frame_instruction; /* To 3.10 a 32-bit count of `instruction_unit` bytes, then a pointer. */
-    int frame_state;       /* 3.10: one byte, 0 while it runs. */
+    int frame_state;       /* To 3.10: one byte, which is `state_running` while it runs. */
     int frame_owner;
     int frame_is_entry;
     int frame_copy_index; /* Which thread's copy of the bytecode it runs. */
@@ -71,6 +71,7 @@ struct python_layout {
     int frame_stack_index;   /* To 3.13: where its value stack ends, in 32 bits, from the locals. */
     int frame_stack_pointer; /* From 3.14: the same as a pointer. */
     int frame_locals;
+    int state_running;
     int instruction_unit;
     int owner_generator;
     int owner_entry;   /* This and higher owners mark an entry frame. */

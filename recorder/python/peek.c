@@ -10,10 +10,12 @@
  *   which were pushed after the thread state was read.
  * - Any other call within one evaluator must be found again, at the same instruction, by every
  * later look. Otherwise the callee had most likely returned, and its caller is the leaf.
- * - A call through C, a generator, and any call before 3.11 need both frames to stay as they were,
+ * - A call through C, a generator, any call before 3.11, and one of another callee than the last
+ *   time need both frames to stay as they were,
  *   whether or not they still run. Otherwise the rest is unknown, and a gap says so.
  */
 #include "formats/base/duration.h"
+#include "formats/base/hash.h"
 #include "recorder/python/calls.h"
 #include "recorder/python/interpreter.h"
 
@@ -58,15 +60,49 @@ static bool add_callees(struct peek *peek)
     return true;
 }
 
+static uint64_t site_of(const struct raw_python_frame *caller)
+{
+    return hash_mix(caller->fingerprint, (uint64_t)caller->offset);
+}
+
+static struct call_site *memory_of(const struct peek *peek, uint64_t site)
+{
+    struct python *python = peek->thread->python;
+    return &python->call_sites[site % ARRAY_COUNT(python->call_sites)];
+}
+
+/* Even the two ends of one frame can be copied a whole call apart, and so prove a false call. */
+static bool is_unusual(const struct peek *peek, const struct raw_python_frame *callee)
+{
+    const struct call_site *last = memory_of(peek, site_of(callee + 1));
+    return last->site == site_of(callee + 1) && last->callee != callee->fingerprint;
+}
+
+static void remember_calls(const struct peek *peek)
+{
+    const struct raw_python_frame *frames = peek->sample->frames.items;
+    for (size_t i = peek->dropped; i + 1 < peek->sample->frames.count; i++) {
+        uint64_t site = site_of(&frames[i + 1]);
+        *memory_of(peek, site) = (struct call_site){site, frames[i].fingerprint};
+    }
+}
+
 static enum evidence weigh_call(const struct peek *peek, const struct raw_python_frame *callee)
 {
     const struct raw_python_frame *caller = callee + 1;
     if (!callee->code || !caller->code)
         return EVIDENCE_PROVED;
-    if (peek->reader.layout->chain < CHAIN_CFRAMES || callee->previous != caller->address ||
-        callee->anchor != caller->anchor || callee->is_generator)
+    if (caller->is_unstarted && !caller->is_shim)
+        return EVIDENCE_MUST_RUN_ON;
+    if (peek->reader.layout->chain < CHAIN_CFRAMES || callee->anchor != caller->anchor ||
+        callee->is_generator || caller->is_shim)
         return EVIDENCE_MUST_STAY;
-    return calls_prove(&peek->reader, caller, callee) ? EVIDENCE_PROVED : EVIDENCE_MUST_RUN_ON;
+    bool is_leaf = callee == peek->sample->frames.items;
+    if (callee->is_shim
+            ? !calls_prove_construction(&peek->reader, caller, callee, is_leaf ? NULL : callee - 1)
+            : !calls_prove(&peek->reader, caller, callee))
+        return EVIDENCE_MUST_RUN_ON;
+    return is_unusual(peek, callee) ? EVIDENCE_MUST_STAY : EVIDENCE_PROVED;
 }
 
 static bool weigh_calls(struct peek *peek)
@@ -80,6 +116,12 @@ static bool weigh_calls(struct peek *peek)
     return true;
 }
 
+/* Before 3.11 nothing marks the root, and a chain can end at a generator that has just yielded. */
+static bool has_root(const struct raw_python_stack *stack)
+{
+    return !stack->frames.count || !stack->frames.items[stack->frames.count - 1].is_idle;
+}
+
 static bool take_sample(struct peek *peek, struct python_stack *stack)
 {
     struct python *python = peek->thread->python;
@@ -88,8 +130,9 @@ static bool take_sample(struct peek *peek, struct python_stack *stack)
     peek->dropped = 0;
     peek->ends_in_gap = false;
     return python_walk_thread(peek->thread, &peek->reader, false, peek->sample, stack) &&
-           add_callees(peek) && weigh_calls(peek) &&
+           has_root(peek->sample) && add_callees(peek) &&
            code_table_resolve(&python->codes, &peek->reader, peek->sample, stack) &&
+           weigh_calls(peek) &&
            os_now_ns() - start_ns <
                LONGEST_LOOK_NS + peek->sample->frames.count * LONGEST_LOOK_NS_PER_FRAME;
 }
@@ -140,23 +183,28 @@ static bool is_proved(const struct peek *peek)
     for (size_t i = peek->dropped; i < peek->evidence.count; i++)
         if (peek->evidence.items[i] != EVIDENCE_PROVED)
             return false;
-    /* Before 3.11 nothing marks the root: a chain can end at a generator that has just yielded. */
     return peek->reader.layout->chain >= CHAIN_CFRAMES && peek->sample->frames.count;
 }
 
 static bool vouch(struct peek *peek)
 {
     struct raw_python_stack *later = &peek->thread->python->later;
+    bool is_rooted = peek->reader.layout->chain >= CHAIN_CFRAMES;
     for (int look = 0; look < LATER_LOOKS && !is_proved(peek); look++) {
         struct python_stack unused = {0};
         memory_view_refetch(peek->reader.target.view);
-        if (!python_walk_thread(peek->thread, &peek->reader, false, later, &unused))
+        if (!python_walk_thread(peek->thread, &peek->reader, false, later, &unused) ||
+            !has_root(later))
             later->frames.count = 0;
         else if (root_of(later) != root_of(peek->sample))
             return false;
+        else
+            is_rooted = true;
         drop_doubtful(peek, later);
     }
-    return true;
+    if (is_rooted)
+        remember_calls(peek);
+    return is_rooted;
 }
 
 static bool cut_sample(struct peek *peek, struct python_stack *stack)

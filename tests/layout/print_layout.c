@@ -187,6 +187,10 @@ static void print_frame(void)
     VALUE(instruction_unit, SINCE(10) ? 2 : 1);
 #if SINCE(10)
     FIELD(frame_state, PyFrameObject, f_state);
+    VALUE(state_running, FRAME_EXECUTING);
+#else
+    FIELD(frame_state, PyFrameObject, f_executing);
+    VALUE(state_running, 1);
 #endif
     /* Nothing is read from the block stack on, so the frame's copy may end there. */
     FIELD(frame_locals, PyFrameObject, f_blockstack);
