@@ -25,3 +25,6 @@ set_source_files_properties(unwind_subjects.c PROPERTIES
 if(NOT WIN32)
   rawprof_unit_test(test_refusal recorder_os)
 endif()
+rawprof_unit_test(test_python_merge recorder_merge)
+add_library(fake_python OBJECT fake_python.c)
+rawprof_unit_test(test_python_reader fake_python recorder_python recorder_memory_view)
