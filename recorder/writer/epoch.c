@@ -1,5 +1,6 @@
 #include "recorder/writer/epoch.h"
 
+#include "formats/base/hash.h"
 #include "recorder/unwind/module.h"
 
 /* What a mapping keeps alive after it has gone: its head, path and identity. */
@@ -100,18 +101,34 @@ static uint32_t intern_frame(struct epoch *epoch, frame_key key)
     return id ? (uint32_t)*id : 0;
 }
 
-uint32_t epoch_find_child(struct epoch *epoch, uint32_t parent, frame_key frame)
+static uint32_t add_stack(struct epoch *epoch, uint32_t parent, frame_key frame)
 {
     uint32_t frame_id = intern_frame(epoch, frame);
-    uint64_t *id = frame_id ? map_slot(&epoch->children, (uint64_t)parent << 32 | frame_id) : NULL;
-    if (id && !*id &&
+    bool had_memory =
+        frame_id &&
         vector_append(&epoch->batch->block.stacks, (struct raw_stack){parent, frame_id}) &&
-        vector_append(&epoch->stacks, (struct stack_node){frame, parent, 0}))
-        *id = epoch->stacks.count - 1;
-    if (!batch_check(epoch->batch, id && *id))
-        return 0;
-    epoch->stacks.items[parent].last_child = (uint32_t)*id;
-    return (uint32_t)*id;
+        vector_append(&epoch->stacks, (struct stack_node){frame, parent, 0});
+    return batch_check(epoch->batch, had_memory) ? (uint32_t)epoch->stacks.count - 1 : 0;
+}
+
+uint32_t epoch_find_child(struct epoch *epoch, uint32_t parent, frame_key frame)
+{
+    if (!epoch->stacks.items[parent].first_child) {
+        uint32_t child = add_stack(epoch, parent, frame);
+        epoch->stacks.items[parent].first_child = child;
+        return child;
+    }
+    /* Two stacks with one hash take neighbouring keys. */
+    for (uint64_t key = hash_mix(hash_mix(0, parent), frame) >> 1;; key++) {
+        uint64_t *id = map_slot(&epoch->children, key);
+        if (!batch_check(epoch->batch, id))
+            return 0;
+        if (!*id)
+            *id = add_stack(epoch, parent, frame);
+        const struct stack_node *node = &epoch->stacks.items[*id];
+        if (!*id || (node->parent == parent && node->frame == frame))
+            return (uint32_t)*id;
+    }
 }
 
 static struct bytes packed_of(const struct interner *table, uint32_t id)

@@ -28,7 +28,7 @@ static inline frame_key marker_key(enum raw_marker marker)
 struct stack_node {
     frame_key frame;
     uint32_t parent;
-    uint32_t last_child; /* Most samples take the way of the one before, and need no hashing. */
+    uint32_t first_child; /* Most stacks have no other, so most steps need no hashing. */
 };
 
 struct epoch {
@@ -40,7 +40,7 @@ struct epoch {
     struct interner functions;         /* Packed messages without their ids. */
     struct interner tag_sets;          /* Likewise. */
     struct map frames;                 /* From a frame_key to its id. */
-    struct map children;               /* From a stack id and a frame id to a stack id. */
+    struct map children;               /* From a hash to each stack that is not a first child. */
     VECTOR(struct stack_node) stacks;  /* By id; 0 is the empty stack. */
 };
 
@@ -79,7 +79,7 @@ uint32_t epoch_find_child(struct epoch *epoch, uint32_t parent, frame_key frame)
 /* The stack of `parent` with one more frame. */
 static inline uint32_t epoch_push(struct epoch *epoch, uint32_t parent, frame_key frame)
 {
-    uint32_t child = epoch->stacks.items[parent].last_child;
+    uint32_t child = epoch->stacks.items[parent].first_child;
     return child && epoch->stacks.items[child].frame == frame
                ? child
                : epoch_find_child(epoch, parent, frame);
