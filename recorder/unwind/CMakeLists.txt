@@ -12,6 +12,7 @@ if(NOT WIN32)
   rawprof_dependency(elf HEADER libelf.h LIBRARY elf PACKAGE libelf-dev)
   rawprof_dependency(dw HEADER elfutils/libdw.h LIBRARY dw PACKAGE libdw-dev)
   target_sources(recorder_unwind PRIVATE
+    elf/cfi_guard.c
     elf/cfi_rule.c
     elf/eh_frame.c
     elf/image.c

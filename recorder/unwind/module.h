@@ -30,7 +30,7 @@ void module_describe(const struct module *module, const struct binary *binary,
 /* Compiles the rule for the instruction that covers an own address. The caller caches it. */
 void module_find_rule(struct module *module, uint64_t address, struct frame_rule *rule_ret);
 
-/* The own address where the function around `address` starts; 0 if the tables do not say. */
+/* For an own address that the tables have a rule for, where its function starts; or 0. */
 uint64_t module_find_function(const struct module *module, uint64_t address);
 
 /* The own address of the file's entry point, or 0. */

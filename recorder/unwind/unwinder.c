@@ -185,7 +185,7 @@ static struct frame_extent find_extent(const struct walk *walk, const struct fra
     const uint64_t *known = map_find(&binary->rules.frame_extents, address);
     if (known)
         return (struct frame_extent){(uint32_t)*known, (uint32_t)(*known >> 32)};
-    uint64_t function = binary->module ? module_find_function(binary->module, address) : 0;
+    uint64_t function = !rule->is_derived ? module_find_function(binary->module, address) : 0;
     struct frame_extent extent =
         code_measure_frame(mapping, function ? function + mapping->bias : 0, pc, rule);
     rule_cache_note(&binary->rules.frame_extents, address,

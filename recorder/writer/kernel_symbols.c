@@ -8,63 +8,74 @@
 /* The list gives no sizes. After a longer gap lies code that it does not name. */
 #define MOST_FUNCTION_BYTES 65536U
 
+#define PADDING_PREFIX "__pfx_"
+
 void kernel_symbols_deinit(struct kernel_symbols *table)
 {
+    if (table->was_opened)
+        file_close(&table->fd);
+    buffer_deinit(&table->text);
     symbol_list_deinit(&table->list);
     map_deinit(&table->declared);
 }
 
+static uint64_t last_start(const struct symbol_list *list)
+{
+    return list->symbols.count ? list->symbols.items[list->symbols.count - 1].start : 0;
+}
+
+/* Of several names for one address the first is kept. The padding before a function never runs. */
 static void parse_line(struct symbol_list *list, const char *line)
 {
     uint64_t address;
     const char *rest = line_take_hex(line, &address);
-    if (!rest || !address || !*rest || !strchr("tTwW", rest[0]) || rest[1] != ' ')
+    if (!rest || !address || address == last_start(list) || !*rest || !strchr("tTwW", rest[0]) ||
+        rest[1] != ' ')
         return;
-    /* A tab and the module's name may follow. */
-    char name[512] = {0};
-    memcpy(name, rest + 2, MIN_OF(strcspn(rest + 2, "\t"), sizeof(name) - 1));
-    /* The padding before each function is listed too, and never runs. */
-    if (strncmp(name, "__pfx_", strlen("__pfx_")) != 0)
-        symbol_list_add(list, address, 0, name);
+    const char *name = rest + 2;
+    if (strncmp(name, PADDING_PREFIX, strlen(PADDING_PREFIX)) != 0)
+        symbol_list_add(list, address, 0, (struct bytes){name, strcspn(name, "\t")});
 }
 
-/* Of several names for one address, the first in the file comes last, and is the one found. */
 static int compare_symbols(const void *first, const void *second)
 {
     const struct symbol *a = first;
     const struct symbol *b = second;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    return (a->name < b->name) - (a->name > b->name);
+    return (a->start > b->start) - (a->start < b->start);
 }
 
-void kernel_symbols_read(struct kernel_symbols *table, int fd)
+/* The kernel's own symbols come in order. Those of modules follow in none, each with a tab. */
+static void read_past(struct kernel_symbols *table, uint64_t address)
 {
-    table->was_read = true;
-    symbol_list_deinit(&table->list);
-    AUTO_FREE char *text = malloc(READ_BYTES);
-    for (size_t held = 0, got = 1; text && fd >= 0 && got;) {
-        error_free(file_read_some(fd, "", text + held, READ_BYTES - held, &got));
-        held += got;
-        size_t taken = lines_parse(text, held, READ_BYTES, parse_line, &table->list);
-        held -= taken;
-        memmove(text, text + taken, held);
+    struct buffer *text = &table->text;
+    bool has_modules = false;
+    while (table->fd >= 0 && (has_modules || last_start(&table->list) <= address)) {
+        size_t got = 0;
+        uint8_t *room = buffer_room(text, READ_BYTES - text->size);
+        if (room)
+            error_free(file_read_some(table->fd, "", room, READ_BYTES - text->size, &got));
+        if (!got) {
+            file_close(&table->fd);
+            break;
+        }
+        has_modules |= memchr(room, '\t', got) != NULL;
+        text->size += got;
+        size_t taken =
+            lines_parse((char *)text->data, text->size, READ_BYTES, parse_line, &table->list);
+        text->size -= taken;
+        memmove(text->data, text->data + taken, text->size);
     }
-    vector_sort(&table->list.symbols, compare_symbols);
-    struct symbol *symbols = table->list.symbols.items;
-    for (size_t i = 0; i < table->list.symbols.count; i++) {
-        uint64_t next = i + 1 < table->list.symbols.count ? symbols[i + 1].start : UINT64_MAX;
-        symbols[i].size = (uint32_t)MIN_OF(next - symbols[i].start, MOST_FUNCTION_BYTES);
-    }
+    if (has_modules)
+        vector_sort(&table->list.symbols, compare_symbols);
 }
 
 void kernel_symbols_declare(struct kernel_symbols *table, uint64_t address, uint32_t mapping_id,
                             struct epoch *epoch)
 {
-    if (!table->was_read) {
-        AUTO_CLOSE int fd = target_open_kernel_symbols();
-        kernel_symbols_read(table, fd);
-    }
+    if (!table->was_opened)
+        table->fd = target_open_kernel_symbols();
+    table->was_opened = true;
+    read_past(table, address);
     if (table->epoch != epoch->number)
         map_clear(&table->declared);
     table->epoch = epoch->number;
@@ -78,9 +89,14 @@ void kernel_symbols_declare(struct kernel_symbols *table, uint64_t address, uint
         else
             high = middle;
     }
-    if (!after || address - symbols[after - 1].start >= symbols[after - 1].size)
+    if (!after)
         return;
-    uint64_t *was_declared = map_slot(&table->declared, (uint64_t)mapping_id << 32 | after);
+    struct symbol symbol = symbols[after - 1];
+    uint64_t end = after < table->list.symbols.count ? symbols[after].start : UINT64_MAX;
+    symbol.size = (uint32_t)MIN_OF(end - symbol.start, MOST_FUNCTION_BYTES);
+    if (address - symbol.start >= symbol.size)
+        return;
+    uint64_t *was_declared = map_slot(&table->declared, (uint64_t)mapping_id << 32 | symbol.name);
     if (batch_check(epoch->batch, was_declared) && !(*was_declared)++)
-        symbol_list_declare(&table->list, &symbols[after - 1], mapping_id, epoch->batch);
+        symbol_list_declare(&table->list, &symbol, mapping_id, epoch->batch);
 }

@@ -1,4 +1,5 @@
-/* The names of the kernel's code, read when the first is needed. */
+/* The names of the kernel's code. The kernel is slow to list them, so no more are read than needed.
+ */
 #pragma once
 
 #include "recorder/writer/epoch.h"
@@ -6,16 +7,15 @@
 
 /* A zeroed table is ready. */
 struct kernel_symbols {
-    bool was_read;
-    struct symbol_list list; /* By address. Empty where the kernel hides its addresses. */
+    bool was_opened;
+    int fd;                  /* Lines of ADDRESS TYPE NAME. -1 once they are all read. */
+    struct buffer text;      /* Read and not yet parsed. */
+    struct symbol_list list; /* By address, without sizes. Empty if the kernel hides addresses. */
     uint32_t epoch;
-    struct map declared; /* Pairs of a mapping id and an index, in that epoch. */
+    struct map declared; /* Pairs of a mapping id and a name's offset, in that epoch. */
 };
 
 void kernel_symbols_deinit(struct kernel_symbols *table);
-
-/* Replaces the content with the lines of the file: ADDRESS TYPE NAME. */
-void kernel_symbols_read(struct kernel_symbols *table, int fd);
 
 /* Declares the symbol around the address, if there is one, once in an epoch. */
 void kernel_symbols_declare(struct kernel_symbols *table, uint64_t address, uint32_t mapping_id,

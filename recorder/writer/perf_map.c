@@ -24,7 +24,7 @@ void perf_map_parse_line(struct symbol_list *list, const char *line)
     uint64_t size;
     const char *name = line_take_hex(line_take_hex(line, &start), &size);
     if (name && *name && size && size <= UINT32_MAX && start <= UINT64_MAX - size)
-        symbol_list_add(list, start, (uint32_t)size, name);
+        symbol_list_add(list, start, (uint32_t)size, bytes_of_string(name));
 }
 
 static void start_over(struct perf_map *map, uint64_t offset)

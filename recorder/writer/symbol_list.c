@@ -1,7 +1,5 @@
 #include "recorder/writer/symbol_list.h"
 
-#include <ctype.h>
-
 #include "schema/raw.pb-c.h"
 
 #define MOST_NAME_BYTES 4096U
@@ -12,10 +10,10 @@ void symbol_list_deinit(struct symbol_list *list)
     buffer_deinit(&list->names);
 }
 
-void symbol_list_add(struct symbol_list *list, uint64_t start, uint32_t size, const char *name)
+void symbol_list_add(struct symbol_list *list, uint64_t start, uint32_t size, struct bytes name)
 {
     struct symbol symbol = {start, size, (uint32_t)list->names.size};
-    buffer_put(&list->names, name, strnlen(name, MOST_NAME_BYTES));
+    buffer_put(&list->names, name.data, MIN_OF(name.size, MOST_NAME_BYTES));
     buffer_put_u8(&list->names, 0);
     if (!list->names.failed && !vector_append(&list->symbols, symbol))
         list->names.size = symbol.name;
@@ -48,12 +46,21 @@ size_t lines_parse(char *text, size_t size, size_t capacity,
     return !taken && size == capacity ? size : taken;
 }
 
+/* Not strtoull, which takes several times as long over the kernel's 200,000 lines. */
 const char *line_take_hex(const char *text, uint64_t *value_ret)
 {
-    if (!text || !isxdigit((unsigned char)*text))
+    if (!text)
         return NULL;
-    char *end;
-    *value_ret = strtoull(text, &end, 16);
-    size_t blanks = strspn(end, " \t");
-    return blanks ? end + blanks : NULL;
+    const char *start = text + (text[0] == '0' && (text[1] | 0x20) == 'x' ? 2 : 0);
+    uint64_t value = 0;
+    for (text = start; text - start < 16; text++) {
+        unsigned digit = (unsigned)(*text - '0');
+        unsigned letter = (unsigned)((*text | 0x20) - 'a');
+        if (digit > 9 && letter > 5)
+            break;
+        value = value << 4 | (digit > 9 ? letter + 10 : digit);
+    }
+    *value_ret = value;
+    size_t blanks = strspn(text, " \t");
+    return text > start && blanks ? text + blanks : NULL;
 }

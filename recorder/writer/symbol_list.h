@@ -20,7 +20,7 @@ struct symbol_list {
 void symbol_list_deinit(struct symbol_list *list);
 
 /* Without memory the symbol is left out. */
-void symbol_list_add(struct symbol_list *list, uint64_t start, uint32_t size, const char *name);
+void symbol_list_add(struct symbol_list *list, uint64_t start, uint32_t size, struct bytes name);
 
 void symbol_list_declare(const struct symbol_list *list, const struct symbol *symbol,
                          uint32_t mapping_id, struct batch *batch);

@@ -2,7 +2,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "formats/base/file.h"
 #include "recorder/writer/kernel_symbols.h"
 #include "recorder/writer/perf_map.h"
 
@@ -28,13 +27,11 @@ static void use_as_perf_map(const uint8_t *data, size_t size, struct epoch *epoc
 
 static void use_as_kernel_symbols(const uint8_t *data, size_t size, struct epoch *epoch)
 {
-    struct kernel_symbols table = {0};
-    AUTO_CLOSE int fd = memfd_create("symbols", 0);
-    if (pwrite(fd, data, size, 0) != (ssize_t)size)
+    struct kernel_symbols table = {.was_opened = true, .fd = memfd_create("symbols", 0)};
+    if (pwrite(table.fd, data, size, 0) != (ssize_t)size)
         abort();
-    kernel_symbols_read(&table, fd);
-    vector_for_each (symbol, &table.list.symbols)
-        kernel_symbols_declare(&table, symbol->start + 1, 1, epoch);
+    for (unsigned shift = 0; shift < 64; shift += 4)
+        kernel_symbols_declare(&table, UINT64_C(15) << shift, 1, epoch);
     kernel_symbols_deinit(&table);
 }
 

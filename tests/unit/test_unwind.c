@@ -187,13 +187,35 @@ static void check_sleeper(subject *function, unsigned whole)
 TEST(a_sleepers_frame_pointer_is_found_past_stale_records)
 {
     check_sleeper(with_fixed_frame, 1);
-    check_sleeper(with_aligned_frame, 1);
+}
+
+/* Whether the padding holds a stale record, which makes it a gap, depends on the stack's address.
+ */
+TEST(a_sleeper_in_an_aligned_frame_gets_no_stale_callers)
+{
+    step_through(leave_stale_records, with_aligned_frame, subject_leaf);
+    assert_int_equal(self.sleeping.whole + self.sleeping.cut, 1);
 }
 
 TEST(a_sleeper_in_a_growing_frame_gets_a_gap_and_no_stale_callers)
 {
     check_sleeper(with_growing_frame, 0);
     check_sleeper(through_direct_call, 0);
+}
+
+static enum rule_kind kind_of_rule(void (*function)(void))
+{
+    struct frame_rule rule;
+    struct mapping *mapping = address_space_find(&self.space, (uintptr_t)function);
+    module_find_rule(mapping->binary->module, (uintptr_t)function - mapping->bias, &rule);
+    return rule.kind;
+}
+
+TEST(tables_that_would_cost_gigabytes_are_refused)
+{
+    assert_int_equal(kind_of_rule(subject_leaf), RULE_CALL);
+    assert_int_equal(kind_of_rule(with_huge_register), RULE_NONE);
+    assert_int_equal(kind_of_rule(with_deep_states), RULE_NONE);
 }
 
 /* The C library's own tables are the oracle for the rules that are derived from its code. */
@@ -254,7 +276,9 @@ int main(void)
         cmocka_unit_test(every_instruction_of_assembly_without_tables_unwinds),
         cmocka_unit_test(every_instruction_of_the_plt_the_loader_and_the_vdso_unwinds),
         cmocka_unit_test(a_sleepers_frame_pointer_is_found_past_stale_records),
+        cmocka_unit_test(a_sleeper_in_an_aligned_frame_gets_no_stale_callers),
         cmocka_unit_test(a_sleeper_in_a_growing_frame_gets_a_gap_and_no_stale_callers),
+        cmocka_unit_test(tables_that_would_cost_gigabytes_are_refused),
         cmocka_unit_test(derived_rules_agree_with_the_tables),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

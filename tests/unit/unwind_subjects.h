@@ -19,3 +19,7 @@ void subject_leaf(void);
 
 /* Calls into the vDSO, through a PLT entry that is bound on first use. */
 void subject_library_leaf(void);
+
+/* Never called: their unwind tables are hostile. */
+void with_huge_register(void);
+void with_deep_states(void);

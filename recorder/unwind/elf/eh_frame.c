@@ -1,6 +1,7 @@
 /*
  * libdw takes its tables only from an ELF file, and reads all of one that has no section headers.
- * So it is handed a file made here, of .eh_frame and its search index alone.
+ * So it is handed a file made here, of .eh_frame and a search index alone. We search that index
+ * too, to see which entry libdw is about to run.
  */
 #include "recorder/unwind/elf/eh_frame.h"
 
@@ -8,12 +9,14 @@
 #include <elfutils/libdw.h>
 
 #include "formats/base/cursor.h"
+#include "recorder/unwind/elf/cfi_guard.h"
 #include "recorder/unwind/elf/cfi_rule.h"
 
 #define MOST_TABLE_BYTES (128U << 20)
 
-/* libdw's memory grows with the instructions of an entry. Real ones have a few kilobytes. */
-#define MOST_ENTRY_BYTES (128U << 10)
+/* The one form of index that linkers write, and the one that we do. */
+#define INDEX_FORM "\x01\x1b\x03\x3b"
+#define INDEX_HEADER_SIZE 12U
 
 #define SECTION_NAMES "\0.eh_frame\0.eh_frame_hdr"
 
@@ -21,6 +24,12 @@ struct extent {
     uint64_t offset;
     uint64_t address;
     uint64_t size;
+};
+
+/* Both relative to the index. */
+struct index_row {
+    int32_t start;
+    int32_t entry;
 };
 
 struct made_headers {
@@ -58,16 +67,64 @@ static struct extent find_entries(const struct elf_image *image, struct extent i
     return (struct extent){segment->p_offset + within, address, segment->p_filesz - within};
 }
 
-/* Blanks the entries that are too long. */
-static void disarm_entries(uint8_t *entries, size_t size)
+static struct index_row row_at(struct bytes rows, size_t number)
 {
-    struct cursor cursor = cursor_over(entries, size);
-    while (cursor_left(&cursor)) {
-        uint32_t length = cursor_u32(&cursor);
-        size_t start = cursor.offset;
-        if (cursor_bytes(&cursor, length) && length > MOST_ENTRY_BYTES)
-            memset(entries + start + 4, 0, length - 4);
+    struct index_row row;
+    memcpy(&row, (const uint8_t *)rows.data + number * sizeof(row), sizeof(row));
+    return row;
+}
+
+static size_t row_count(struct bytes rows)
+{
+    return rows.size / sizeof(struct index_row);
+}
+
+/* False unless the file has an index in the usual form, and in order. */
+static bool read_rows(const struct elf_image *image, struct extent index, struct buffer *rows)
+{
+    uint8_t header[INDEX_HEADER_SIZE];
+    if (index.size < sizeof(header) ||
+        !elf_image_read(image, index.offset, header, sizeof(header)) ||
+        memcmp(header, INDEX_FORM, strlen(INDEX_FORM)) != 0)
+        return false;
+    struct cursor count = cursor_over(header + 8, 4);
+    struct bytes read = {NULL, cursor_u32(&count) * sizeof(struct index_row)};
+    uint8_t *room = read.size <= index.size - sizeof(header) ? buffer_room(rows, read.size) : NULL;
+    if (!room || !elf_image_read(image, index.offset + sizeof(header), room, read.size))
+        return false;
+    read.data = room;
+    for (size_t i = 1; i < row_count(read); i++) {
+        if (index.address + (uint64_t)row_at(read, i - 1).start >
+            index.address + (uint64_t)row_at(read, i).start)
+            return false;
     }
+    rows->size = read.size;
+    return true;
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+    const struct index_row *a = first;
+    const struct index_row *b = second;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+/* For a static program. Compilers write a function's start in 32 bits, relative to itself. */
+static void make_rows(struct cursor entries, uint64_t address, struct buffer *rows)
+{
+    while (cursor_left(&entries)) {
+        size_t offset = entries.offset;
+        uint32_t length = cursor_u32(&entries);
+        struct cursor entry = cursor_over(cursor_bytes(&entries, length), length);
+        bool describes_code = cursor_u32(&entry) != 0;
+        struct index_row row = {(int32_t)(offset + 8 + cursor_u32(&entry)), (int32_t)offset};
+        bool wraps = (address + (uint64_t)row.start < address) != (row.start < 0);
+        if (describes_code && cursor_u32(&entry) && !wraps)
+            buffer_put(rows, &row, sizeof(row));
+    }
+    if (rows->size)
+        qsort(rows->data, rows->size / sizeof(struct index_row), sizeof(struct index_row),
+              compare_rows);
 }
 
 static Elf64_Shdr section_for(uint32_t name, size_t offset, struct extent extent)
@@ -100,36 +157,57 @@ static struct made_headers make_headers(struct extent index, struct extent entri
                                     .sh_offset = offsetof(struct made_headers, names),
                                     .sh_size = sizeof(SECTION_NAMES)};
     /* libdw notices the index only if it comes first. */
-    if (index.size)
-        made.sections[2] = section_for(1 + sizeof(".eh_frame"), sizeof(made), index);
-    made.sections[3] = section_for(1, sizeof(made) + index.size, entries);
+    made.sections[2] = section_for(1 + sizeof(".eh_frame"), sizeof(made) + entries.size, index);
+    made.sections[3] = section_for(1, sizeof(made), entries);
     return made;
+}
+
+static bool make_file(struct eh_frame *table, const struct elf_image *image)
+{
+    struct extent index = find_index(image->layout);
+    struct extent entries = find_entries(image, index);
+    struct buffer *file = &table->file;
+    AUTO_BUFFER struct buffer rows = {0};
+    if (!entries.size || entries.size > MOST_TABLE_BYTES)
+        return false;
+    int64_t distance = (int64_t)(entries.address - index.address - 4);
+    bool has_rows = distance == (int32_t)distance && read_rows(image, index, &rows);
+
+    size_t start = sizeof(struct made_headers);
+    uint8_t *room = buffer_room(file, start + entries.size + INDEX_HEADER_SIZE + rows.size);
+    if (!room || !elf_image_read(image, entries.offset, room + start, entries.size))
+        return false;
+    if (!has_rows) {
+        index.address = entries.address;
+        make_rows(cursor_over(room + start, entries.size), entries.address, &rows);
+    }
+    index.size = INDEX_HEADER_SIZE + rows.size;
+    struct made_headers made = make_headers(index, entries);
+    memcpy(room, &made, sizeof(made));
+    file->size = start + entries.size;
+    buffer_put_string(file, INDEX_FORM);
+    buffer_put_u32(file, (uint32_t)(entries.address - index.address - 4));
+    buffer_put_u32(file, (uint32_t)(rows.size / sizeof(struct index_row)));
+    buffer_put(file, rows.data, rows.size);
+    if (file->failed || rows.failed || !rows.size)
+        return false;
+
+    table->entries = (struct bytes){file->data + start, entries.size};
+    table->entries_address = entries.address;
+    table->rows = (struct bytes){file->data + file->size - rows.size, rows.size};
+    table->rows_base = index.address;
+    return true;
 }
 
 void eh_frame_init(struct eh_frame *table, const struct elf_image *image)
 {
     *table = (struct eh_frame){0};
-    struct extent index = find_index(image->layout);
-    struct extent entries = find_entries(image, index);
-    if (!entries.size || entries.size > MOST_TABLE_BYTES)
-        return;
-
-    struct made_headers made = make_headers(index, entries);
-    size_t size = sizeof(made) + index.size + entries.size;
-    AUTO_FREE uint8_t *file = malloc(size);
-    if (!file)
-        return;
-    uint8_t *copy = file + sizeof(made) + index.size;
-    memcpy(file, &made, sizeof(made));
-    if ((index.size && !elf_image_read(image, index.offset, file + sizeof(made), index.size)) ||
-        !elf_image_read(image, entries.offset, copy, entries.size))
-        return;
-    disarm_entries(copy, entries.size);
-
     elf_version(EV_CURRENT);
-    *table = (struct eh_frame){TAKE(file), copy, entries.size, entries.address, NULL, NULL};
-    table->elf = elf_memory((char *)table->file, size);
+    if (make_file(table, image))
+        table->elf = elf_memory((char *)table->file.data, table->file.size);
     table->cfi = table->elf ? dwarf_getcfi_elf(table->elf) : NULL;
+    if (!table->cfi)
+        eh_frame_deinit(table);
 }
 
 void eh_frame_deinit(struct eh_frame *table)
@@ -138,30 +216,40 @@ void eh_frame_deinit(struct eh_frame *table)
         dwarf_cfi_end(table->cfi);
     if (table->elf)
         elf_end(table->elf);
-    free(table->file);
+    buffer_deinit(&table->file);
     *table = (struct eh_frame){0};
+}
+
+/* The last row that starts at or before the address. */
+static bool find_row(const struct eh_frame *table, uint64_t address, struct index_row *row_ret)
+{
+    size_t after = 0;
+    for (size_t high = row_count(table->rows); after < high;) {
+        size_t middle = after + (high - after) / 2;
+        if (table->rows_base + (uint64_t)row_at(table->rows, middle).start <= address)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    if (after)
+        *row_ret = row_at(table->rows, after - 1);
+    return after > 0;
 }
 
 void eh_frame_find_rule(struct eh_frame *table, uint64_t address, struct frame_rule *rule_ret)
 {
     AUTO_FREE Dwarf_Frame *frame = NULL;
-    if (!table->cfi || dwarf_cfi_addrframe(table->cfi, address, &frame) != 0 ||
+    struct index_row row;
+    if (!find_row(table, address, &row) ||
+        !cfi_entry_is_tame(table->entries,
+                           table->rows_base + (uint64_t)row.entry - table->entries_address) ||
+        dwarf_cfi_addrframe(table->cfi, address, &frame) != 0 ||
         !cfi_rule_compile(frame, address, rule_ret))
         *rule_ret = (struct frame_rule){0};
 }
 
-/* libdw does not tell an entry's range. Compilers write it as two 32-bit numbers, pc-relative. */
 uint64_t eh_frame_find_function(const struct eh_frame *table, uint64_t address)
 {
-    struct cursor cursor = cursor_over(table->entries, table->size);
-    while (cursor_left(&cursor)) {
-        uint32_t length = cursor_u32(&cursor);
-        uint64_t start = table->address + cursor.offset + 4;
-        struct cursor entry = cursor_over(cursor_bytes(&cursor, length), length);
-        bool describes_code = cursor_u32(&entry) != 0;
-        start += (uint64_t)(int32_t)cursor_u32(&entry);
-        if (describes_code && address - start < cursor_u32(&entry))
-            return start;
-    }
-    return 0;
+    struct index_row row;
+    return find_row(table, address, &row) ? table->rows_base + (uint64_t)row.start : 0;
 }

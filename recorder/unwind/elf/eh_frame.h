@@ -6,10 +6,11 @@
 
 /* A zeroed table is empty. */
 struct eh_frame {
-    uint8_t *file; /* Owned: a small ELF file of just the tables. */
-    const uint8_t *entries;
-    size_t size;
-    uint64_t address;
+    struct buffer file; /* A small ELF file of just the tables. */
+    struct bytes entries;
+    uint64_t entries_address;
+    struct bytes rows; /* Of the index, by address: a function's start and its entry. */
+    uint64_t rows_base;
     struct Elf *elf;
     struct Dwarf_CFI_s *cfi;
 };
@@ -22,5 +23,5 @@ void eh_frame_deinit(struct eh_frame *table);
 
 void eh_frame_find_rule(struct eh_frame *table, uint64_t address, struct frame_rule *rule_ret);
 
-/* Where the entry that covers the address starts, or 0. Looks at every entry. */
+/* For an address that has a rule, where its function starts. */
 uint64_t eh_frame_find_function(const struct eh_frame *table, uint64_t address);
