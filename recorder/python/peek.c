@@ -159,7 +159,7 @@ static bool runs_on(const struct peek *peek, size_t index, const struct raw_pyth
 
 static void drop_doubtful(struct peek *peek, const struct raw_python_stack *later)
 {
-    for (size_t index = peek->sample->frames.count; index-- > peek->dropped;) {
+    for (size_t index = peek->evidence.count; index-- > peek->dropped;) {
         const struct raw_python_frame *frame = &peek->sample->frames.items[index];
         enum evidence evidence = peek->evidence.items[index];
         if (evidence == EVIDENCE_PROVED ||

@@ -5,6 +5,9 @@
 
 #define MAX_RECORDS (1U << 17)
 
+/* Where no stack was copied, CFrames this close are taken to be on one: half the usual size. */
+#define SAME_STACK_DISTANCE (4U << 20)
+
 /* A thread state as it was last seen in its list. */
 struct record {
     uint64_t address;
@@ -27,6 +30,7 @@ void thread_states_deinit(struct thread_states *states)
     map_for_each (entry, &states->by_address)
         free(map_find_pointer(&states->by_address, entry->key));
     map_deinit(&states->by_address);
+    map_deinit(&states->founders);
     map_deinit(&states->by_tid);
 }
 
@@ -41,6 +45,7 @@ static void forget(struct thread_states *states, struct record *record)
         if (other->sibling == record)
             other->sibling = record->sibling;
     map_remove(&states->by_address, record->address);
+    map_remove(&states->founders, record->address);
     free(record);
 }
 
@@ -154,6 +159,15 @@ static struct record *note(struct thread_states *states, const struct reader *re
     return tid ? add_record(states, state, tid) : NULL;
 }
 
+/*
+ * To 3.12, _xxsubinterpreters runs code in a subinterpreter's first state, on whichever thread
+ * asks. From 3.10 the state's CFrame tells which that is.
+ */
+static bool can_lend_states(const struct python_layout *layout)
+{
+    return layout->thread_cframe != 0;
+}
+
 /* False if the list changed under the walk. */
 static bool walk_list(struct thread_states *states, const struct reader *reader,
                       uint64_t interpreter, bool is_main, bool is_whole)
@@ -182,6 +196,8 @@ static bool walk_list(struct thread_states *states, const struct reader *reader,
             record->scan = states->scan_count;
             record->is_in_main_interpreter = is_main;
             record->ends_walk = false;
+            if (!is_main && !state.next && can_lend_states(reader->layout))
+                (void)!map_slot(&states->founders, address);
         }
         if (!record || !vector_append(&unbroken, address))
             unbroken.count = 0;
@@ -274,18 +290,57 @@ static size_t read_known(struct thread_states *states, const struct reader *read
     return count;
 }
 
+static bool is_on_stack_of(const struct reader *reader, const struct thread_state *host,
+                           const struct thread_state *guest)
+{
+    const struct memory_view *view = reader->target.view;
+    if (view && memory_view_is_on_stack(view, host->cframe))
+        return memory_view_is_on_stack(view, guest->cframe);
+    return host->cframe - guest->cframe < SAME_STACK_DISTANCE;
+}
+
+/* Takes out the states that the thread has lent, and adds those that it has borrowed. */
+static size_t settle_loans(const struct thread_states *states, const struct reader *reader,
+                           struct thread_state *found, size_t count)
+{
+    struct thread_state host = {0};
+    for (size_t i = 0; i < count; i++) {
+        /* A state that runs nothing points to a CFrame inside itself. */
+        bool is_running = found[i].cframe - found[i].address > LAYOUT_MAX_SPAN;
+        if (found[i].is_in_main_interpreter && is_running)
+            host = found[i];
+    }
+    if (!host.address)
+        return count;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!map_find(&states->founders, found[i].address))
+            found[kept++] = found[i];
+    uint64_t holder = target_follow(&reader->target, states->current, 0);
+    map_for_each (entry, &states->founders) {
+        struct thread_state *guest = &found[kept];
+        if (kept < MAX_STATES_PER_THREAD && read_state(reader, entry->key, guest) &&
+            is_on_stack_of(reader, &host, guest)) {
+            guest->is_attached |= guest->address == holder;
+            kept++;
+        }
+    }
+    return kept;
+}
+
 size_t thread_states_of(struct thread_states *states, const struct reader *reader, os_tid tid,
                         struct thread_state found_ret[MAX_STATES_PER_THREAD])
 {
     /* The state that is attached is the thread's innermost, so there is no newer one to find. */
     size_t count = read_known(states, reader, tid, found_ret);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && !states->founders.count; i++)
         if (found_ret[i].is_attached)
             return count;
     struct reader direct = reader_direct(reader);
     if (!scan(states, reader, false))
         scan(states, &direct, false);
-    return read_known(states, reader, tid, found_ret);
+    count = read_known(states, reader, tid, found_ret);
+    return states->founders.count ? settle_loans(states, reader, found_ret, count) : count;
 }
 
 uint64_t thread_states_ident(const struct thread_states *states, os_tid tid)

@@ -42,6 +42,7 @@ struct thread_states {
     int pthread_tid_offset;
     uint64_t scan_count;
     struct map by_address; /* Owns the records. */
+    struct map founders;   /* Its keys are the oldest state of each subinterpreter. */
     struct map by_tid;     /* To the first of a thread's records. */
 };
 

@@ -221,6 +221,11 @@ static bool is_in_stack(const struct memory_view *view, uint64_t address, size_t
     return offset < view->stack.size && size <= view->stack.size - offset;
 }
 
+bool memory_view_is_on_stack(const struct memory_view *view, uint64_t address)
+{
+    return is_in_stack(view, address, 1);
+}
+
 static void note_use(struct page *page, size_t start, size_t end)
 {
     page->used_start = (uint16_t)(page->used_end ? MIN_OF(page->used_start, start) : start);

@@ -60,6 +60,9 @@ const uint8_t *memory_view_get(struct memory_view *view, uint64_t address, size_
 
 MUST_USE bool memory_view_read(struct memory_view *view, uint64_t address, void *into, size_t size);
 
+/* Whether the address is in the part of the thread's native stack that was copied. */
+bool memory_view_is_on_stack(const struct memory_view *view, uint64_t address);
+
 /* The 8 bytes at `address`. */
 MUST_USE bool memory_view_word(struct memory_view *view, uint64_t address, uint64_t *word_ret);
 
