@@ -10,37 +10,57 @@ from ._protocol import MARKER, NO_TAGS, PROCESS_TAGS, SAFE_LENGTH, SHARED, compa
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_variable: Any = _protocol.scoped_tags if sys.version_info >= (3, 7) else _threads.ThreadVariable()
-_get, _set, _reset = _variable.get, _variable.set, _variable.reset
+if sys.version_info >= (3, 7):  # noqa: UP036
+    _get, _set = _protocol.scoped_tags.get, _protocol.scoped_tags.set
+    _reset: Callable[[Any], None] = _protocol.scoped_tags.reset
+else:
+    _get, _set, _reset = _threads.get_scoped, _threads.set_scoped, _threads.reset_scoped
 
 _process_tags: Dict[str, str] = {}
 
 
-class tag:
+def tag(**tags: object) -> "Tags":
     """Puts tags on the samples of a `with` block, or of each call of a decorated function.
 
     Tags nest, and follow asyncio tasks as context variables do. Values are turned into text.
     """
+    # Calls of encode and of an __init__ would take a third of the time.
+    text = ""
+    for key in tags:
+        text += f"{key}\0{tags[key]}\0"
+    made = Tags()
+    made._text = text if text.count("\0") == 2 * len(tags) and "" not in tags else encode(tags)
+    made._tokens = []
+    return made
+
+
+class Tags:
+    """What `tag` returns. It may be kept, and entered any number of times, also at once."""
 
     __slots__ = ("_text", "_tokens")
-
-    def __init__(self, **tags: object) -> None:
-        self._text = encode(tags)
-        self._tokens: List[object] = []
+    _text: str
+    _tokens: List[object]
 
     def __enter__(self) -> None:
         text = _get() + self._text
         self._tokens.append(_set(text if len(text) <= SAFE_LENGTH else compact(text)))
 
     def __exit__(self, kind: object, exception: object, traceback: object) -> None:
-        # Several tasks or threads may be inside one tag. A token serves only the one that made it.
-        for token in self._tokens[::-1]:
-            try:
-                _reset(token)
-            except (ValueError, RuntimeError):
-                continue
+        token = self._tokens[-1]
+        try:
+            _reset(token)
+        except (ValueError, RuntimeError):
+            self._exit_shared()
+        else:
             self._tokens.remove(token)
-            return
+
+    def _exit_shared(self) -> None:
+        """Several tasks or threads are inside. A token serves only the one that made it."""
+        for token in self._tokens[::-1]:
+            with contextlib.suppress(ValueError, RuntimeError):
+                _reset(token)
+                self._tokens.remove(token)
+                return
 
     def __call__(self, function: _Function) -> _Function:
         import inspect  # It takes longer to import than all the rest.
@@ -140,8 +160,7 @@ def _text_of(tags: Dict[str, str]) -> str:
 
 def _publish(thread: bool) -> None:
     if thread:
-        own = _threads.current()
-        own.publish(_text_of(own.added), own.scoped_text)
+        _threads.publish_added(_text_of(_threads.own.added))
         return
     # Repeating until it holds needs no lock, which a fork or a signal handler could find taken.
     published = None
@@ -152,7 +171,7 @@ def _publish(thread: bool) -> None:
 
 def add_tag(key: str, value: object, *, thread: bool = False) -> None:
     """Puts a tag on all samples of the process from now on, or of the calling thread."""
-    tags = _threads.current().added if thread else _process_tags
+    tags = _threads.own.added if thread else _process_tags
     _text_of({**tags, key: str(value)})  # Refuses a bad tag before anything has changed.
     tags[key] = str(value)
     _publish(thread)
@@ -160,6 +179,6 @@ def add_tag(key: str, value: object, *, thread: bool = False) -> None:
 
 def remove_tag(key: str, *, thread: bool = False) -> None:
     """Undoes `add_tag`. A key that was not added is ignored."""
-    tags = _threads.current().added if thread else _process_tags
+    tags = _threads.own.added if thread else _process_tags
     tags.pop(key, None)
     _publish(thread)
