@@ -61,7 +61,8 @@ static void add_row(struct ledger *ledger, struct account *account, struct activ
 static void add_to_span(struct ledger *ledger, struct account *account, struct activity activity)
 {
     struct sample_block *block = &ledger->epoch->batch->block;
-    struct raw_sample *row = account->span ? &block->samples.items[account->span - 1] : NULL;
+    struct raw_sample *rows = block->samples.items;
+    struct raw_sample *row = rows && account->span ? &rows[account->span - 1] : NULL;
     uint64_t wall_us = take_wall_us(ledger, account);
     if (row && row->stack == activity.stack && row->tag_set == activity.tag_set &&
         (row->state | SAMPLE_NO_SNAPSHOT) == (activity.state | SAMPLE_NO_SNAPSHOT)) {

@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+
 from harness import Recording, require_tool, wait_until
 from raw_reader import RawFile, read_chunks
 

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import WORKLOADS, require_tool, unavailable
 
 SOURCE = WORKLOADS / "awkward_stacks.c"

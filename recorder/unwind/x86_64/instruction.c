@@ -127,8 +127,8 @@ static void read_opcode(struct decoder *decoder)
 
 static int64_t read_signed(struct cursor *bytes, unsigned size)
 {
-    unsigned spare = 64 - 8 * size;
-    return size ? (int64_t)(cursor_uint(bytes, size) << spare) >> spare : 0;
+    uint64_t sign = UINT64_C(1) << (8 * size - 1) % 64;
+    return (int64_t)((cursor_uint(bytes, size) ^ sign) - sign);
 }
 
 static void read_modrm(struct decoder *decoder)
