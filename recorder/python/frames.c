@@ -199,10 +199,10 @@ static bool pair_cframes(struct walk *walk, size_t skipped, size_t *count_ret, u
 {
     struct cframe cframe = {.previous = walk->state->cframe};
     for (*count_ret = 0; *count_ret < walk->count + 3; (*count_ret)++) {
+        if (thread_state_holds(walk->state, cframe.previous))
+            break;
         if (!read_cframe(walk, cframe.previous, &cframe))
             return false;
-        if (!cframe.previous) /* The thread state's own. */
-            break;
         size_t index = *count_ret - skipped;
         if (index < walk->count && is_kept(walk, index))
             frame_at(walk, index)->anchor = cframe.address;

@@ -148,8 +148,11 @@ static struct record *note(struct thread_states *states, const struct reader *re
 {
     struct record *record = map_find_pointer(&states->by_address, state->address);
     bool is_same = record && describes(record, state);
-    /* Without serial numbers (3.6), a later thread can have the same state and the same ident. */
-    if (is_same && state->serial)
+    /*
+     * Without serial numbers (3.6), a later thread can have the same state and the same ident. And
+     * a forked child that has yet to run has its parent's id even in the C library.
+     */
+    if (is_same && state->serial && map_find(states->threads, record->tid))
         return record;
     os_tid tid = owner_of(states, reader, state);
     if (is_same && record->tid == tid)
@@ -305,9 +308,7 @@ static size_t settle_loans(const struct thread_states *states, const struct read
 {
     struct thread_state host = {0};
     for (size_t i = 0; i < count; i++) {
-        /* A state that runs nothing points to a CFrame inside itself. */
-        bool is_running = found[i].cframe - found[i].address > LAYOUT_MAX_SPAN;
-        if (found[i].is_in_main_interpreter && is_running)
+        if (found[i].is_in_main_interpreter && !thread_state_holds(&found[i], found[i].cframe))
             host = found[i];
     }
     if (!host.address)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "formats/base/map.h"
+#include "recorder/python/layouts.h"
 #include "recorder/python/objects.h"
 
 /* The most states of one thread that are read: one for each interpreter that it has entered. */
@@ -32,6 +33,12 @@ struct thread_state {
     bool is_attached; /* It holds the GIL, or in a free-threaded build may run. */
     bool is_in_main_interpreter;
 };
+
+/* A state has a CFrame of its own, which ends the chain. 3.10 leaves its link uninitialized. */
+static inline bool thread_state_holds(const struct thread_state *state, uint64_t cframe)
+{
+    return cframe - state->address < LAYOUT_MAX_SPAN;
+}
 
 /* Set the first three members; the rest start as zero. */
 struct thread_states {

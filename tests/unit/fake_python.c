@@ -255,7 +255,8 @@ static void make_thread(struct os_process *process, size_t frames)
     process->next_cframe = allocate(process, (frames + 1) * CFRAME_SIZE) + frames * CFRAME_SIZE;
     uint64_t interpreter = allocate(
         process, (size_t)MAX_OF(layout->interpreter_modules, layout->interpreter_threads) + 8);
-    put_i32(process, pthread, 720, FAKE_TID);
+    process->kernel_tid = pthread + 720;
+    put_i32(process, process->kernel_tid, 0, FAKE_TID);
     fake_put(process, process->runtime, layout->runtime_interpreters, interpreter);
     put_if_there(process, process->runtime, layout->runtime_current, state);
     fake_put(process, FAKE_BASE, 8, state);
@@ -267,7 +268,7 @@ static void make_thread(struct os_process *process, size_t frames)
     fake_put(process, state, layout->thread_ident, ident);
     put_if_there(process, state, layout->thread_tid, FAKE_TID);
     put_if_there(process, state, layout->thread_serial, 1);
-    put_if_there(process, state, layout->thread_cframe, process->next_cframe);
+    put_if_there(process, state, layout->thread_cframe, state + LAYOUT_MAX_SPAN - 32);
     put_if_there(process, state, layout->thread_chunk, process->next_frame);
     put_if_there(process, state, layout->thread_chunk_limit,
                  process->next_frame + frames * FRAME_SIZE);
@@ -331,7 +332,8 @@ static uint64_t enter_evaluator(struct os_process *process)
 {
     const struct python_layout *layout = process->layout;
     uint64_t cframe = process->next_cframe -= CFRAME_SIZE;
-    put_if_there(process, cframe, layout->cframe_previous, cframe + CFRAME_SIZE);
+    put_if_there(process, cframe, layout->cframe_previous,
+                 get(process, process->thread_state, layout->thread_cframe));
     put_if_there(process, process->thread_state, layout->thread_cframe, cframe);
     if (!layout->owner_entry)
         return process->leaf;

@@ -18,6 +18,7 @@ struct os_process {
     size_t used;
     uint64_t runtime;
     uint64_t thread_state;
+    uint64_t kernel_tid; /* Where the C library keeps it. */
     uint64_t next_frame; /* On the data stack. */
     uint64_t next_cframe;
     uint64_t leaf;

@@ -188,6 +188,23 @@ TEST(a_deleted_thread_state_is_not_read)
     }
 }
 
+TEST(a_forked_child_is_read_once_it_has_its_own_id)
+{
+    for (const struct layout_row *row = layout_rows; row < layout_rows + layout_row_count; row++) {
+        const struct python_layout *layout = &row->layout;
+        uint64_t frames[3];
+        struct os_process *process = three_frames(row, frames);
+        if (layout->thread_tid)
+            fake_put(process, process->thread_state, layout->thread_tid, FAKE_TID - 1);
+        fake_put(process, process->kernel_tid, 0, FAKE_TID - 1);
+        assert_true(fake_read(process, false));
+        fake_put(process, process->kernel_tid, 0, FAKE_TID);
+        assert_true(fake_read(process, false));
+        assert_int_equal(process->stack.frames.count, 3);
+        fake_destroy(process);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +215,7 @@ int main(void)
         cmocka_unit_test(slots_are_reused_but_never_within_a_snapshot),
         cmocka_unit_test(both_ends_of_a_deep_stack_are_kept),
         cmocka_unit_test(a_deleted_thread_state_is_not_read),
+        cmocka_unit_test(a_forked_child_is_read_once_it_has_its_own_id),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
