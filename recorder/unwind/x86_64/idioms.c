@@ -107,8 +107,9 @@ struct frame_extent code_measure_frame(struct mapping *mapping, uint64_t functio
         return (struct frame_extent){(uint32_t)way_out.cfa_offset - (uint32_t)rule->cfa_offset, 0};
     if (!function)
         return (struct frame_extent){0, FRAME_UNBOUNDED};
-    /* libffi puts its record just above the arguments: mov (%rsp),%r10; lea (%rdi,%rsi),%rax */
+    /* libffi calls from its record, unless arguments go on the stack: mov (%rsp),%r10; lea
+     * (%rdi,%rsi),%rax */
     if (has_code(mapping, past_endbr(mapping, function), BYTES("\x4c\x8b\x14\x24\x48\x8d\x04\x37")))
-        return (struct frame_extent){0, TRACE_ARGUMENT_BYTES};
+        return (struct frame_extent){0, 0};
     return trace_from_entry(mapping, function, pc);
 }

@@ -5,6 +5,9 @@
 #define MOST_STORES 24U
 #define MOST_LOADS 2U
 
+/* Allowed for the arguments that a call passes on the stack, where they cannot be seen. */
+#define ARGUMENT_BYTES 48U
+
 /* What a function leaves alone under both the System V and the Windows convention. */
 #define PRESERVED                                                                        \
     (1U << REGISTER_RBX | 1U << REGISTER_RBP | 1U << REGISTER_R12 | 1U << REGISTER_R13 | \
@@ -369,6 +372,6 @@ struct frame_extent trace_from_entry(struct mapping *mapping, uint64_t function,
     if (measurement.was_reached)
         return measurement.there;
     /* Only a jump table leads there. */
-    measurement.at_calls.slack += TRACE_ARGUMENT_BYTES;
+    measurement.at_calls.slack += ARGUMENT_BYTES;
     return measurement.at_calls;
 }

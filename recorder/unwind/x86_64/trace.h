@@ -7,9 +7,6 @@
 #include "recorder/unwind/machine_code.h"
 #include "recorder/unwind/x86_64/instruction.h"
 
-/* Allowed for the arguments that a call passes on the stack, where they cannot be seen. */
-#define TRACE_ARGUMENT_BYTES 48U
-
 struct instruction trace_decode(struct mapping *mapping, uint64_t address);
 
 /* Finds a path from `pc` to the function's return. False if there is none that a rule can express.
