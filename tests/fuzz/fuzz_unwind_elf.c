@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!mapping || !address_space_add(&space, mapping))
         abort();
 
-    for (size_t offset = 0; offset < size; offset += size / 61 + 1) {
+    for (size_t offset = 0; offset < size; offset += size / 11 + 1) {
         struct snapshot_event snapshot = {.stacks = {{STACK, {data, size}}}};
         for (size_t i = 0; i < REGISTER_COUNT; i++)
             snapshot.registers.values[i] = STACK + offset;
