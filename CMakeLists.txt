@@ -52,6 +52,7 @@ endfunction()
 add_subdirectory(schema)
 add_subdirectory(formats)
 add_subdirectory(recorder)
+add_subdirectory(symbolizer)
 
 if(RAWPROF_TESTS)
   enable_testing()

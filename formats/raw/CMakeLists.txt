@@ -1,5 +1,9 @@
 add_library(formats_raw STATIC
   chunk_reader.c
   chunk_writer.c
+  epoch.c
+  id_table.c
+  recording.c
+  runtime_symbols.c
   sample_block.c)
 target_link_libraries(formats_raw PUBLIC formats_base schema_raw PRIVATE dep::zlib dep::zstd)

@@ -184,3 +184,10 @@ struct error *chunk_reader_next(struct chunk_reader *reader, struct chunk *chunk
         chunk_ret->kind = CHUNK_END;
     return error;
 }
+
+bool chunk_reader_has_chunk(const struct chunk_reader *reader)
+{
+    struct chunk_header header;
+    return available(reader) && parse_header(ahead(reader), available(reader), &header) &&
+           available(reader) - CHUNK_HEADER_SIZE >= header.stored_size;
+}

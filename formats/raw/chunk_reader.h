@@ -43,3 +43,6 @@ void chunk_reader_deinit(struct chunk_reader *reader);
  * at offset 0.
  */
 MUST_USE struct error *chunk_reader_next(struct chunk_reader *reader, struct chunk *chunk_ret);
+
+/* Whether the next chunk has been read ahead whole, so that taking it cannot wait on a pipe. */
+bool chunk_reader_has_chunk(const struct chunk_reader *reader);

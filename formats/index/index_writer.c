@@ -1,0 +1,238 @@
+#include "formats/index/index_writer.h"
+
+#include <sqlite3.h>
+
+#include "formats/base/buffer.h"
+#include "formats/base/file.h"
+#include "formats/base/vector.h"
+#include "schema/index_sql.h"
+
+enum {
+    /* Rows of integers go in this many to a statement, which is over twice as quick. */
+    BATCH_ROWS = 128,
+    APPLICATION_ID_OFFSET = 68,
+};
+
+static const struct {
+    const char *name;
+    bool is_batched; /* Only a table without text may be. */
+} table_kinds[INDEX_TABLE_COUNT] = {
+    [INDEX_RECORDING] = {"recording", false}, [INDEX_COUNTERS] = {"counters", false},
+    [INDEX_WARNINGS] = {"warnings", false},   [INDEX_PROCESSES] = {"processes", false},
+    [INDEX_THREADS] = {"threads", false},     [INDEX_MODULES] = {"modules", false},
+    [INDEX_FUNCTIONS] = {"functions", false}, [INDEX_LOCATIONS] = {"locations", true},
+    [INDEX_FRAMES] = {"frames", false},       [INDEX_STACKS] = {"stacks", true},
+    [INDEX_TAGS] = {"tags", false},           [INDEX_SAMPLES] = {"samples", true},
+};
+
+struct table {
+    sqlite3_stmt *insert;
+    size_t columns;
+    VECTOR(struct index_value) waiting;
+};
+
+struct index_writer {
+    struct pending_file file;
+    char *name; /* For messages. */
+    sqlite3 *database;
+    struct table tables[INDEX_TABLE_COUNT];
+    bool has_failed;
+    struct error *failure;
+};
+
+static void fail(struct index_writer *writer, struct error *error)
+{
+    if (writer->has_failed)
+        error_free(error);
+    else
+        writer->failure = error;
+    writer->has_failed = true;
+}
+
+static void expect(struct index_writer *writer, int status, int expected)
+{
+    if (status == expected)
+        return;
+    int cause = (status & 0xff) == SQLITE_IOERR ? sqlite3_system_errno(writer->database) : 0;
+    if (cause)
+        fail(writer, error_errno(cause, "cannot write %s", writer->name));
+    else
+        fail(writer,
+             error_new("cannot write %s: %s", writer->name, sqlite3_errmsg(writer->database)));
+}
+
+static void execute(struct index_writer *writer, const char *sql)
+{
+    if (!writer->has_failed)
+        expect(writer, sqlite3_exec(writer->database, sql, NULL, NULL, NULL), SQLITE_OK);
+}
+
+static struct error *check_replaceable(const char *path)
+{
+    static const char magic[] = "SQLite format 3";
+    AUTO_CLOSE int fd = -1;
+    uint64_t size = 0;
+    if (strcmp(path, "-") != 0)
+        error_free(file_open_regular(path, &fd, &size));
+    char start[APPLICATION_ID_OFFSET + 4];
+    if (fd < 0 || size == 0 ||
+        (file_read_at(fd, 0, start, sizeof(start)) && memcmp(start, magic, sizeof(magic)) == 0 &&
+         memcmp(start + APPLICATION_ID_OFFSET, "RPRF", 4) == 0))
+        return NULL;
+    return error_new("will not replace %s, which is not an index", path);
+}
+
+/* An index for a pipe is built in memory, since SQLite needs to seek. */
+static void open_database(struct index_writer *writer)
+{
+    const char *path = writer->file.temporary ? writer->file.temporary : ":memory:";
+    AUTO_BUFFER struct buffer name = {0};
+    buffer_printf(&name, "%s%s", strncmp(path, "file:", 5) == 0 ? "./" : "", path);
+    if (name.failed) {
+        fail(writer, error_no_memory());
+        return;
+    }
+    expect(writer,
+           sqlite3_open_v2(buffer_string(&name), &writer->database,
+                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL),
+           SQLITE_OK);
+    execute(writer, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+    execute(writer, index_sql);
+}
+
+struct error *index_writer_create(const char *path, struct index_writer **writer_ret)
+{
+    struct error *error = check_replaceable(path);
+    if (error)
+        return error;
+    struct index_writer *writer = calloc(1, sizeof(*writer));
+    if (!writer)
+        return error_no_memory();
+    writer->name = strdup(strcmp(path, "-") == 0 ? "standard output" : path);
+    error = writer->name ? pending_file_init(&writer->file, path, true) : error_no_memory();
+    if (!error) {
+        open_database(writer);
+        error = index_writer_check(writer);
+    }
+    if (error)
+        index_writer_destroy(TAKE(writer));
+    *writer_ret = writer;
+    return error;
+}
+
+static void close_database(struct index_writer *writer)
+{
+    for (size_t i = 0; i < INDEX_TABLE_COUNT; i++) {
+        sqlite3_finalize(TAKE(writer->tables[i].insert));
+        vector_deinit(&writer->tables[i].waiting);
+    }
+    sqlite3_close(TAKE(writer->database));
+}
+
+void index_writer_destroy(struct index_writer *writer)
+{
+    if (!writer)
+        return;
+    close_database(writer);
+    pending_file_deinit(&writer->file);
+    error_free(writer->failure);
+    free(writer->name);
+    free(writer);
+}
+
+static void prepare(struct index_writer *writer, enum index_table which, size_t count)
+{
+    struct table *table = &writer->tables[which];
+    AUTO_BUFFER struct buffer sql = {0};
+    /* OR FAIL spares SQLite a journal for each statement. */
+    buffer_printf(&sql, "INSERT OR FAIL INTO %s VALUES (?", table_kinds[which].name);
+    for (size_t i = 1; i < count; i++)
+        buffer_put_string(&sql, i % table->columns ? ",?" : "),(?");
+    buffer_put_string(&sql, ")");
+    sqlite3_finalize(TAKE(table->insert));
+    const char *text = buffer_string(&sql);
+    if (sql.failed)
+        fail(writer, error_no_memory());
+    else
+        expect(writer, sqlite3_prepare_v2(writer->database, text, -1, &table->insert, NULL),
+               SQLITE_OK);
+}
+
+static int bind(sqlite3_stmt *statement, int position, const struct index_value *value)
+{
+    if (value->is_integer)
+        return sqlite3_bind_int64(statement, position, (sqlite3_int64)value->integer);
+    return sqlite3_bind_text64(statement, position, value->text, value->integer, SQLITE_STATIC,
+                               SQLITE_UTF8);
+}
+
+/* Inserts one or more whole rows. */
+static void insert(struct index_writer *writer, enum index_table which,
+                   const struct index_value *values, size_t count)
+{
+    struct table *table = &writer->tables[which];
+    if (!writer->has_failed && (size_t)sqlite3_bind_parameter_count(table->insert) != count)
+        prepare(writer, which, count);
+    if (writer->has_failed)
+        return;
+    int status = SQLITE_OK;
+    for (size_t i = 0; i < count && status == SQLITE_OK; i++)
+        status = bind(table->insert, (int)i + 1, &values[i]);
+    expect(writer, status == SQLITE_OK ? sqlite3_step(table->insert) : status, SQLITE_DONE);
+    sqlite3_reset(table->insert);
+}
+
+static void insert_waiting(struct index_writer *writer, enum index_table which)
+{
+    struct table *table = &writer->tables[which];
+    if (table->waiting.count)
+        insert(writer, which, table->waiting.items, table->waiting.count);
+    table->waiting.count = 0;
+}
+
+void index_writer_add_row(struct index_writer *writer, enum index_table which,
+                          const struct index_value *values, size_t count)
+{
+    struct table *table = &writer->tables[which];
+    table->columns = count;
+    if (!table_kinds[which].is_batched) {
+        insert(writer, which, values, count);
+    } else if (!vector_reserve(&table->waiting, count * BATCH_ROWS)) {
+        fail(writer, error_no_memory());
+    } else {
+        memcpy(table->waiting.items + table->waiting.count, values, count * sizeof(*values));
+        table->waiting.count += count;
+        if (table->waiting.count == count * BATCH_ROWS)
+            insert_waiting(writer, which);
+    }
+}
+
+struct error *index_writer_check(struct index_writer *writer)
+{
+    if (writer->has_failed && !writer->failure)
+        return error_new("cannot write %s", writer->name);
+    return TAKE(writer->failure);
+}
+
+static struct error *copy_from_memory(struct index_writer *writer)
+{
+    sqlite3_int64 size;
+    unsigned char *bytes = sqlite3_serialize(writer->database, "main", &size, 0);
+    if (!bytes)
+        return error_no_memory();
+    struct error *error = file_write_all(writer->file.fd, writer->name, bytes, (size_t)size);
+    sqlite3_free(bytes);
+    return error;
+}
+
+struct error *index_writer_commit(struct index_writer *writer)
+{
+    for (size_t i = 0; i < INDEX_TABLE_COUNT; i++)
+        insert_waiting(writer, (enum index_table)i);
+    execute(writer, "COMMIT");
+    struct error *error = index_writer_check(writer);
+    if (!error && !writer->file.temporary)
+        error = copy_from_memory(writer);
+    close_database(writer);
+    return error ? error : pending_file_commit(&writer->file);
+}

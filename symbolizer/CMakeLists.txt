@@ -1,0 +1,54 @@
+rawprof_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
+rawprof_dependency(iberty HEADER libiberty/demangle.h LIBRARY iberty PACKAGE libiberty-dev)
+rawprof_dependency(lzma OPTIONAL HEADER lzma.h LIBRARY lzma PACKAGE liblzma-dev)
+rawprof_dependency(debuginfod OPTIONAL HEADER elfutils/debuginfod.h LIBRARY debuginfod
+                   PACKAGE libdebuginfod-dev)
+
+add_library(symbolizer STATIC
+  index/catalog.c
+  index/indexer.c
+  index/python_lines.c
+  index/run_tables.c
+  index/tag_sets.c
+  object/compression.c
+  object/eh_frame.c
+  object/elf.c
+  object/object.c
+  object/symbol_table.c
+  posix/object_formats.c
+  posix/system.c
+  posix/worker.c
+  resolve/module.c
+  resolve/names.c
+  resolve/resolution.c
+  resolve/resolver.c
+  resolve/search.c)
+target_link_libraries(symbolizer
+  PUBLIC formats_index_writer formats_object formats_raw
+  PRIVATE dep::elf dep::iberty dep::zlib dep::zstd)
+
+if(TARGET dep::lzma)
+  target_sources(symbolizer PRIVATE object/xz.c)
+  target_link_libraries(symbolizer PRIVATE dep::lzma)
+else()
+  target_sources(symbolizer PRIVATE object/no_xz.c)
+endif()
+
+if(TARGET dep::debuginfod)
+  target_sources(symbolizer PRIVATE posix/debuginfod.c)
+  target_include_directories(symbolizer SYSTEM PRIVATE ${debuginfod_INCLUDE_DIR})
+  target_link_libraries(symbolizer PRIVATE ${CMAKE_DL_LIBS})
+else()
+  target_sources(symbolizer PRIVATE resolve/no_debuginfod.c)
+endif()
+
+add_executable(symb
+  command/chunks.c
+  command/exe.c
+  command/follow.c
+  command/index.c
+  command/main.c
+  command/options.c
+  command/report.c
+  command/streams.c)
+target_link_libraries(symb PRIVATE symbolizer)

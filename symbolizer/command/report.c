@@ -1,0 +1,194 @@
+#include "symbolizer/command/report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "formats/base/message.h"
+#include "formats/base/terminal.h"
+#include "formats/base/text.h"
+#include "symbolizer/command/options.h"
+#include "symbolizer/system.h"
+
+enum {
+    MOST_MODULES_LISTED = 10,
+    MOST_MODULE_WARNINGS = 20,
+    PROGRESS_DELAY_MS = 1000,
+    PROGRESS_INTERVAL_MS = 100,
+};
+
+void report_recording(const struct recording *recording, size_t first_warning)
+{
+    for (size_t i = first_warning; i < interner_count(&recording->warnings); i++)
+        message_print(TOOL, "warning: %s: %s", recording->chunks.name,
+                      interner_get(&recording->warnings, (uint32_t)i));
+}
+
+static bool needs_warning(const struct resolver_module *module)
+{
+    return module && !module->was_reported &&
+           (module->problem || module->source <= SOURCE_REPLACED);
+}
+
+static void report_absent(const struct resolver_module *module, const char *path)
+{
+    const Raw__Mapping *identity = module->identity;
+    if (!identity->build_id.len && !identity->content_id.len && !identity->pe) {
+        message_print(TOOL, "warning: %s has no names, since rec could not identify the file",
+                      path);
+        return;
+    }
+    AUTO_BUFFER struct buffer id = {0};
+    if (identity->build_id.len) {
+        buffer_put_string(&id, " (build id ");
+        text_put_hex(&id, identity->build_id.data, identity->build_id.len);
+        buffer_put_string(&id, ")");
+    }
+    message_print(TOOL,
+                  "warning: %s %s: put the recorded file%s or its debug file in a folder, and run"
+                  " symb with --search FOLDER",
+                  path,
+                  module->source == SOURCE_REPLACED ? "is not the file that was recorded"
+                                                    : "was not found",
+                  buffer_string(&id));
+}
+
+void report_module(struct resolver_module *module, const char *path)
+{
+    if (!needs_warning(module))
+        return;
+    module->was_reported = true;
+    if (module->problem)
+        message_print(TOOL, "warning: %s: %s", path, module->problem);
+    else
+        report_absent(module, path);
+}
+
+void report_modules(const struct coverage *coverage)
+{
+    size_t count = 0;
+    vector_for_each (module, &coverage->modules) {
+        if (!needs_warning(module->resolved))
+            continue;
+        if (++count <= MOST_MODULE_WARNINGS)
+            report_module(module->resolved, module->path);
+        module->resolved->was_reported = true;
+    }
+    if (count > MOST_MODULE_WARNINGS)
+        message_print(TOOL, "warning: %" PRIu64 " more modules are missing or damaged",
+                      (uint64_t)(count - MOST_MODULE_WARNINGS));
+}
+
+/* Null if the module has all that it could have. */
+static const char *lack_of(const struct module_coverage *module)
+{
+    if (!module->resolved)
+        return module->unnamed_locations ? "no names were recorded" : NULL;
+    if (module->resolved->problem)
+        return "unreadable debug information";
+    switch (module->resolved->source) {
+    case SOURCE_MISSING:
+        return "not found";
+    case SOURCE_REPLACED:
+        return "replaced";
+    case SOURCE_SYMBOLS:
+        return module->unnamed_locations ? "stripped" : "no debug information";
+    default:
+        return module->samples[DETAIL_NONE] ? "partial debug information" : NULL;
+    }
+}
+
+static int compare_worst_first(const void *first, const void *second)
+{
+    const struct module_coverage *a = first;
+    const struct module_coverage *b = second;
+    for (int detail = DETAIL_NONE; detail > DETAIL_LINE; detail--) {
+        if (a->samples[detail] != b->samples[detail])
+            return a->samples[detail] < b->samples[detail] ? 1 : -1;
+    }
+    if (a->unnamed_locations != b->unnamed_locations)
+        return a->unnamed_locations < b->unnamed_locations ? 1 : -1;
+    return strcmp(a->path, b->path);
+}
+
+static double percent(uint64_t part, uint64_t total)
+{
+    return total ? 100.0 * (double)part / (double)total : 0;
+}
+
+static void list_lacking_modules(struct coverage *coverage, uint64_t total)
+{
+    size_t count = 0;
+    vector_sort(&coverage->modules, compare_worst_first);
+    vector_for_each (module, &coverage->modules) {
+        const char *lack = lack_of(module);
+        if (!lack || ++count > MOST_MODULES_LISTED)
+            continue;
+        if (count == 1)
+            message_print(TOOL, "  no name   no line  module");
+        message_print(TOOL, "  %5.1f %%   %5.1f %%  %s (%s)",
+                      percent(module->samples[DETAIL_NONE], total),
+                      percent(module->samples[DETAIL_NAME], total), module->path, lack);
+    }
+    if (count > MOST_MODULES_LISTED)
+        message_print(TOOL, "  and %" PRIu64 " more", (uint64_t)(count - MOST_MODULES_LISTED));
+    if (count)
+        message_print(TOOL, "for more names and lines, install debug packages, set"
+                            " DEBUGINFOD_URLS, or use --search");
+}
+
+void report_coverage(struct coverage *coverage, const char *index_path)
+{
+    const uint64_t *samples = coverage->samples;
+    uint64_t total = samples[DETAIL_LINE] + samples[DETAIL_NAME] + samples[DETAIL_NONE];
+    const char *name = strcmp(index_path, "-") == 0 ? "the index" : index_path;
+    if (!total) {
+        message_print(TOOL, "wrote %s, with no samples", name);
+        return;
+    }
+    message_print(TOOL,
+                  "wrote %s: %" PRIu64 " sample%s, %.1f %% resolved to lines, %.1f %% to names,"
+                  " %.1f %% not at all",
+                  name, total, total == 1 ? "" : "s", percent(samples[DETAIL_LINE], total),
+                  percent(samples[DETAIL_NAME], total), percent(samples[DETAIL_NONE], total));
+    list_lacking_modules(coverage, total);
+}
+
+void progress_init(struct progress *progress, bool is_wanted)
+{
+    *progress = (struct progress){.is_wanted = is_wanted && terminal_is_attached(STDERR_FILENO),
+                                  .next_ms = system_time_ms() + PROGRESS_DELAY_MS};
+}
+
+void progress_deinit(struct progress *progress)
+{
+    if (progress->is_shown)
+        (void)fprintf(stderr, "\r%50s\r", "");
+    progress->is_shown = false;
+}
+
+static bool is_due(struct progress *progress)
+{
+    if (!progress->is_wanted || system_time_ms() < progress->next_ms)
+        return false;
+    progress->next_ms = system_time_ms() + PROGRESS_INTERVAL_MS;
+    progress->is_shown = true;
+    return true;
+}
+
+void progress_reading(struct progress *progress, uint64_t bytes, uint64_t total)
+{
+    if (!is_due(progress))
+        return;
+    if (total)
+        (void)fprintf(stderr, "\r" TOOL ": reading samples, %.0f %%", percent(bytes, total));
+    else
+        (void)fprintf(stderr, "\r" TOOL ": reading samples, %.1f MB", (double)bytes / 1e6);
+}
+
+void progress_resolving(struct progress *progress, size_t modules_done, size_t modules)
+{
+    if (is_due(progress))
+        (void)fprintf(stderr, "\r" TOOL ": resolving modules, %u of %u done   ",
+                      (unsigned)modules_done, (unsigned)modules);
+}

@@ -1,0 +1,49 @@
+/*
+ * The code that an index refers to: its modules, functions and locations. Locations get their ids
+ * as samples are read; native ones are resolved all at once, when the catalog is written. Functions
+ * that give an id yield 0 when out of memory, and set `failed`. A zeroed catalog is empty.
+ */
+#pragma once
+
+#include "formats/index/index_writer.h"
+#include "formats/raw/epoch.h"
+#include "symbolizer/index/coverage.h"
+
+struct catalog_module {
+    Raw__Mapping__Kind kind;
+    uint32_t path; /* This and the next are ids of strings. */
+    uint32_t build_id;
+    bool is_interpreter;
+    bool is_executable;
+    uint64_t start;
+    uint64_t end;
+    uint64_t file_offset;
+};
+
+/* Ids are those of the interners, plus 1. */
+struct catalog {
+    struct interner strings;
+    struct interner identities; /* Of the modules. */
+    VECTOR(struct catalog_module) modules;
+    struct interner functions;
+    struct interner locations;
+    VECTOR(uint64_t) leaf_samples; /* By location id, for the caller to count in. */
+    struct buffer text;
+    bool failed;
+};
+
+void catalog_deinit(struct catalog *catalog);
+
+uint32_t catalog_module(struct catalog *catalog, const Raw__Mapping *mapping);
+uint32_t catalog_python_function(struct catalog *catalog, const Raw__Function *function);
+
+uint32_t catalog_python_location(struct catalog *catalog, uint32_t function, uint32_t line);
+uint32_t catalog_marker_location(struct catalog *catalog, uint32_t marker);
+
+/* The address is the module's own. `symbol` is its SYMS entry, or null. */
+uint32_t catalog_native_location(struct catalog *catalog, uint32_t module, uint64_t address,
+                                 const Raw__Symbol *symbol);
+
+/* Writes the tables `modules`, `functions`, `locations` and `frames`. */
+MUST_USE struct error *catalog_write(struct catalog *catalog, struct resolver *resolver,
+                                     struct index_writer *writer, struct coverage *coverage_ret);

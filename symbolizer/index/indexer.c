@@ -1,0 +1,285 @@
+#include "symbolizer/index/indexer.h"
+
+#include "formats/base/duration.h"
+#include "symbolizer/index/catalog.h"
+#include "symbolizer/index/python_lines.h"
+#include "symbolizer/index/run_tables.h"
+#include "symbolizer/index/tag_sets.h"
+
+enum {
+    /* Later epochs share the stacks of earlier ones, until this many have to be remembered. */
+    MOST_SHARED_STACKS = 700000,
+};
+
+/* What the ids of the present epoch have become in the index. Each is 0 until it is used. */
+struct translation {
+    uint64_t epoch_serial;
+    struct id_table modules;   /* uint32_t, by mapping */
+    struct id_table functions; /* struct python_function */
+    struct id_table locations; /* uint32_t, by frame */
+    struct id_table stacks;    /* struct index_stack */
+    struct id_table tag_sets;  /* uint32_t: the id plus 1 */
+    VECTOR(struct python_lines *) decoded_lines;
+};
+
+struct python_function {
+    uint32_t id;
+    struct python_lines lines;
+};
+
+struct index_stack {
+    uint32_t id;
+    uint32_t location;
+};
+
+struct index_thread {
+    uint64_t raw_id;
+    uint64_t time_us; /* Of its latest sample. */
+};
+
+struct indexer {
+    const struct recording *recording;
+    struct index_writer *writer;
+    struct catalog catalog;
+    struct tag_sets tag_sets;
+    struct translation translation;
+    struct map shared_stacks; /* From a parent and a location to their stack. */
+    uint32_t stack_count;
+    VECTOR(uint32_t) new_path; /* Stacks of the epoch that await an id, the leaf first. */
+    struct map thread_ids;
+    VECTOR(struct index_thread) threads; /* By id, less 1. */
+};
+
+static void translation_deinit(struct translation *translation)
+{
+    vector_for_each (lines, &translation->decoded_lines)
+        python_lines_deinit(*lines);
+    vector_deinit(&translation->decoded_lines);
+    id_table_deinit(&translation->modules);
+    id_table_deinit(&translation->functions);
+    id_table_deinit(&translation->locations);
+    id_table_deinit(&translation->stacks);
+    id_table_deinit(&translation->tag_sets);
+}
+
+struct error *indexer_create(const struct recording *recording, const char *path,
+                             struct indexer **indexer_ret)
+{
+    AUTO_FREE struct indexer *indexer = calloc(1, sizeof(*indexer));
+    if (!indexer)
+        return error_no_memory();
+    indexer->recording = recording;
+    struct error *error = index_writer_create(path, &indexer->writer);
+    if (!error)
+        *indexer_ret = TAKE(indexer);
+    return error;
+}
+
+/* Frees what only the reading of samples needs. */
+static void stop_reading(struct indexer *indexer)
+{
+    translation_deinit(&indexer->translation);
+    tag_sets_deinit(&indexer->tag_sets);
+    map_deinit(&indexer->shared_stacks);
+    vector_deinit(&indexer->new_path);
+    map_deinit(&indexer->thread_ids);
+}
+
+void indexer_destroy(struct indexer *indexer)
+{
+    if (!indexer)
+        return;
+    stop_reading(indexer);
+    index_writer_destroy(indexer->writer);
+    catalog_deinit(&indexer->catalog);
+    vector_deinit(&indexer->threads);
+    free(indexer);
+}
+
+/* This and the translations that follow yield 0, or null, when out of memory. */
+static uint32_t python_location(struct indexer *indexer, const struct raw_frame *frame)
+{
+    struct translation *translation = &indexer->translation;
+    struct python_function *function =
+        id_table_slot(&translation->functions, frame->owner, sizeof(*function));
+    if (!function)
+        return 0;
+    if (!function->id) {
+        const Raw__Function *code = epoch_function(&indexer->recording->epoch, frame->owner);
+        if (!vector_append(&translation->decoded_lines, &function->lines) ||
+            !python_lines_decode(&function->lines, code))
+            return 0;
+        function->id = catalog_python_function(&indexer->catalog, code);
+    }
+    return catalog_python_location(&indexer->catalog, function->id,
+                                   python_lines_find(&function->lines, frame->offset));
+}
+
+static uint32_t native_location(struct indexer *indexer, const struct epoch_frame *frame)
+{
+    const Raw__Mapping *mapping = epoch_mapping(&indexer->recording->epoch, frame->raw.owner);
+    uint32_t *module =
+        id_table_slot(&indexer->translation.modules, frame->raw.owner, sizeof(*module));
+    if (!module)
+        return 0;
+    if (!*module)
+        *module = catalog_module(&indexer->catalog, mapping);
+    return catalog_native_location(&indexer->catalog, *module,
+                                   epoch_frame_address(mapping, &frame->raw) - mapping->bias,
+                                   frame->symbol);
+}
+
+static uint32_t translate_frame(struct indexer *indexer, uint32_t id)
+{
+    uint32_t *location = id_table_slot(&indexer->translation.locations, id, sizeof(*location));
+    if (!location || *location)
+        return location ? *location : 0;
+    const struct epoch_frame *frame = epoch_frame(&indexer->recording->epoch, id);
+    if (frame->raw.kind == RAW_FRAME_PYTHON)
+        *location = python_location(indexer, &frame->raw);
+    else if (frame->raw.kind == RAW_FRAME_MARKER)
+        *location = catalog_marker_location(&indexer->catalog, frame->raw.owner);
+    else
+        *location = native_location(indexer, frame);
+    return *location;
+}
+
+static uint32_t add_stack(struct indexer *indexer, uint32_t parent, uint32_t location)
+{
+    if (indexer->shared_stacks.count >= MOST_SHARED_STACKS)
+        map_clear(&indexer->shared_stacks);
+    uint64_t *id = map_slot(&indexer->shared_stacks, (uint64_t)parent << 32 | location);
+    if (!id || !location || indexer->stack_count == INT32_MAX)
+        return 0;
+    if (!*id) {
+        *id = ++indexer->stack_count;
+        index_writer_add(indexer->writer, INDEX_STACKS, index_integer(*id), index_optional(parent),
+                         index_integer(location));
+    }
+    return (uint32_t)*id;
+}
+
+static const struct index_stack *translate_stack(struct indexer *indexer, uint32_t id)
+{
+    const struct epoch *epoch = &indexer->recording->epoch;
+    struct id_table *stacks = &indexer->translation.stacks;
+    struct index_stack *stack = NULL;
+    for (; id; id = epoch_stack(epoch, id)->parent) {
+        stack = id_table_find(stacks, id, sizeof(*stack));
+        if (stack && stack->id)
+            break;
+        if (!vector_append(&indexer->new_path, id))
+            return NULL;
+    }
+    for (uint32_t parent = id ? stack->id : 0; indexer->new_path.count; parent = stack->id) {
+        id = indexer->new_path.items[--indexer->new_path.count];
+        stack = id_table_slot(stacks, id, sizeof(*stack));
+        if (!stack)
+            return NULL;
+        stack->location = translate_frame(indexer, epoch_stack(epoch, id)->frame);
+        stack->id = add_stack(indexer, parent, stack->location);
+        if (!stack->id)
+            return NULL;
+    }
+    return stack;
+}
+
+static uint32_t translate_thread(struct indexer *indexer, uint64_t raw_id)
+{
+    uint64_t *id = map_slot(&indexer->thread_ids, raw_id);
+    if (id && !*id && vector_append(&indexer->threads, (struct index_thread){.raw_id = raw_id}))
+        *id = indexer->threads.count;
+    return id ? (uint32_t)*id : 0;
+}
+
+/* The id plus 1. */
+static uint32_t translate_tag_set(struct indexer *indexer, uint32_t raw_id)
+{
+    const struct recording *recording = indexer->recording;
+    uint32_t *slot = id_table_slot(&indexer->translation.tag_sets, raw_id, sizeof(*slot));
+    uint32_t id;
+    if (slot && !*slot &&
+        tag_sets_add(&indexer->tag_sets, indexer->writer, recording->header,
+                     epoch_tag_set(&recording->epoch, raw_id), &id))
+        *slot = id + 1;
+    return slot ? *slot : 0;
+}
+
+static bool add_sample(struct indexer *indexer, const struct raw_sample *sample)
+{
+    const struct index_stack *stack = translate_stack(indexer, sample->stack);
+    uint32_t thread_id = translate_thread(indexer, sample->thread);
+    uint32_t tag_set = translate_tag_set(indexer, sample->tag_set);
+    if (!stack || !thread_id || !tag_set)
+        return false;
+    /* The index promises that times rise, whatever the raw file does. */
+    struct index_thread *thread = &indexer->threads.items[thread_id - 1];
+    thread->time_us = MAX_OF(thread->time_us, sample->time_us);
+    indexer->catalog.leaf_samples.items[stack->location]++;
+    index_writer_add(indexer->writer, INDEX_SAMPLES, index_integer(thread_id),
+                     index_integer(thread->time_us * NS_PER_US),
+                     index_integer(sample->wall_us * NS_PER_US),
+                     index_integer(sample->cpu_us * NS_PER_US), index_integer(sample->state),
+                     index_integer(stack->id), index_integer(tag_set - 1));
+    return true;
+}
+
+struct error *indexer_add_samples(struct indexer *indexer)
+{
+    const struct recording *recording = indexer->recording;
+    if (indexer->translation.epoch_serial != recording->epoch_serial) {
+        translation_deinit(&indexer->translation);
+        indexer->translation.epoch_serial = recording->epoch_serial;
+    }
+    vector_for_each (sample, &recording->block.samples) {
+        if (!add_sample(indexer, sample))
+            return error_no_memory();
+    }
+    return index_writer_check(indexer->writer);
+}
+
+static void write_process(struct indexer *indexer, uint64_t id, uint64_t raw_id)
+{
+    /* A thread can be declared again, after its samples, as one of a process that is lost. */
+    static const Raw__Process lost = RAW__PROCESS__INIT;
+    const Raw__Process *process = recording_process(indexer->recording, raw_id);
+    process = process ? process : &lost;
+    index_writer_add(indexer->writer, INDEX_PROCESSES, index_integer(id),
+                     index_integer(process->pid), index_integer(process->parent_pid),
+                     index_text(process->command.data, process->command.len),
+                     index_optional_text(process->python_version, strlen(process->python_version)));
+}
+
+static bool write_tasks(struct indexer *indexer)
+{
+    CLEANUP(interner_deinit) struct interner processes = {0};
+    uint64_t id = 0;
+    vector_for_each (entry, &indexer->threads) {
+        const Raw__Thread *thread = recording_thread(indexer->recording, entry->raw_id);
+        size_t known = interner_count(&processes);
+        uint32_t process =
+            interner_add(&processes, &thread->process_id, sizeof(thread->process_id));
+        if (process == INTERNER_NONE)
+            return false;
+        if (process == known)
+            write_process(indexer, process + 1, thread->process_id);
+        index_writer_add(indexer->writer, INDEX_THREADS, index_integer(++id),
+                         index_integer(process + 1), index_integer(thread->tid),
+                         index_text(thread->name.data, thread->name.len));
+    }
+    return true;
+}
+
+struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
+                             size_t first_warning, struct coverage *coverage_ret)
+{
+    stop_reading(indexer);
+    uint64_t last_us = 0;
+    vector_for_each (thread, &indexer->threads)
+        last_us = MAX_OF(last_us, thread->time_us);
+    if (!write_tasks(indexer) ||
+        !run_tables_write(indexer->writer, indexer->recording, last_us * NS_PER_US, first_warning))
+        return error_no_memory();
+    struct error *error = catalog_write(&indexer->catalog, resolver, indexer->writer, coverage_ret);
+    return error ? error : index_writer_commit(indexer->writer);
+}

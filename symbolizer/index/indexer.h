@@ -1,0 +1,25 @@
+/*
+ * Turns samples of a recording into one index. Samples and stacks go straight to the file, so
+ * memory follows the amount of distinct code, not the length of the recording. The index has only
+ * what its samples use, and may therefore begin anywhere in a recording.
+ */
+#pragma once
+
+#include "formats/raw/recording.h"
+#include "symbolizer/index/coverage.h"
+
+struct indexer;
+
+/* Borrows the recording. */
+MUST_USE struct error *indexer_create(const struct recording *recording, const char *path,
+                                      struct indexer **indexer_ret);
+
+/* Leaves no file behind unless the index was finished. */
+void indexer_destroy(struct indexer *indexer);
+
+/* Adds the samples of the recording's last step. */
+MUST_USE struct error *indexer_add_samples(struct indexer *indexer);
+
+/* Resolves the code and puts the index in place, with the warnings from `first_warning` on. */
+MUST_USE struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
+                                      size_t first_warning, struct coverage *coverage_ret);

@@ -1,0 +1,25 @@
+/* The line tables of Python code objects, in the three formats that CPython has had. */
+#pragma once
+
+#include <stdint.h>
+
+#include "formats/base/vector.h"
+#include "schema/raw.pb-c.h"
+
+struct python_line_run {
+    uint64_t end; /* The byte offset after its instructions. It starts where the last one ended. */
+    uint32_t line;
+};
+
+/* A zeroed table is empty. */
+struct python_lines {
+    VECTOR(struct python_line_run) runs;
+};
+
+void python_lines_deinit(struct python_lines *lines);
+
+/* Fills an empty table with as much as is well formed. False when out of memory. */
+MUST_USE bool python_lines_decode(struct python_lines *lines, const Raw__Function *function);
+
+/* The line of the instruction at the byte offset, or 0 if it has none. */
+uint32_t python_lines_find(const struct python_lines *lines, uint64_t offset);

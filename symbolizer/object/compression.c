@@ -1,0 +1,29 @@
+#include "symbolizer/object/compression.h"
+
+#include <zlib.h>
+#include <zstd.h>
+
+static bool decompress_into(enum compression compression, const uint8_t *stored, size_t stored_size,
+                            uint8_t *data, size_t size)
+{
+    if (compression == COMPRESSION_ZSTD)
+        return ZSTD_decompress(data, size, stored, stored_size) == size;
+    uLongf length = (uLongf)size;
+    return uncompress(data, &length, stored, (uLong)stored_size) == Z_OK && length == size;
+}
+
+struct error *decompress(enum compression compression, const uint8_t *stored, size_t stored_size,
+                         uint64_t size, uint8_t **data_ret)
+{
+    if (compression == COMPRESSION_UNKNOWN)
+        return error_new("its compression is unknown");
+    if (size > MAX_SECTION_BYTES)
+        return error_new("it expands to over %u GiB", (unsigned)(MAX_SECTION_BYTES >> 30));
+    AUTO_FREE uint8_t *data = malloc(size + 1);
+    if (!data)
+        return error_no_memory();
+    if (!decompress_into(compression, stored, stored_size, data, size))
+        return error_new("its compressed data is damaged");
+    *data_ret = TAKE(data);
+    return NULL;
+}

@@ -1,0 +1,10 @@
+/* Takes the place of xz.c in a build without liblzma. */
+#include "symbolizer/object/compression.h"
+
+bool decompress_xz(const uint8_t *stored, size_t stored_size, struct buffer *out)
+{
+    (void)stored;
+    (void)stored_size;
+    (void)out;
+    return false;
+}

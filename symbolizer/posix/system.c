@@ -1,0 +1,70 @@
+#include "symbolizer/system.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+void system_init(void)
+{
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    /* If this was left ignored, how a worker ended could not be learnt. */
+    (void)signal(SIGCHLD, SIG_DFL);
+}
+
+unsigned system_core_count(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
+}
+
+uint64_t system_time_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+const uint8_t *system_map_file(int fd, size_t size)
+{
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+void system_unmap_file(const uint8_t *bytes, size_t size)
+{
+    munmap((void *)bytes, size);
+}
+
+char *system_real_path(const char *path)
+{
+    return realpath(path, NULL);
+}
+
+bool system_file_size(int fd, uint64_t *size_ret)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    *size_ret = (uint64_t)status.st_size;
+    return true;
+}
+
+bool system_is_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+enum system_wake system_wait(int input_fd, int timeout_ms)
+{
+    struct pollfd watched[] = {{.fd = STDOUT_FILENO}, {.fd = input_fd, .events = POLLIN}};
+    if (poll(watched, 2, timeout_ms) <= 0)
+        return SYSTEM_TIMED_OUT;
+    return watched[0].revents ? SYSTEM_OUTPUT_CLOSED : SYSTEM_INPUT_READY;
+}
