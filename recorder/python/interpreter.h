@@ -15,7 +15,9 @@ struct python {
     struct os_process *process; /* Borrowed. */
     struct located_python located;
     struct known_types types;
-    struct map threads; /* From a thread's id to its python_thread, borrowed. */
+    struct map threads;       /* From a thread's id to its python_thread, borrowed. */
+    VECTOR(os_tid) newcomers; /* Threads whose names are still looked for at each poll. */
+    uint64_t active_threads;  /* The main interpreter's threading._active, or 0. */
     struct thread_states states;
     struct code_table codes;
     struct tags tags;
@@ -29,6 +31,7 @@ struct python_thread {
     os_tid tid;
     struct frames_hint hint;
     char *name; /* Owned, or null. */
+    unsigned name_searches;
 };
 
 /* `view` may be null. */
@@ -45,3 +48,6 @@ static inline struct reader python_reader(struct python *python, struct memory_v
 MUST_USE bool python_walk_thread(struct python_thread *thread, const struct reader *reader,
                                  bool is_held, struct raw_python_stack *raw,
                                  struct python_stack *stack);
+
+/* Reads the names of new threads alone, so that short-lived ones have theirs among any number. */
+void python_name_newcomers(struct python *python);

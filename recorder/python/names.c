@@ -4,6 +4,9 @@
 
 #define MAX_NAME_LENGTH 256
 
+/* A thread has no name until it has had the GIL, and one that runs no Python never has. */
+#define MAX_NAME_SEARCHES 8
+
 static void read_name(const struct reader *reader, uint64_t object, struct python_thread *thread)
 {
     AUTO_BUFFER struct buffer name = {0};
@@ -14,13 +17,17 @@ static void read_name(const struct reader *reader, uint64_t object, struct pytho
     thread->name = strdup(buffer_string(&name));
 }
 
-/* Takes the threads that it names out of `unnamed`, whose keys are idents. */
-static void read_names(const struct reader *reader, uint64_t interpreter, struct map *unnamed)
+static uint64_t find_active_threads(const struct reader *reader, uint64_t interpreter)
 {
-    uint64_t threading = module_find(reader, interpreter, "threading");
+    return module_attribute(reader, module_find(reader, interpreter, "threading"), "_active");
+}
+
+/* Takes the threads that it names out of `unnamed`, whose keys are idents. */
+static void read_names(const struct reader *reader, uint64_t active_threads, struct map *unnamed)
+{
     struct dict active;
     struct dict_entry entry;
-    if (!dict_open(reader, module_attribute(reader, threading, "_active"), &active))
+    if (!dict_open(reader, active_threads, &active))
         return;
     for (uint64_t i = 0; i < active.entry_count && dict_entry_at(reader, &active, i, &entry); i++) {
         /* An ident is small enough to be its own hash. */
@@ -49,13 +56,40 @@ void python_refresh_names(struct python *python)
 
     /* The main interpreter comes first: another may call the same thread its own MainThread. */
     uint64_t oldest = thread_states_main_interpreter(&python->states, &reader);
-    read_names(&reader, oldest, &unnamed);
+    python->active_threads = find_active_threads(&reader, oldest);
+    read_names(&reader, python->active_threads, &unnamed);
     uint64_t interpreter = target_follow(&reader.target, python->states.interpreters, 0);
     for (int i = 0; i < MAX_INTERPRETERS && unnamed.count && interpreter && interpreter != oldest;
          i++) {
-        read_names(&reader, interpreter, &unnamed);
+        read_names(&reader, find_active_threads(&reader, interpreter), &unnamed);
         interpreter = target_follow(&reader.target, interpreter, reader.layout->interpreter_next);
     }
+}
+
+void python_name_newcomers(struct python *python)
+{
+    if (!python->newcomers.count)
+        return;
+    struct reader reader = python_reader(python, NULL);
+    thread_states_update(&python->states, &reader);
+    AUTO_FREE struct page_cache *cache = page_cache_create();
+    reader.target.cache = cache;
+    struct dict active;
+    bool has_threading = dict_open(&reader, python->active_threads, &active);
+
+    size_t kept = 0;
+    vector_for_each (tid, &python->newcomers) {
+        struct python_thread *thread = map_find_pointer(&python->threads, *tid);
+        uint64_t ident = thread_states_ident(&python->states, *tid);
+        uint64_t object;
+        if (!thread || thread->name)
+            continue;
+        if (has_threading && ident && dict_find_number(&reader, &active, ident, &object) && object)
+            read_name(&reader, object, thread);
+        else if (++thread->name_searches < MAX_NAME_SEARCHES)
+            python->newcomers.items[kept++] = *tid;
+    }
+    python->newcomers.count = kept;
 }
 
 const char *python_thread_name(const struct python_thread *thread)

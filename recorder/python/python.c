@@ -43,6 +43,7 @@ void python_destroy(struct python *python)
         thread->python = NULL;
     }
     map_deinit(&python->threads);
+    vector_deinit(&python->newcomers);
     thread_states_deinit(&python->states);
     code_table_deinit(&python->codes);
     tags_deinit(&python->tags);
@@ -55,7 +56,8 @@ struct python_thread *python_thread_create(struct python *python, os_tid own_tid
 {
     struct python_thread *predecessor = map_find_pointer(&python->threads, own_tid);
     AUTO_FREE struct python_thread *thread = calloc(1, sizeof(*thread));
-    if (!thread || !map_put(&python->threads, own_tid, (uintptr_t)thread))
+    if (!thread || !vector_append(&python->newcomers, own_tid) ||
+        !map_put(&python->threads, own_tid, (uintptr_t)thread))
         return NULL;
     if (predecessor)
         predecessor->python = NULL;
@@ -145,5 +147,6 @@ bool python_read_stack(struct python_thread *thread, struct memory_view *view,
 bool python_poll(struct python *python, bool *is_paused_ret)
 {
     struct reader reader = python_reader(python, NULL);
+    python_name_newcomers(python);
     return tags_poll(&python->tags, &reader, &python->states, is_paused_ret);
 }

@@ -54,9 +54,10 @@ MUST_USE bool python_peek_stack(struct python_thread *thread, struct memory_view
                                 struct python_stack *stack);
 
 /*
- * Looks for the `rawprof` package, with one read of the process where nothing has changed. No
- * thread is held meanwhile. True if the program has paused, resumed or changed the tags of all its
- * threads, so that the last snapshots of sleepers no longer stand for them.
+ * Looks for the names of new threads and for the `rawprof` package, with one read of the process
+ * where nothing has changed. No thread is held meanwhile. True if the program has paused, resumed
+ * or changed the tags of all its threads, so that the last snapshots of sleepers no longer stand
+ * for them.
  */
 bool python_poll(struct python *python, bool *is_paused_ret);
 

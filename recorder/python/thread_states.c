@@ -232,6 +232,13 @@ static bool scan(struct thread_states *states, const struct reader *reader, bool
     return true;
 }
 
+void thread_states_update(struct thread_states *states, const struct reader *reader)
+{
+    struct reader direct = reader_direct(reader);
+    if (!scan(states, reader, false))
+        scan(states, &direct, false);
+}
+
 void thread_states_rescan(struct thread_states *states, const struct reader *reader)
 {
     AUTO_VECTOR VECTOR(uint64_t) gone = {0};
@@ -337,9 +344,7 @@ size_t thread_states_of(struct thread_states *states, const struct reader *reade
     for (size_t i = 0; i < count && !states->founders.count; i++)
         if (found_ret[i].is_attached)
             return count;
-    struct reader direct = reader_direct(reader);
-    if (!scan(states, reader, false))
-        scan(states, &direct, false);
+    thread_states_update(states, reader);
     count = read_known(states, reader, tid, found_ret);
     return states->founders.count ? settle_loans(states, reader, found_ret, count) : count;
 }

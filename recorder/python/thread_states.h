@@ -65,6 +65,9 @@ bool thread_states_drop_if_deleted(struct thread_states *states, const struct re
 
 void thread_states_forget_thread(struct thread_states *states, os_tid tid);
 
+/* Learns of the states that are new. */
+void thread_states_update(struct thread_states *states, const struct reader *reader);
+
 /* Walks all the lists, and forgets the states that are in none. */
 void thread_states_rescan(struct thread_states *states, const struct reader *reader);
 

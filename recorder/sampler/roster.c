@@ -86,6 +86,8 @@ static void announce_thread_end(struct sampler *sampler, struct thread *thread, 
 {
     if (!thread->id)
         return;
+    if (thread->python && python_thread_name(thread->python))
+        name_thread(sampler, thread);
     uint64_t wall_ns = thread_take_wall(thread, end_ns) + thread->owed_sleep_ns;
     if (thread->asleep_since_ns && !sampler->options->records_idle)
         wall_ns = 0;
