@@ -1,10 +1,17 @@
 rawprof_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
 rawprof_dependency(iberty HEADER libiberty/demangle.h LIBRARY iberty PACKAGE libiberty-dev)
+# Its own folder has the right dwarf.h; the one beside it is libdw's.
+rawprof_dependency(dwarf HEADER libdwarf.h SUFFIXES libdwarf-2 libdwarf-0 libdwarf LIBRARY dwarf
+                   PACKAGE libdwarf-dev)
 rawprof_dependency(lzma OPTIONAL HEADER lzma.h LIBRARY lzma PACKAGE liblzma-dev)
 rawprof_dependency(debuginfod OPTIONAL HEADER elfutils/debuginfod.h LIBRARY debuginfod
                    PACKAGE libdebuginfod-dev)
 
 add_library(symbolizer STATIC
+  dwarf/debug_info.c
+  dwarf/library.c
+  dwarf/line_table.c
+  dwarf/unit.c
   index/catalog.c
   index/indexer.c
   index/python_lines.c
@@ -25,7 +32,7 @@ add_library(symbolizer STATIC
   resolve/search.c)
 target_link_libraries(symbolizer
   PUBLIC formats_index_writer formats_object formats_raw
-  PRIVATE dep::elf dep::iberty dep::zlib dep::zstd)
+  PRIVATE dep::dwarf dep::elf dep::iberty dep::zlib dep::zstd)
 
 if(TARGET dep::lzma)
   target_sources(symbolizer PRIVATE object/xz.c)

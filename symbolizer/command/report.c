@@ -85,7 +85,7 @@ static const char *lack_of(const struct module_coverage *module)
     if (!module->resolved)
         return module->unnamed_locations ? "no names were recorded" : NULL;
     if (module->resolved->problem)
-        return "unreadable debug information";
+        return "incomplete debug information";
     switch (module->resolved->source) {
     case SOURCE_MISSING:
         return "not found";

@@ -28,7 +28,7 @@ void module_destroy(struct module *module);
 enum module_source module_source(const struct module *module);
 
 /* What is wrong with the debug information read so far, or "". Borrowed. */
-const char *module_problem(const struct module *module);
+const char *module_problem(struct module *module);
 
 /* The size of what there is to read. */
 uint64_t module_bytes(const struct module *module);
