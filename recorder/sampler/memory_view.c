@@ -86,11 +86,15 @@ static void queue_read(struct memory_view *view, struct page *page, size_t start
     if (start >= end)
         return;
     struct os_read read = {page->filled.address + start, slot_of(view, page) + start, end - start};
-    struct os_read *last = view->reads.count ? &view->reads.items[view->reads.count - 1] : NULL;
-    if (last && last->address + last->size == read.address &&
-        (uint8_t *)last->into + last->size == read.into)
-        last->size += read.size;
-    else if (!vector_append(&view->reads, read))
+    if (view->reads.count) {
+        struct os_read *last = &view->reads.items[view->reads.count - 1];
+        if (last->address + last->size == read.address &&
+            (uint8_t *)last->into + last->size == read.into) {
+            last->size += read.size;
+            return;
+        }
+    }
+    if (!vector_append(&view->reads, read))
         page->is_unreadable = true;
 }
 

@@ -85,7 +85,7 @@ static uint64_t next_interval(const struct sampler *sampler)
 static uint64_t take_round(struct sampler *sampler, uint64_t due_ns, uint64_t now_ns)
 {
     uint64_t period_ns = sampler->round_period_ns;
-    uint64_t missed = sampler->options->is_once ? 0 : (now_ns - due_ns) / period_ns;
+    uint64_t missed = sampler->options->is_once ? 0 : (now_ns - due_ns) / MAX_OF(period_ns, 1);
     sampler->counters.late += sampler->probe ? 0 : missed;
     if (sampler->outbox.size > LONGEST_BACKLOG) {
         sampler->counters.lost++;
