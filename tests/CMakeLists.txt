@@ -1,3 +1,4 @@
+add_subdirectory(bench)
 add_subdirectory(fuzz)
 add_subdirectory(layout)
 add_subdirectory(unit)

@@ -1,0 +1,2 @@
+add_executable(make_recording make_recording.c)
+target_link_libraries(make_recording PRIVATE formats_raw)
