@@ -12,7 +12,7 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 # Keep in step with NAMES in tests/e2e/harness/interpreters.py.
-pythons=(3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t 3.15)
+pythons=(2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15)
 speedscope_version=1.25.0
 
 as_root() {

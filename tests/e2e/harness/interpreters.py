@@ -9,7 +9,7 @@ from pathlib import Path
 from .places import TOOLS, unavailable
 
 # "system" is the distribution's: on Debian and Ubuntu, stripped and with libpython linked in.
-NAMES = ("system", *(f"3.{minor}" for minor in range(6, 16)), "3.14t")
+NAMES = ("system", *(f"3.{minor}" for minor in range(6, 16)), "3.13t", "3.14t")
 
 
 @dataclass(frozen=True)
