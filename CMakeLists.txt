@@ -1,10 +1,13 @@
 cmake_minimum_required(VERSION 3.18)
-project(rawprof VERSION 0.1.0 LANGUAGES C)
+# pyproject.toml takes the version from here.
+project(rawprof VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Sampling profiler for Python programs and the native code under them")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 
+option(RAWPROF_STATIC "Link the libraries into the commands, and the C library too into rec" OFF)
 option(RAWPROF_TESTS "Build the unit tests and the programs that tests run" OFF)
 option(RAWPROF_WERROR "Treat compiler warnings as errors" OFF)
 option(RAWPROF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -28,20 +31,30 @@ endif()
 if(RAWPROF_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
+if(RAWPROF_STATIC)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+endif()
 
 # Defines the target dep::NAME, or stops and names the Debian package that provides it.
-# An OPTIONAL library that is missing leaves the target undefined.
+# An OPTIONAL library that is missing leaves the target undefined. Give no LIBRARY for one that
+# is loaded at run time.
 function(rawprof_dependency name)
   cmake_parse_arguments(ARG OPTIONAL "HEADER;PACKAGE" "LIBRARY;SUFFIXES" ${ARGN})
   if(TARGET dep::${name})
     return()
   endif()
   find_path(${name}_INCLUDE_DIR ${ARG_HEADER} PATH_SUFFIXES ${ARG_SUFFIXES})
-  find_library(${name}_LIBRARY NAMES ${ARG_LIBRARY})
-  if(${name}_INCLUDE_DIR AND ${name}_LIBRARY)
+  if(ARG_LIBRARY)
+    find_library(${name}_LIBRARY NAMES ${ARG_LIBRARY})
+  endif()
+  if(${name}_INCLUDE_DIR AND NOT ARG_LIBRARY)
     add_library(dep::${name} INTERFACE IMPORTED GLOBAL)
     target_include_directories(dep::${name} INTERFACE ${${name}_INCLUDE_DIR})
-    target_link_libraries(dep::${name} INTERFACE ${${name}_LIBRARY})
+  elseif(${name}_INCLUDE_DIR AND ${name}_LIBRARY)
+    add_library(dep::${name} UNKNOWN IMPORTED GLOBAL)
+    set_target_properties(dep::${name} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY})
+    target_include_directories(dep::${name} INTERFACE ${${name}_INCLUDE_DIR})
+    set_property(GLOBAL APPEND PROPERTY RAWPROF_LINKED_PACKAGES ${ARG_PACKAGE})
   elseif(ARG_OPTIONAL)
     message(STATUS "Building without ${name}: install ${ARG_PACKAGE} to use it")
   else()
@@ -53,6 +66,21 @@ add_subdirectory(schema)
 add_subdirectory(formats)
 add_subdirectory(recorder)
 add_subdirectory(symbolizer)
+
+if(RAWPROF_STATIC)
+  # An archive does not say which others it needs.
+  target_link_libraries(dep::elf INTERFACE dep::zlib dep::zstd)
+  target_link_libraries(dep::sqlite INTERFACE m)
+  foreach(library dep::dw dep::dwarf dep::libbpf)
+    if(TARGET ${library})
+      target_link_libraries(${library} INTERFACE dep::elf)
+    endif()
+  endforeach()
+  # symb and conv keep the system's C library, with which they load libdebuginfod and libcurl.
+  target_link_options(rec PRIVATE -static)
+endif()
+
+include(packaging.cmake)
 
 if(RAWPROF_TESTS)
   enable_testing()

@@ -4,7 +4,7 @@ rawprof_dependency(iberty HEADER libiberty/demangle.h LIBRARY iberty PACKAGE lib
 rawprof_dependency(dwarf HEADER libdwarf.h SUFFIXES libdwarf-2 libdwarf-0 libdwarf LIBRARY dwarf
                    PACKAGE libdwarf-dev)
 rawprof_dependency(lzma OPTIONAL HEADER lzma.h LIBRARY lzma PACKAGE liblzma-dev)
-rawprof_dependency(debuginfod OPTIONAL HEADER elfutils/debuginfod.h LIBRARY debuginfod
+rawprof_dependency(debuginfod OPTIONAL HEADER elfutils/debuginfod.h
                    PACKAGE libdebuginfod-dev)
 
 add_library(symbolizer STATIC

@@ -44,7 +44,8 @@ lint '\.[ch]$' $all clang-format --dry-run --Werror
 lint '\.py$' $all ruff check --quiet
 lint '\.py$' $all ruff format --quiet --diff
 lint '^(?!tests/(e2e|unit|workloads)/).*\.py$' $all mypy --strict --no-error-summary
-lint '\.sh$|^\.ci/run$' $all shellcheck --external-sources
+lint '\.(ba)?sh$|^\.ci/run$' $all shellcheck --external-sources
+lint . $all python3 tests/structure.py
 lint '\.c$' 1 clang-tidy --quiet -p build
 
 if ((${#failed[@]})); then

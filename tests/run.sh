@@ -6,6 +6,8 @@
 #   slow       the other end-to-end tests: the rest of the matrix, and long runs
 #   sanitize   the default suite under AddressSanitizer and UndefinedBehaviorSanitizer
 #   libdwarf2  the symbolizer's tests, built with libdwarf 2 instead of the distribution's
+#   package    the wheel, the static rec, cmake --install and the .deb
+#   fresh      pip from git; and as root, the packages and the README in a new Debian system
 set -euo pipefail
 # shellcheck source=tests/setup/common.sh
 source "$(dirname "$0")/setup/common.sh"
@@ -52,6 +54,16 @@ suite_libdwarf2() {
     fi
     build build-libdwarf2 -DCMAKE_PREFIX_PATH="$prefix"
     end_to_end_tests build-libdwarf2 -k symb
+}
+
+suite_package() {
+    tests/setup/install.sh package
+    build build
+    end_to_end_tests build --numprocesses 0 tests/e2e/package "$@"
+}
+
+suite_fresh() {
+    suite_package -m slow
 }
 
 usage() {

@@ -1,4 +1,4 @@
-rawprof_dependency(libelf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
+rawprof_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
 find_package(Threads REQUIRED)
 
 add_library(recorder_os STATIC
@@ -17,6 +17,6 @@ add_library(recorder_os STATIC
   thread.c
   tracee.c
   tracker.c)
-target_link_libraries(recorder_os PUBLIC formats_base PRIVATE dep::libelf Threads::Threads)
+target_link_libraries(recorder_os PUBLIC formats_base PRIVATE dep::elf Threads::Threads)
 
 add_subdirectory(bpf)

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Installs whatever is missing, and says so first.
 #
-# Usage: tests/setup/install.sh demo|test|ci
+# Usage: tests/setup/install.sh demo|test|package|ci
 #   demo   the Debian packages that building and the demo take
 #   test   also the test runners and, where it can, the extra tools and interpreters
+#   package  the test runners, and the tools that build packages
 #   ci     also the linters
 #
 # What does not come from apt goes into $RAWPROF_TOOLS.
@@ -124,12 +125,19 @@ test)
     apt_install build demo test
     install_extras
     ;;
+package)
+    apt_install build demo test package
+    if can_use micromamba "the tools that build wheels"; then
+        mapfile -t tools < <(read_list conda-packaging)
+        conda_install packaging "${tools[@]}"
+    fi
+    ;;
 ci)
     apt_install build demo test extras ci
     install_extras
     ;;
 *)
-    echo "usage: $0 demo|test|ci" >&2
+    echo "usage: $0 demo|test|package|ci" >&2
     exit 2
     ;;
 esac

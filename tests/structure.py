@@ -1,0 +1,90 @@
+"""Checks files against the dependency rules of docs/architecture.md, and prints each breach.
+
+Usage, from the root of the checkout: structure.py FILE...
+With a CMakeLists.txt among the files, the commands in build/bin are checked too.
+"""
+
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+ROOT_FOLDERS = [
+    ".ci",
+    "convert",
+    "docs",
+    "formats",
+    "recorder",
+    "samples",
+    "schema",
+    "symbolizer",
+    "tests",
+]
+ROOT_FILES = re.compile(r"README\.md|LICENSE|CMakeLists\.txt|.*\.cmake|pyproject\.toml|\..*")
+
+# The first folder that holds a file says what it may include.
+MAY_INCLUDE = {
+    "formats/base/": ("formats/base/",),
+    "formats/": ("formats/", "schema/"),
+    "recorder/": ("recorder/", "formats/base/", "formats/object/", "formats/raw/", "schema/"),
+    "symbolizer/": ("symbolizer/", "formats/", "schema/"),
+    "convert/": ("convert/", "formats/", "schema/"),
+    "samples/": (),
+}
+SYSTEM_FOLDERS = {"linux", "posix", "windows"}
+MAY_NOT_LINK = {"rec": ("libdwarf", "libsqlite3"), "symb": ("libdw",)}
+
+INCLUDE = re.compile(r'\s*#\s*include\s*"(.*)"')
+PLATFORM_TEST = re.compile(
+    r"\s*#\s*(?:el)?if.*\b_*(WIN(?:32|64)|MINGW(?:32|64)|CYGWIN|MSC_VER|linux|unix|APPLE|FreeBSD"
+    r"|x86_64|i386|aarch64)_*\b"
+)
+
+
+def is_per_system(path: str) -> bool:
+    return not SYSTEM_FOLDERS.isdisjoint(PurePosixPath(path).parts)
+
+
+def check_place(path: str) -> Iterator[str]:
+    top, _, rest = path.partition("/")
+    if not (top in ROOT_FOLDERS if rest else ROOT_FILES.fullmatch(top)):
+        yield f"{path}: {top} does not belong in the root"
+
+
+def check_line(path: str, folder: str, line: str) -> Iterator[str]:
+    if platform := PLATFORM_TEST.match(line):
+        yield f"tests for {platform[1]}: let CMake choose a file instead"
+    elif include := INCLUDE.match(line):
+        header = include[1]
+        if ".." in header or not header.startswith(MAY_INCLUDE[folder]):
+            yield f"{folder} may not include {header}"
+        elif is_per_system(header) and not is_per_system(path):
+            yield f"shared code may not include {header}"
+
+
+def check_source(path: str) -> Iterator[str]:
+    folder = next((folder for folder in MAY_INCLUDE if path.startswith(folder)), None)
+    if folder and path.endswith((".c", ".h")):
+        for number, line in enumerate(Path(path).read_text("utf-8").splitlines(), 1):
+            yield from (f"{path}:{number}: {breach}" for breach in check_line(path, folder, line))
+
+
+def check_links() -> Iterator[str]:
+    for command, libraries in MAY_NOT_LINK.items():
+        path = f"build/bin/{command}"
+        needed = subprocess.check_output(["readelf", "--dynamic", path], text=True)
+        yield from (f"{path}: may not link {name}" for name in libraries if f"[{name}." in needed)
+
+
+def main(paths: list[str]) -> int:
+    breaches = [breach for path in paths for breach in (*check_place(path), *check_source(path))]
+    if any(path.endswith("CMakeLists.txt") for path in paths):
+        breaches += check_links()
+    for breach in breaches:
+        print(breach)
+    return 1 if breaches else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
