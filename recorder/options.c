@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "formats/base/duration.h"
+#include "formats/base/spelling.h"
 
 #define DEFAULT_RATE 100
 #define HIGHEST_RATE 20000
@@ -110,7 +111,21 @@ static struct error *refuse_option(const char *argument)
         if (strcmp(name, habits[i].long_name) == 0 || strcmp(name, habits[i].short_name) == 0)
             return error_new("there is no option %s: %s", name, habits[i].advice);
     }
-    return error_new("there is no option %s; see rec --help", argument[1] == '-' ? argument : name);
+    return guess_option(argument[1] == '-' ? argument : name, long_options, "; see rec --help");
+}
+
+/* py-spy's subcommands. After `--`, these words are programs like any other. */
+static struct error *refuse_subcommand(const char *word)
+{
+    if (strcmp(word, "record") == 0)
+        return error_new("rec has no subcommands: leave out `record`");
+    if (strcmp(word, "dump") == 0)
+        return error_new(
+            "rec has no subcommands: type `rec -p PID --once`, then `conv --to stacks`");
+    if (strcmp(word, "top") == 0)
+        return error_new("rec has no subcommands: type `rec -p PID`, and beside it "
+                         "`conv --to top --follow`; or `rec -- top` to record that program");
+    return NULL;
 }
 
 static struct error *parse_count(const char *option, const char *text, unsigned long most,
@@ -254,6 +269,11 @@ static struct error *check_combination(const struct options *options)
                          sampler->is_once ? "--once" : "--supervised");
     if (sampler->is_once && (sampler->duration_ns || options->writer.rotate_ns))
         return error_new("--once takes no time, so it cannot go with --duration or --rotate");
+    const char *suffix = strrchr(options->writer.path, '.');
+    if (suffix && (strcmp(suffix, ".svg") == 0 || strcmp(suffix, ".json") == 0))
+        return error_new("rec writes only raw files: leave out -o, and afterwards use "
+                         "`conv --to %s -o %s`",
+                         suffix[1] == 's' ? "flamegraph" : "speedscope", options->writer.path);
     if (options->writer.keep_files && !options->writer.rotate_ns)
         return error_new("--keep counts rotated files: add --rotate TIME");
     if (to_stdout && (options->writer.rotate_ns || options->is_supervised))
@@ -270,6 +290,7 @@ struct error *options_parse(struct options *options, int count, char **arguments
                     .records_idle = true,
                     .follows_children = true},
         .writer = {.path = "run.raw"},
+        .has_long_name = count > 0 && strstr(arguments[0], "rawprof-rec"),
     };
     /* The + makes the first word that is no option start the command, so `--` may be left out. */
     opterr = 0;
@@ -283,6 +304,11 @@ struct error *options_parse(struct options *options, int count, char **arguments
         struct error *error =
             take_switch(options, option) ? NULL : take_value(options, option, optarg);
         if (error || options->action != ACTION_RECORD)
+            return error;
+    }
+    if (optind < count && strcmp(arguments[optind - 1], "--") != 0) {
+        struct error *error = refuse_subcommand(arguments[optind]);
+        if (error)
             return error;
     }
     options->sampler.command = optind < count ? arguments + optind : NULL;

@@ -16,6 +16,7 @@ struct options {
     struct sampler_options sampler;
     struct writer_options writer;
     VECTOR(struct writer_tag) tags; /* Owns the keys. */
+    bool has_long_name; /* It was run as rawprof-rec, so the short names may not be on PATH. */
     bool is_quiet;
     bool is_supervised;
 };

@@ -104,7 +104,8 @@ static void print_next_step(const struct options *options, const struct writer_t
     if (totals->last_path[0] == '-')
         buffer_put_string(&path, "./");
     text_put_shell_word(&path, totals->last_path);
-    message_print("rec", "%snext: conv --to %s%s %s", waited ? "the program mostly waited; " : "",
+    message_print("rec", "%snext: %sconv --to %s%s %s", waited ? "the program mostly waited; " : "",
+                  options->has_long_name ? "rawprof-" : "",
                   options->sampler.is_once ? "stacks" : "top", waited ? " --mode wall" : "",
                   buffer_string(&path));
 }

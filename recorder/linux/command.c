@@ -48,7 +48,10 @@ struct error *command_launch(struct os_link *link, char *const *arguments, pid_t
     int cause;
     if (read(report_fd, &cause, sizeof(cause)) == sizeof(cause)) {
         waitpid(pid, NULL, 0);
-        return error_errno(cause, "cannot run %s", arguments[0]);
+        const char *suffix = strrchr(arguments[0], '.');
+        bool is_script = suffix && strcmp(suffix, ".py") == 0;
+        return error_errno(cause, "cannot run %s%s", arguments[0],
+                           is_script ? " (for a script, put `python` before it)" : "");
     }
     *pid_ret = pid;
     return NULL;

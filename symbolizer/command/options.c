@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 
+#include "formats/base/spelling.h"
 #include "symbolizer/system.h"
 
 const char options_help[] =
@@ -80,6 +81,15 @@ static struct error *set_mode(struct options *options, enum mode mode)
     return NULL;
 }
 
+static struct error *refuse_flag(const char *word)
+{
+    if (strcmp(word, "-o") == 0 || strcmp(word, "--output") == 0)
+        return error_new("there is no option %s: use --symbols FILE", word);
+    if (strcmp(word, "--to") == 0 || strcmp(word, "--format") == 0)
+        return error_new("there is no option %s: `conv --to FORMAT` makes profiles", word);
+    return guess_option(word, flags, "");
+}
+
 static struct error *take_flag(struct options *options, int flag, const char *word)
 {
     switch (flag) {
@@ -101,8 +111,8 @@ static struct error *take_flag(struct options *options, int flag, const char *wo
         return error_new("%s needs a value", word);
     case '?':
         if (optopt > 0 && optopt < FLAG_SYMBOLS && strncmp(word, "--", 2) != 0)
-            return error_new("unknown option -%c", optopt);
-        return error_new("unknown option %s", word);
+            return refuse_flag((char[]){'-', (char)optopt, 0});
+        return refuse_flag(word);
     default:
         return set_mode(options, (enum mode)(flag - FLAG_MODE));
     }
@@ -119,7 +129,9 @@ struct error *options_parse(struct options *options, int argc, char **argv)
     if (optind < argc && options->mode != MODE_EXE && options->mode != MODE_SERVE)
         options->raw = argv[optind++];
     if (optind < argc)
-        return error_new("unexpected argument '%s'", argv[optind]);
+        return error_new(
+            "unexpected argument '%s': give one recording, and --symbols FILE for its index",
+            argv[optind]);
     if (options->index && options->mode != MODE_INDEX)
         return error_new("--symbols does not go with --chunks, --exe, --follow or --serve");
     return NULL;

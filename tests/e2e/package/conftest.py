@@ -16,7 +16,7 @@ def packager(stage):
     if not (tools / "auditwheel").exists():
         unavailable("scikit-build-core with auditwheel")
     workspace = Workspace(stage)
-    # Only Python and patchelf: the rest of that folder would hide the system's libraries from CMake.
+    # Only these two: the rest of that folder would hide the system's libraries from CMake.
     for name in ("python", "patchelf"):
         workspace.put_on_path(name, tools / name)
     workspace.env["CMAKE_BUILD_PARALLEL_LEVEL"] = str(os.cpu_count())
