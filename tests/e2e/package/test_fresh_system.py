@@ -81,7 +81,7 @@ def test_wheel(system, wheel):
 def test_deb_beside_sox(system, deb):
     shutil.copy(deb, system.path)
     system.apt_install("python3", "sox", f"./{deb.name}")
-    assert "SoX" in system.run("rec", "--version").stdout
+    assert system.run("realpath", "/usr/bin/rec").stdout == "/usr/bin/sox\n"
     check_commands(system, "rawprof-")
     check_commands(system, "/usr/libexec/rawprof/")
     check_python_package(system, "python3", "rawprof-conv")
