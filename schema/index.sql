@@ -109,3 +109,74 @@ CREATE TABLE samples (
     stack_id INTEGER NOT NULL REFERENCES stacks,
     tag_set_id INTEGER NOT NULL     -- 0 without tags
 );
+
+-- The views. `samples` in them counts the snapshots of running threads.
+
+-- A row for each stack that was sampled.
+CREATE VIEW stack_times AS
+SELECT stack_id, sum(state & 5 = 1) AS samples, sum(cpu_ns) AS cpu_ns, sum(wall_ns) AS wall_ns
+FROM samples GROUP BY stack_id;
+
+-- A row for each frame, inlined or not, of each stack that was sampled. `height` is 0 at the leaf.
+CREATE VIEW stack_frames AS
+WITH RECURSIVE walk (stack_id, node_id, steps, samples, cpu_ns, wall_ns) AS (
+    SELECT stack_id, stack_id, 0, samples, cpu_ns, wall_ns FROM stack_times
+    UNION ALL
+    SELECT stack_id, parent_id, steps + 1, samples, cpu_ns, wall_ns
+    FROM walk JOIN stacks ON stacks.id = node_id WHERE parent_id IS NOT NULL
+)
+SELECT stack_id, row_number() OVER outward - 1 AS height, function_id, file, line,
+       lead(function_id) OVER outward AS caller_id, samples, cpu_ns, wall_ns
+FROM walk JOIN stacks ON stacks.id = node_id JOIN frames USING (location_id)
+WINDOW outward AS (PARTITION BY stack_id ORDER BY steps, depth DESC);
+
+-- A recursive function counts once in each sample's total.
+CREATE VIEW function_times AS
+SELECT function_id, kind, name, file,
+       sum(is_leaf * samples) AS self_samples, sum(samples) AS total_samples,
+       sum(is_leaf * cpu_ns) AS self_cpu_ns, sum(cpu_ns) AS total_cpu_ns,
+       sum(is_leaf * wall_ns) AS self_wall_ns, sum(wall_ns) AS total_wall_ns
+FROM (SELECT function_id, min(height) = 0 AS is_leaf, samples, cpu_ns, wall_ns
+      FROM stack_frames GROUP BY stack_id, function_id)
+JOIN functions ON functions.id = function_id GROUP BY function_id;
+
+CREATE VIEW line_times AS
+SELECT function_id, kind, name, lines.file AS file, line,
+       sum(is_leaf * samples) AS self_samples, sum(samples) AS total_samples,
+       sum(is_leaf * cpu_ns) AS self_cpu_ns, sum(cpu_ns) AS total_cpu_ns,
+       sum(is_leaf * wall_ns) AS self_wall_ns, sum(wall_ns) AS total_wall_ns
+FROM (SELECT function_id, file, line, min(height) = 0 AS is_leaf, samples, cpu_ns, wall_ns
+      FROM stack_frames WHERE line IS NOT NULL GROUP BY stack_id, function_id, file, line) AS lines
+JOIN functions ON functions.id = function_id GROUP BY function_id, lines.file, line;
+
+-- Direct calls. python_call_times looks past the native frames between two Python functions.
+CREATE VIEW call_times AS
+SELECT caller_id, caller.name AS caller, function_id AS callee_id, callee.name AS callee,
+       sum(samples) AS samples, sum(cpu_ns) AS cpu_ns, sum(wall_ns) AS wall_ns
+FROM (SELECT DISTINCT stack_id, caller_id, function_id, samples, cpu_ns, wall_ns FROM stack_frames)
+JOIN functions AS caller ON caller.id = caller_id
+JOIN functions AS callee ON callee.id = function_id GROUP BY caller_id, function_id;
+
+CREATE VIEW python_call_times AS
+SELECT caller_id, caller.name AS caller, function_id AS callee_id, callee.name AS callee,
+       sum(samples) AS samples, sum(cpu_ns) AS cpu_ns, sum(wall_ns) AS wall_ns
+FROM (SELECT DISTINCT stack_id, function_id, samples, cpu_ns, wall_ns,
+             lead(function_id) OVER (PARTITION BY stack_id ORDER BY height) AS caller_id
+      FROM stack_frames JOIN functions ON functions.id = function_id WHERE kind = 'python')
+JOIN functions AS caller ON caller.id = caller_id
+JOIN functions AS callee ON callee.id = function_id GROUP BY caller_id, function_id;
+
+CREATE VIEW thread_times AS
+SELECT thread_id, process_id, pid, tid, name, sum(state & 5 = 1) AS samples, sum(cpu_ns) AS cpu_ns,
+       sum(wall_ns) AS wall_ns, sum((state & 2 = 2) * wall_ns) AS gil_ns
+FROM samples JOIN threads ON threads.id = thread_id JOIN processes ON processes.id = process_id
+GROUP BY thread_id;
+
+CREATE VIEW process_times AS
+SELECT process_id, processes.pid AS pid, command, count(*) AS threads, sum(samples) AS samples,
+       sum(cpu_ns) AS cpu_ns, sum(wall_ns) AS wall_ns, sum(gil_ns) AS gil_ns
+FROM thread_times JOIN processes ON processes.id = process_id GROUP BY process_id;
+
+CREATE VIEW tag_times AS
+SELECT key, value, sum(state & 5 = 1) AS samples, sum(cpu_ns) AS cpu_ns, sum(wall_ns) AS wall_ns
+FROM samples JOIN tags USING (tag_set_id) GROUP BY key, value;

@@ -8,6 +8,7 @@ rawprof_dependency(debuginfod OPTIONAL HEADER elfutils/debuginfod.h
                    PACKAGE libdebuginfod-dev)
 
 add_library(symbolizer STATIC
+  dwarf/code_scan.c
   dwarf/debug_info.c
   dwarf/library.c
   dwarf/line_table.c

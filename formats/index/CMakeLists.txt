@@ -1,4 +1,4 @@
 rawprof_dependency(sqlite HEADER sqlite3.h LIBRARY sqlite3 PACKAGE libsqlite3-dev)
 
-add_library(formats_index_writer STATIC index_writer.c)
+add_library(formats_index_writer STATIC index_writer.c row_batch.c)
 target_link_libraries(formats_index_writer PUBLIC formats_base PRIVATE schema_index dep::sqlite)

@@ -5,10 +5,10 @@
 #include "formats/base/buffer.h"
 #include "formats/base/file.h"
 #include "formats/base/vector.h"
+#include "formats/index/row_batch.h"
 #include "schema/index_sql.h"
 
 enum {
-    /* Rows of integers go in this many to a statement, which is over twice as quick. */
     BATCH_ROWS = 128,
     APPLICATION_ID_OFFSET = 68,
 };
@@ -36,6 +36,7 @@ struct index_writer {
     char *name; /* For messages. */
     sqlite3 *database;
     struct table tables[INDEX_TABLE_COUNT];
+    struct row_batch batch;
     bool has_failed;
     struct error *failure;
 };
@@ -96,7 +97,10 @@ static void open_database(struct index_writer *writer)
            sqlite3_open_v2(buffer_string(&name), &writer->database,
                            SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL),
            SQLITE_OK);
-    execute(writer, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+    if (!writer->has_failed)
+        expect(writer, row_batch_register(writer->database, &writer->batch), SQLITE_OK);
+    execute(writer,
+            "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
     execute(writer, index_sql);
 }
 
@@ -140,16 +144,17 @@ void index_writer_destroy(struct index_writer *writer)
     free(writer);
 }
 
-static void prepare(struct index_writer *writer, enum index_table which, size_t count)
+static void prepare(struct index_writer *writer, enum index_table which)
 {
     struct table *table = &writer->tables[which];
+    bool is_batched = table_kinds[which].is_batched;
     AUTO_BUFFER struct buffer sql = {0};
     /* OR FAIL spares SQLite a journal for each statement. */
-    buffer_printf(&sql, "INSERT OR FAIL INTO %s VALUES (?", table_kinds[which].name);
-    for (size_t i = 1; i < count; i++)
-        buffer_put_string(&sql, i % table->columns ? ",?" : "),(?");
-    buffer_put_string(&sql, ")");
-    sqlite3_finalize(TAKE(table->insert));
+    buffer_printf(&sql, "INSERT OR FAIL INTO %s %s", table_kinds[which].name,
+                  is_batched ? "SELECT c0" : "VALUES (?");
+    for (unsigned i = 1; i < table->columns; i++)
+        buffer_printf(&sql, is_batched ? ", c%u" : ", ?%u", is_batched ? i : i + 1);
+    buffer_put_string(&sql, is_batched ? " FROM batch" : ")");
     const char *text = buffer_string(&sql);
     if (sql.failed)
         fail(writer, error_no_memory());
@@ -171,12 +176,13 @@ static void insert(struct index_writer *writer, enum index_table which,
                    const struct index_value *values, size_t count)
 {
     struct table *table = &writer->tables[which];
-    if (!writer->has_failed && (size_t)sqlite3_bind_parameter_count(table->insert) != count)
-        prepare(writer, which, count);
+    if (!writer->has_failed && !table->insert)
+        prepare(writer, which);
     if (writer->has_failed)
         return;
     int status = SQLITE_OK;
-    for (size_t i = 0; i < count && status == SQLITE_OK; i++)
+    writer->batch = (struct row_batch){values, count, table->columns};
+    for (size_t i = 0; !table_kinds[which].is_batched && i < count && status == SQLITE_OK; i++)
         status = bind(table->insert, (int)i + 1, &values[i]);
     expect(writer, status == SQLITE_OK ? sqlite3_step(table->insert) : status, SQLITE_DONE);
     sqlite3_reset(table->insert);

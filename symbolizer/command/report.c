@@ -143,7 +143,7 @@ void report_coverage(struct coverage *coverage, const char *index_path)
     uint64_t total = samples[DETAIL_LINE] + samples[DETAIL_NAME] + samples[DETAIL_NONE];
     const char *name = strcmp(index_path, "-") == 0 ? "the index" : index_path;
     if (!total) {
-        message_print(TOOL, "wrote %s, with no samples", name);
+        message_print(TOOL, "wrote %s, with no samples of code", name);
         return;
     }
     message_print(TOOL,

@@ -1,14 +1,13 @@
 /*
  * Addresses are looked up in batches. Each unit that holds some is visited once: its line program
- * is run, and its tree is entered only where a function holds one of them.
+ * is run, and inlined calls are read only in the functions that hold one of them.
  */
 #include "symbolizer/dwarf/debug_info.h"
 
-#include "symbolizer/dwarf/unit.h"
+#include "symbolizer/dwarf/code_scan.h"
 #include "symbolizer/resolve/names.h"
 
 enum {
-    DEEPEST_NESTING = 1000,
     MOST_REFERENCES = 8,
 };
 
@@ -26,8 +25,6 @@ struct visit {
     struct lookup *lookup;
     struct unit *unit;
     uint32_t number; /* Marks the findings that are this unit's. */
-    size_t homeless; /* Addresses of the unit that are in no function yet. */
-    bool is_exhaustive;
     range_list ranges;
     struct map paths;     /* From a unit and file number to a string. */
     struct map functions; /* From an abstract entry to a scope that describes it. */
@@ -203,8 +200,12 @@ static struct resolved_frame describe_call(struct visit *visit, Dwarf_Die die)
 }
 
 /* Makes a scope for the entry if it holds addresses of `caller`, and moves them into it. */
-static uint32_t enter(struct visit *visit, Dwarf_Die die, uint32_t caller)
+static uint32_t enter(void *context, uint64_t offset, uint32_t caller)
 {
+    struct visit *visit = context;
+    AUTO_DIE Dwarf_Die die = die_at(visit->unit, offset);
+    if (!die)
+        return 0;
     struct lookup *lookup = visit->lookup;
     uint32_t number = (uint32_t)lookup->scopes.count + 1;
     if (!vector_reserve(&lookup->scopes, number)) {
@@ -224,67 +225,15 @@ static uint32_t enter(struct visit *visit, Dwarf_Die die, uint32_t caller)
     }
     if (!held)
         return 0;
-    struct library *library = visit->unit->file->library;
-    struct scope scope = {.caller = caller};
-    Dwarf_Off offset;
-    if (caller)
-        scope.function = describe_call(visit, die);
-    else if (library_ok(library, dwarf_dieoffset(die, &offset, &library->error)))
-        scope.function = describe(visit, visit->unit, offset);
-    visit->homeless -= caller ? 0 : held;
+    struct scope scope = {caller, caller ? describe_call(visit, die)
+                                         : describe(visit, visit->unit, offset)};
     lookup->scopes.items[lookup->scopes.count++] = scope;
     return number;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): bounded by DEEPEST_NESTING. */
-static void walk_children(struct visit *visit, Dwarf_Die parent, uint32_t scope, int depth)
-{
-    struct library *library = visit->unit->file->library;
-    Dwarf_Die next = NULL;
-    if (depth < DEEPEST_NESTING)
-        library_ok(library, dwarf_child(parent, &next, &library->error));
-    while (next) {
-        AUTO_DIE Dwarf_Die die = TAKE(next);
-        Dwarf_Half tag = 0;
-        library_ok(library, dwarf_tag(die, &tag, &library->error));
-        uint32_t inner = 0;
-        if (tag == (scope ? DW_TAG_inlined_subroutine : DW_TAG_subprogram))
-            inner = enter(visit, die, scope);
-        if (inner)
-            walk_children(visit, die, inner, depth + 1);
-        else if (scope ? tag == DW_TAG_lexical_block
-                       : visit->is_exhaustive || tag == DW_TAG_namespace || tag == DW_TAG_module)
-            walk_children(visit, die, scope, depth + 1);
-        if ((scope || visit->homeless) && !library->is_damaged)
-            library_ok(library,
-                       dwarf_siblingof_b(library->debug, die, true, &next, &library->error));
-    }
-}
-
-static bool misses_a_function(const struct visit *visit)
-{
-    const struct lookup *lookup = visit->lookup;
-    vector_for_each (range, &visit->unit->skeleton->ranges) {
-        for (size_t i = first_in(visit, range); address_at(visit, i) < range->end; i++) {
-            if (lookup->findings[i].unit == visit->number && !lookup->findings[i].scope &&
-                symbol_table_find(lookup->symbols, lookup->addresses[i]))
-                return true;
-        }
-    }
-    return false;
-}
-
-/* Lambdas and other local functions hide inside types and functions, which a second pass enters. */
 static void find_functions(struct visit *visit)
 {
-    AUTO_DIE Dwarf_Die root = die_at(visit->unit, visit->unit->offset);
-    if (!root)
-        return;
-    visit->is_exhaustive = false;
-    walk_children(visit, root, 0, 0);
-    visit->is_exhaustive = visit->homeless && misses_a_function(visit);
-    if (visit->is_exhaustive)
-        walk_children(visit, root, 0, 0);
+    visit->info->is_damaged |= !code_scan(visit->unit, enter, visit);
 }
 
 static bool try_split_file(void *context, const char *path)
@@ -318,15 +267,15 @@ static void visit_unit(struct visit *visit)
 {
     struct debug_info *info = visit->info;
     struct unit *unit = visit->unit;
-    visit->homeless = 0;
+    size_t held = 0;
     vector_for_each (range, &unit->ranges) {
         for (size_t i = first_in(visit, range); address_at(visit, i) < range->end; i++) {
             struct finding *finding = &visit->lookup->findings[i];
-            visit->homeless += !finding->unit;
+            held += !finding->unit;
             finding->unit = finding->unit ? finding->unit : visit->number;
         }
     }
-    if (!visit->homeless)
+    if (!held)
         return;
     info->is_damaged |= !line_table_run(unit_lines(unit), take_row, visit);
     if (!unit->split_name)

@@ -20,7 +20,6 @@ struct finding {
 struct lookup {
     const uint64_t *addresses; /* Sorted. */
     size_t count;
-    const struct symbol_table *symbols; /* Tells padding from functions that are hard to find. */
     struct resolution *strings;
     struct finding *findings; /* One for each address, zeroed by the caller. */
     VECTOR(struct scope) scopes;

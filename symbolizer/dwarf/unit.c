@@ -200,6 +200,8 @@ static bool add_next_unit(struct dwarf_file *file)
     struct unit unit = {.file = file};
     Dwarf_Debug debug = file->library->debug;
     Dwarf_Unsigned unused;
+    Dwarf_Unsigned end;
+    Dwarf_Off abbreviations;
     Dwarf_Half address_size;
     Dwarf_Half offset_size;
     Dwarf_Half unused_half;
@@ -207,12 +209,14 @@ static bool add_next_unit(struct dwarf_file *file)
     Dwarf_Sig8 signature = {0};
     Dwarf_Off offset;
     AUTO_DIE Dwarf_Die root = NULL;
-    if (!ASK(&unit, dwarf_next_cu_header_d, debug, true, &unused, &unit.version, &unused,
-             &address_size, &offset_size, &unused_half, &signature, &unused, &unused, &type) ||
+    if (!ASK(&unit, dwarf_next_cu_header_d, debug, true, &unused, &unit.version, &abbreviations,
+             &address_size, &offset_size, &unused_half, &signature, &unused, &end, &type) ||
         !ASK(&unit, dwarf_siblingof_b, debug, NULL, true, &root) ||
         !ASK(&unit, dwarf_dieoffset, root, &offset))
         return false;
     unit.offset = offset;
+    unit.end = end;
+    unit.abbreviations_offset = abbreviations;
     unit.address_size = (uint8_t)address_size;
     unit.offset_size = (uint8_t)offset_size;
     memcpy(&unit.split_id, &signature, sizeof(unit.split_id));

@@ -17,6 +17,7 @@ struct unit {
     struct dwarf_file *file;
     struct unit *skeleton; /* Has the lines and addresses: the unit itself, unless it is split. */
     uint64_t offset;       /* Of its root entry. */
+    uint64_t end, abbreviations_offset;
     uint16_t version;
     uint8_t address_size, offset_size;
     uint64_t base_address, addresses_base, ranges_base, lines_offset, split_id;

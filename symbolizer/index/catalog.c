@@ -326,6 +326,8 @@ static enum detail write_recorded_frame(struct writing *writing, uint32_t id,
     index_writer_add(writing->writer, INDEX_FRAMES, index_integer(id), index_integer(0),
                      index_integer(location.function), optional_text(catalog, function.file),
                      index_optional(line));
+    if (function.kind == FUNCTION_MARKER)
+        return DETAIL_MARKER;
     if (location.module && function.name == catalog->modules.items[location.module - 1].path)
         return DETAIL_NONE;
     return line ? DETAIL_LINE : DETAIL_NAME;

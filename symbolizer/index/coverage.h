@@ -7,6 +7,7 @@ enum detail {
     DETAIL_LINE,
     DETAIL_NAME,
     DETAIL_NONE,
+    DETAIL_MARKER, /* There was nothing to resolve. */
     DETAIL_COUNT,
 };
 

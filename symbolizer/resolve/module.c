@@ -180,7 +180,7 @@ void module_resolve(struct module *module, const uint64_t *addresses, size_t cou
                     struct resolution *out)
 {
     AUTO_FREE struct finding *findings = calloc(count + 1, sizeof(*findings));
-    struct lookup lookup = {addresses, count, &module->symbols, out, findings, {0}};
+    struct lookup lookup = {addresses, count, out, findings, {0}};
     out->failed |= !findings;
     if (findings && module->dwarf)
         look_up_dwarf(module, &lookup);

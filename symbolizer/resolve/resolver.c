@@ -6,7 +6,7 @@
 /* A worker's allowance of CPU time, which is over ten times what sound files take. */
 enum {
     SEARCH_SECONDS = 120,
-    BASE_SECONDS = 5,
+    BASE_SECONDS = 10,
     BYTES_PER_SECOND = 2 << 20,
     ADDRESSES_PER_SECOND = 5000,
 };
