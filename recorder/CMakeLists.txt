@@ -1,7 +1,8 @@
 add_library(recorder_event STATIC event.c)
 target_link_libraries(recorder_event PUBLIC formats_base)
 
-add_subdirectory(linux)
+string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
+add_subdirectory(${system})
 add_subdirectory(python)
 add_subdirectory(unwind)
 add_subdirectory(writer)

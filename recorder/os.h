@@ -222,6 +222,9 @@ struct os_look {
     struct registers registers; /* Of a sleeper: those that are known. */
 };
 
+/* Otherwise a look may say OS_RUNNING of a sleeper, and only a stop tells. */
+extern const bool os_look_knows_sleepers;
+
 /* Never disturbs the thread. */
 void os_thread_look(struct os_thread *thread, struct os_look *look_ret);
 

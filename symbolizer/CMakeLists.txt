@@ -1,4 +1,3 @@
-rawprof_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
 rawprof_dependency(iberty HEADER libiberty/demangle.h LIBRARY iberty PACKAGE libiberty-dev)
 # Its own folder has the right dwarf.h; the one beside it is libdw's.
 rawprof_dependency(dwarf HEADER libdwarf.h SUFFIXES libdwarf-2 libdwarf-0 libdwarf LIBRARY dwarf
@@ -19,21 +18,33 @@ add_library(symbolizer STATIC
   index/run_tables.c
   index/tag_sets.c
   object/compression.c
-  object/eh_frame.c
-  object/elf.c
   object/object.c
+  object/pe.c
   object/symbol_table.c
-  posix/object_formats.c
-  posix/system.c
-  posix/worker.c
   resolve/module.c
   resolve/names.c
+  resolve/pdb.c
   resolve/resolution.c
   resolve/resolver.c
-  resolve/search.c)
+  resolve/search.c
+  resolve/task.c
+  worker_message.c)
 target_link_libraries(symbolizer
   PUBLIC formats_index_writer formats_object formats_raw
-  PRIVATE dep::dwarf dep::elf dep::iberty dep::zlib dep::zstd)
+  PRIVATE dep::dwarf dep::iberty dep::zlib dep::zstd)
+
+if(WIN32)
+  target_sources(symbolizer PRIVATE windows/object_formats.c windows/system.c windows/worker.c)
+else()
+  rawprof_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
+  target_sources(symbolizer PRIVATE
+    object/eh_frame.c
+    object/elf.c
+    posix/object_formats.c
+    posix/system.c
+    posix/worker.c)
+  target_link_libraries(symbolizer PRIVATE dep::elf)
+endif()
 
 if(TARGET dep::lzma)
   target_sources(symbolizer PRIVATE object/xz.c)

@@ -20,6 +20,9 @@ void system_unmap_file(const uint8_t *bytes, size_t size);
 /* The absolute path without links, which the caller frees, or null. */
 char *system_real_path(const char *path);
 
+/* The path of a program on PATH, which the caller frees, or null. */
+char *system_find_program(const char *name);
+
 /* False for a pipe or terminal, whose end is final. Otherwise gives the file's present size. */
 bool system_file_size(int fd, uint64_t *size_ret);
 

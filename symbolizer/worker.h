@@ -5,12 +5,17 @@
 #pragma once
 
 #include "formats/base/buffer.h"
+#include "formats/base/cursor.h"
 
 struct worker_role {
     /* Runs in the worker, which sees `context` as it was at its first job. *state starts null. */
     void (*answer)(const void *context, void **state, const struct buffer *request,
                    struct buffer *reply);
     void (*release)(void *state);
+
+    /* Where there is no fork, these carry the context over. It borrows from `in`, and is kept. */
+    void (*put_context)(const void *context, struct buffer *out);
+    const void *(*get_context)(struct cursor *in);
 };
 
 struct worker;

@@ -8,6 +8,24 @@ add_library(formats_base STATIC
   message.c
   spelling.c
   text.c
-  vector.c
-  posix/file.c
-  posix/terminal.c)
+  vector.c)
+
+if(WIN32)
+  target_sources(formats_base PRIVATE
+    windows/file.c
+    windows/folder.c
+    windows/open.c
+    windows/process.c
+    windows/terminal.c
+    windows/win32.c)
+  # Nothing refers to these, so they go into each executable directly.
+  add_library(formats_startup OBJECT windows/program.rc windows/startup.c)
+  target_sources(formats_base INTERFACE
+    $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:$<TARGET_OBJECTS:formats_startup>>)
+else()
+  target_sources(formats_base PRIVATE
+    posix/file.c
+    posix/folder.c
+    posix/process.c
+    posix/terminal.c)
+endif()

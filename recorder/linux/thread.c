@@ -121,6 +121,8 @@ static enum os_activity read_activity(struct os_thread *thread, struct registers
     return OS_ASLEEP;
 }
 
+const bool os_look_knows_sleepers = true;
+
 void os_thread_look(struct os_thread *thread, struct os_look *look_ret)
 {
     uint64_t dispatches;

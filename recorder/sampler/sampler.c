@@ -185,6 +185,9 @@ static struct error *choose_capture(struct sampler *sampler)
 {
     const struct sampler_options *options = sampler->options;
     struct error *error = NULL;
+    if (options->capture == CAPTURE_PEEK && !os_look_knows_sleepers)
+        return error_new("--capture peek cannot run: on this system only a stop tells whether a "
+                         "thread is running; --no-native records the same frames");
     /* The probe's timer has no jitter. A few percent off, it still drifts past a periodic program.
      */
     sampler->probe_period_ns = options->period_ns / 1000 * (965 + hash_mix(0, os_now_ns()) % 25);

@@ -8,7 +8,14 @@ add_library(recorder_unwind STATIC
   x86_64/trace.c)
 target_link_libraries(recorder_unwind PUBLIC formats_base schema_raw)
 
-if(NOT WIN32)
+# Built everywhere, so that its tests also run under the sanitizers.
+add_library(recorder_pdata STATIC pe/pdata.c)
+target_link_libraries(recorder_pdata PUBLIC formats_object)
+
+if(WIN32)
+  target_sources(recorder_unwind PRIVATE pe/module.c windows/target.c)
+  target_link_libraries(recorder_unwind PRIVATE recorder_pdata)
+else()
   rawprof_dependency(elf HEADER libelf.h LIBRARY elf PACKAGE libelf-dev)
   rawprof_dependency(dw HEADER elfutils/libdw.h LIBRARY dw PACKAGE libdw-dev)
   target_sources(recorder_unwind PRIVATE

@@ -27,8 +27,12 @@ uint64_t module_bias(const struct module *module, const struct mapping *mapping)
 void module_describe(const struct module *module, const struct binary *binary,
                      Raw__Mapping *message);
 
-/* Compiles the rule for the instruction that covers an own address. The caller caches it. */
-void module_find_rule(struct module *module, uint64_t address, struct frame_rule *rule_ret);
+/*
+ * Compiles the rule for the instruction that covers an own address: its first byte, or with
+ * `is_return` the last byte of a call. The caller caches it.
+ */
+void module_find_rule(struct module *module, uint64_t address, bool is_return,
+                      struct frame_rule *rule_ret);
 
 /* For an own address that the tables have a rule for, where its function starts; or 0. */
 uint64_t module_find_function(const struct module *module, uint64_t address);

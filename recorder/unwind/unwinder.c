@@ -93,7 +93,7 @@ static const struct frame_rule *find_rule(const struct walk *walk, struct frame_
         return known;
     storage->kind = RULE_NONE;
     if (binary->module)
-        module_find_rule(binary->module, address, storage);
+        module_find_rule(binary->module, address, walk->is_return, storage);
     if (storage->kind == RULE_NONE) {
         refresh_code(walk->mapping);
         code_derive_rule(walk->mapping, pc, walk->is_return, storage);

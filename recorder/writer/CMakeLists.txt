@@ -14,6 +14,9 @@ add_library(recorder_writer STATIC
 target_link_libraries(recorder_writer
   PUBLIC recorder_event recorder_unwind formats_raw PRIVATE recorder_merge)
 
-if(NOT WIN32)
+if(WIN32)
+  target_sources(recorder_writer PRIVATE windows/disk.c windows/host.c)
+  target_link_libraries(recorder_writer PRIVATE recorder_os bcrypt)
+else()
   target_sources(recorder_writer PRIVATE linux/host.c posix/disk.c)
 endif()

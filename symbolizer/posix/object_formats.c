@@ -1,3 +1,4 @@
 #include "symbolizer/object/elf.h"
+#include "symbolizer/object/pe.h"
 
-const struct object_format *const object_formats[] = {&elf_format, NULL};
+const struct object_format *const object_formats[] = {&elf_format, &pe_format, NULL};

@@ -3,7 +3,9 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -44,6 +46,21 @@ void system_unmap_file(const uint8_t *bytes, size_t size)
 char *system_real_path(const char *path)
 {
     return realpath(path, NULL);
+}
+
+char *system_find_program(const char *name)
+{
+    for (const char *folder = getenv("PATH"); folder && *folder;) {
+        int length = (int)strcspn(folder, ":");
+        char *path;
+        if (asprintf(&path, "%.*s/%s", length, folder, name) < 0)
+            return NULL;
+        if (length && access(path, X_OK) == 0)
+            return path;
+        free(path);
+        folder += length + (folder[length] == ':');
+    }
+    return NULL;
 }
 
 bool system_file_size(int fd, uint64_t *size_ret)

@@ -1,7 +1,5 @@
-/*
- * A worker is a forked child at the other end of a socket. A message in either direction is its
- * size in 8 bytes and then its content. A profiling timer ends a child that is stuck.
- */
+/* A worker is a forked child at the other end of a socket. A profiling timer ends one that is
+ * stuck. */
 #include "symbolizer/worker.h"
 
 #include <errno.h>
@@ -17,6 +15,7 @@
 
 #include "formats/base/file.h"
 #include "formats/base/vector.h"
+#include "symbolizer/worker_message.h"
 
 enum {
     TELL_INTERVAL_MS = 200,
@@ -58,45 +57,6 @@ void worker_destroy(struct worker *worker)
     free(worker);
 }
 
-static bool send_bytes(int socket, const void *data, size_t size)
-{
-    struct error *error = file_write_all(socket, "a socket", data, size);
-    bool is_sent = !error;
-    error_free(error);
-    return is_sent;
-}
-
-static bool send_message(int socket, const struct buffer *message)
-{
-    uint64_t size = message->size;
-    return !message->failed && send_bytes(socket, &size, sizeof(size)) &&
-           send_bytes(socket, message->data, message->size);
-}
-
-static bool receive_bytes(int socket, void *data, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t count = TEMP_FAILURE_RETRY(read(socket, (char *)data + done, size - done));
-        if (count <= 0)
-            return false;
-        done += (size_t)count;
-    }
-    return true;
-}
-
-static bool receive_message(int socket, struct buffer *message)
-{
-    uint64_t size;
-    buffer_clear(message);
-    if (!receive_bytes(socket, &size, sizeof(size)))
-        return false;
-    uint8_t *room = buffer_room(message, size);
-    if (!room || !receive_bytes(socket, room, size))
-        return false;
-    message->size = size;
-    return true;
-}
-
 void worker_allow_seconds(uint64_t seconds)
 {
     struct itimerval timer = {.it_value.tv_sec = (time_t)MIN_OF(seconds, INT32_MAX)};
@@ -125,11 +85,11 @@ static _Noreturn void serve(const struct worker *worker, int socket)
     struct buffer reply = {0};
     void *state = NULL;
     isolate();
-    while (receive_message(socket, &request)) {
+    while (worker_receive(socket, &request)) {
         buffer_clear(&reply);
         worker->role->answer(worker->context, &state, &request, &reply);
         worker_allow_seconds(0);
-        if (!send_message(socket, &reply))
+        if (!worker_send(socket, &reply))
             break;
     }
     _exit(0);
@@ -157,7 +117,7 @@ static struct error *start(struct worker *worker)
 static void finish(struct worker_job *job)
 {
     job->outcome = WORKER_ANSWERED;
-    if (!receive_message(job->worker->socket, &job->reply)) {
+    if (!worker_receive(job->worker->socket, &job->reply)) {
         int status = stop(job->worker);
         bool is_stuck = WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF;
         job->outcome = is_stuck ? WORKER_STUCK : WORKER_CRASHED;
@@ -172,7 +132,7 @@ static struct error *begin(struct worker_job *job)
     if (!error && !job->worker->pid)
         error = start(job->worker);
     /* If the child has died, that shows when its reply is read. */
-    if (!error && !send_message(job->worker->socket, &job->request))
+    if (!error && !worker_send(job->worker->socket, &job->request))
         shutdown(job->worker->socket, SHUT_RDWR);
     return error;
 }

@@ -2,6 +2,7 @@
 
 #include "symbolizer/dwarf/debug_info.h"
 #include "symbolizer/resolve/names.h"
+#include "symbolizer/resolve/pdb.h"
 
 struct module {
     const struct search_paths *paths;
@@ -9,6 +10,7 @@ struct module {
     struct object *debug;
     struct object *dwarf; /* Whichever of the two has DWARF that may be read, or null. */
     struct debug_info *info;
+    struct pdb *pdb;
     bool is_replaced;
     struct symbol_table symbols;
     bool has_bounds;
@@ -33,6 +35,14 @@ static void find_files(struct module *module, const Raw__Mapping *identity)
         module->binary = search_remote_binary(identity);
 }
 
+static void open_pdb(struct module *module)
+{
+    struct error *error = pdb_create(module->binary, &module->pdb);
+    if (error)
+        buffer_put_string(&module->problem, error->message);
+    error_free(error);
+}
+
 struct module *module_create(const Raw__Mapping *identity, const struct search_paths *paths,
                              enum module_effort effort)
 {
@@ -51,6 +61,8 @@ struct module *module_create(const Raw__Mapping *identity, const struct search_p
             module->dwarf = objects[i];
     }
     symbol_table_sort(&module->symbols);
+    if (effort == EFFORT_LINES && module->binary && !module->dwarf)
+        open_pdb(module);
     return module;
 }
 
@@ -59,6 +71,7 @@ void module_destroy(struct module *module)
     if (!module)
         return;
     debug_info_destroy(module->info);
+    pdb_destroy(module->pdb);
     symbol_table_deinit(&module->symbols);
     symbol_table_deinit(&module->bounds);
     object_destroy(module->binary);
@@ -70,7 +83,7 @@ void module_destroy(struct module *module)
 enum module_source module_source(const struct module *module)
 {
     if (module->binary || module->debug)
-        return module->dwarf ? SOURCE_DWARF : SOURCE_SYMBOLS;
+        return module->dwarf || module->pdb ? SOURCE_DWARF : SOURCE_SYMBOLS;
     return module->is_replaced ? SOURCE_REPLACED : SOURCE_MISSING;
 }
 
@@ -184,7 +197,13 @@ void module_resolve(struct module *module, const uint64_t *addresses, size_t cou
     out->failed |= !findings;
     if (findings && module->dwarf)
         look_up_dwarf(module, &lookup);
-    for (size_t i = 0; findings && i < count && !out->failed; i++)
-        add_place(module, &lookup, i, out);
+    for (size_t i = 0; findings && i < count && !out->failed; i++) {
+        if (!module->pdb || !pdb_resolve(module->pdb, addresses[i], out))
+            add_place(module, &lookup, i, out);
+    }
+    if (module->pdb && pdb_has_failed(module->pdb)) {
+        buffer_put_string(&module->problem, "llvm-symbolizer failed to read its PDB file");
+        pdb_destroy(TAKE(module->pdb));
+    }
     vector_deinit(&lookup.scopes);
 }

@@ -3,6 +3,8 @@
  */
 #include "symbolizer/resolve/resolver.h"
 
+#include "symbolizer/resolve/task.h"
+
 /* A worker's allowance of CPU time, which is over ten times what sound files take. */
 enum {
     SEARCH_SECONDS = 120,
@@ -38,7 +40,7 @@ static void release(void *state)
     module_destroy(state);
 }
 
-static const struct worker_role role = {answer, release};
+static const struct worker_role role = {answer, release, task_put, task_get};
 
 static void resolver_module_destroy(struct resolver_module *module)
 {

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "formats/base/text.h"
+#include "formats/object/pe.h"
 #include "symbolizer/resolve/debuginfod.h"
 #include "symbolizer/system.h"
 
@@ -61,6 +62,16 @@ static void offer_by_content_id(struct search *search, ProtobufCBinaryData id)
         OFFER(search, search->paths->folders.items[i], "/.content-id/", buffer_string(&name));
 }
 
+static void offer_by_pe_identity(struct search *search, const char *path, const Raw__PeIdentity *id)
+{
+    AUTO_BUFFER struct buffer name = {0};
+    if (!id)
+        return;
+    pe_put_store_path(&name, text_base_name(path), id->time_stamp, id->image_size);
+    vector_for_each (folder, &search->paths->folders)
+        OFFER(search, *folder, "/", buffer_string(&name));
+}
+
 static void offer_in_folders(struct search *search, const char *path, const char *suffix)
 {
     vector_for_each (folder, &search->paths->folders) {
@@ -71,9 +82,15 @@ static void offer_in_folders(struct search *search, const char *path, const char
 
 static void offer_in_roots(struct search *search, const char *path)
 {
+    /* A sysroot stands for a drive. On Windows, opening a share would log in to its server. */
+    const char *within = path[0] && path[1] == ':' ? path + 2 : path;
     const char *root;
-    for (size_t i = 0; (root = root_at(search, i)); i++)
-        OFFER(search, root, root[0] ? "/" : "", path);
+    for (size_t i = 0; (root = root_at(search, i)); i++) {
+        if (root[0])
+            OFFER(search, root, "/", within);
+        else if (strspn(path, "/\\") < 2)
+            OFFER(search, path);
+    }
 }
 
 static void offer_from_server(struct search *search, ProtobufCBinaryData id,
@@ -105,6 +122,8 @@ static const char *put_mapped_path(struct buffer *out, const Raw__Mapping *mappi
     if (size > mark && memcmp(mapping->path.data + size - mark, deleted, mark) == 0)
         size -= mark;
     buffer_put(out, mapping->path.data, size);
+    for (size_t i = 0; mapping->kind == RAW__MAPPING__KIND__PE && i < out->size; i++)
+        out->data[i] = out->data[i] == '\\' ? '/' : out->data[i];
     return buffer_string(out);
 }
 
@@ -149,6 +168,7 @@ struct object *search_binary(const struct search_paths *paths, const Raw__Mappin
     *is_replaced_ret = wanted.saw_other;
     offer_by_build_id(&search, mapping->build_id, "");
     offer_by_content_id(&search, mapping->content_id);
+    offer_by_pe_identity(&search, path, mapping->pe);
     return wanted.found;
 }
 

@@ -6,11 +6,14 @@
 #   test   also the test runners and, where it can, the extra tools and interpreters
 #   package  the test runners, and the tools that build packages
 #   ci     also the linters
+#   windows  what building for Windows and testing under Wine take
 #
 # What does not come from apt goes into $RAWPROF_TOOLS.
 set -euo pipefail
 # shellcheck source=tests/setup/common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=tests/setup/windows.sh
+source "$(dirname "$0")/windows.sh"
 
 # Keep in step with NAMES in tests/e2e/harness/interpreters.py.
 pythons=(2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15)
@@ -49,11 +52,12 @@ apt_install() {
         DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends ${missing[*]}"
 }
 
-# Usage: conda_install FOLDER PACKAGE...
+# Usage: conda_install FOLDER PACKAGE|--OPTION=VALUE...
 conda_install() {
     local prefix=$RAWPROF_TOOLS/$1 action=create package complete=true
     shift
     for package; do
+        [[ $package == --* ]] && continue
         compgen -G "$prefix/conda-meta/${package%%[=<>]*}-[0-9]*.json" >/dev/null || complete=false
     done
     if $complete; then
@@ -135,6 +139,9 @@ package)
 ci)
     apt_install build demo test extras ci
     install_extras
+    ;;
+windows)
+    install_windows
     ;;
 *)
     echo "usage: $0 demo|test|package|ci" >&2

@@ -138,8 +138,10 @@ void module_describe(const struct module *module, const struct binary *binary,
         message->image = lend(&binary->head);
 }
 
-void module_find_rule(struct module *module, uint64_t address, struct frame_rule *rule_ret)
+void module_find_rule(struct module *module, uint64_t address, bool is_return,
+                      struct frame_rule *rule_ret)
 {
+    (void)is_return;
     eh_frame_find_rule(&module->table, address, rule_ret);
 }
 

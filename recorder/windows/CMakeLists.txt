@@ -1,0 +1,11 @@
+add_library(recorder_os STATIC
+  command.c
+  family.c
+  hold.c
+  link.c
+  modules.c
+  process.c
+  system_call.c
+  thread.c
+  tracker.c)
+target_link_libraries(recorder_os PUBLIC formats_base PRIVATE formats_object ntdll)

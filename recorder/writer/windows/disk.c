@@ -1,0 +1,142 @@
+#include "recorder/writer/disk.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "formats/base/file.h"
+#include "formats/base/folder.h"
+#include "formats/base/terminal.h"
+#include "formats/base/windows/open.h"
+
+/* Keeping other writers out is also how a recording shows that it is still growing. */
+#define RECORDING_SHARING (FILE_SHARE_READ | FILE_SHARE_DELETE)
+
+bool disk_is_stream(const char *path)
+{
+    return strcmp(path, "-") == 0 || path_is_device(path);
+}
+
+size_t disk_folder_length(const char *path)
+{
+    size_t length = strlen(path);
+    while (length && !strchr("/\\:", path[length - 1]))
+        length--;
+    return length;
+}
+
+static struct error *check_folder(const char *folder, size_t length, const char *shown_path)
+{
+    return folder_accepts_file(folder, length)
+               ? NULL
+               : error_win32(GetLastError(), "cannot write %s", shown_path);
+}
+
+struct error *disk_check_recording(const char *path)
+{
+    if (strcmp(path, "-") == 0 && terminal_is_attached(STDOUT_FILENO))
+        return error_new("will not write a recording to a terminal");
+    if (disk_is_stream(path))
+        return NULL;
+    DWORD attributes = GetFileAttributesA(path);
+    if (attributes == INVALID_FILE_ATTRIBUTES && (GetLastError() != ERROR_FILE_NOT_FOUND || !*path))
+        return error_win32(GetLastError(), "cannot write %s", path);
+    if (attributes != INVALID_FILE_ATTRIBUTES &&
+        attributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_READONLY))
+        return error_errno(attributes & FILE_ATTRIBUTE_DIRECTORY ? EISDIR : EACCES,
+                           "cannot write %s", path);
+    AUTO_FREE char *resolved = path_resolve(path);
+    return resolved ? check_folder(resolved, disk_folder_length(resolved), path)
+                    : error_no_memory();
+}
+
+static struct error *create_file(const char *path, const char *resolved, int *fd_ret)
+{
+    WIN32_FILE_ATTRIBUTE_DATA earlier;
+    bool exists = GetFileAttributesExA(resolved, GetFileExInfoStandard, &earlier);
+    /* An empty file, as from mkstemp, is meant to be filled. */
+    bool is_placeholder = exists && !earlier.nFileSizeHigh && !earlier.nFileSizeLow;
+    if (exists && !is_placeholder) {
+        AUTO_BUFFER struct buffer old = {0};
+        buffer_printf(&old, "%s.old", resolved);
+        struct error *error = disk_rename(resolved, buffer_string(&old));
+        if (error)
+            return error;
+    }
+    *fd_ret = is_placeholder
+                  ? open_descriptor(resolved, GENERIC_WRITE, RECORDING_SHARING, OPEN_EXISTING)
+                  : open_new(resolved, RECORDING_SHARING, true);
+    return *fd_ret < 0 ? error_win32(GetLastError(), "cannot write %s", path) : NULL;
+}
+
+struct error *disk_create_recording(const char *path, int *fd_ret)
+{
+    if (disk_is_stream(path)) {
+        *fd_ret = strcmp(path, "-") == 0
+                      ? STDOUT_FILENO
+                      : open_descriptor(path, GENERIC_WRITE, SHARE_ALL, OPEN_EXISTING);
+        return *fd_ret < 0 ? error_win32(GetLastError(), "cannot write %s", path) : NULL;
+    }
+    AUTO_FREE char *resolved = path_resolve(path);
+    return resolved ? create_file(path, resolved, fd_ret) : error_no_memory();
+}
+
+bool disk_is_being_recorded(const char *path)
+{
+    AUTO_CLOSE int fd = open_descriptor(path, GENERIC_WRITE, SHARE_ALL, OPEN_EXISTING);
+    return fd < 0 && GetLastError() == ERROR_SHARING_VIOLATION;
+}
+
+struct error *disk_close(int *fd, const char *path)
+{
+    int closing = *fd;
+    *fd = -1;
+    if (closing > STDERR_FILENO && _close(closing) < 0)
+        return error_errno(errno, "cannot write %s", path);
+    return NULL;
+}
+
+bool disk_exists(const char *path)
+{
+    return path_exists(path);
+}
+
+struct error *disk_rename(const char *from, const char *to)
+{
+    if (MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING))
+        return NULL;
+    return error_win32(GetLastError(), "cannot move %s to %s", from, to);
+}
+
+struct error *disk_remove(const char *path)
+{
+    if (DeleteFileA(path) || GetLastError() == ERROR_FILE_NOT_FOUND)
+        return NULL;
+    return error_win32(GetLastError(), "cannot remove %s", path);
+}
+
+struct error *disk_make_folder(const char *path)
+{
+    AUTO_BUFFER struct buffer copy = {0};
+    buffer_printf(&copy, "%s/", path);
+    const char *whole = buffer_string(&copy);
+    /* Drives and shares refuse to be created, so only the outcome counts. */
+    for (size_t i = 1; i < copy.size && !copy.failed; i++) {
+        char separator = whole[i];
+        if (separator != '/' && separator != '\\')
+            continue;
+        copy.data[i] = '\0';
+        CreateDirectoryA(whole, NULL);
+        copy.data[i] = (uint8_t)separator;
+    }
+    return check_folder(whole, copy.size, path);
+}
+
+struct error *disk_list(const char *folder, void (*visit)(void *context, const char *name),
+                        void *context)
+{
+    CLEANUP(interner_deinit) struct interner names = {0};
+    struct error *error = folder_list(folder, &names);
+    for (uint32_t id = 0; id < interner_count(&names); id++)
+        visit(context, interner_get(&names, id));
+    return error;
+}

@@ -1,0 +1,17 @@
+/* Functions, inlining and lines from the PDB file beside a PE image, by way of llvm-symbolizer. */
+#pragma once
+
+#include "symbolizer/object/object.h"
+#include "symbolizer/resolve/resolution.h"
+
+struct pdb;
+
+/* *pdb_ret is null if the binary has no PDB file. Fails if it has one that cannot be used. */
+MUST_USE struct error *pdb_create(const struct object *binary, struct pdb **pdb_ret);
+void pdb_destroy(struct pdb *pdb);
+
+/* Appends the address's place and frames. False, with nothing appended, if the file lacks it. */
+bool pdb_resolve(struct pdb *pdb, uint64_t address, struct resolution *out);
+
+/* Whether llvm-symbolizer has stopped answering. */
+bool pdb_has_failed(const struct pdb *pdb);

@@ -1,0 +1,4 @@
+#include "symbolizer/object/pe.h"
+
+/* libelf does not build for Windows. */
+const struct object_format *const object_formats[] = {&pe_format, NULL};

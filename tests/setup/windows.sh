@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# The Windows half of install.sh, which sources it. It fills $RAWPROF_TOOLS/windows:
+#   libraries/  what the cross-build links
+#   python-*/   CPython as conda-forge builds it, with Microsoft's compiler
+
+windows_pythons=(3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t 3.15)
+windows_libraries=$RAWPROF_TOOLS/windows/libraries/Library
+mingw=x86_64-w64-mingw32
+
+install_windows_python() {
+    local prefix=$RAWPROF_TOOLS/windows/python-$1 package=python=$1 unpacked
+    [[ -e $prefix/.ready ]] && return
+    [[ $1 == *t ]] && package=python-freethreading=${1%t}
+    conda_install "windows/python-$1" "$package" --platform=win-64 || return
+    # Pure Python packages land in lib/, which Wine would take for Lib/.
+    rm -rf "${prefix:?}/lib"
+    # Installing rewrites paths inside the PDB files, which corrupts them.
+    unpacked=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$prefix"/conda-meta/python-3*.json)
+    find "$unpacked" -maxdepth 1 -name '*.pdb' -exec cp --remove-destination {} "$prefix" \;
+    touch "$prefix/.ready"
+}
+
+# Runs apt-get on the source packages of the system's own archives, leaving its settings alone.
+apt_get_sources() {
+    apt-get -qq -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$PWD/parts" \
+        -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD/cache" \
+        -o APT::Sandbox::User="$(id -un)" "$@"
+}
+
+unpack_sources() {
+    local file
+    mkdir -p parts lists/partial cache
+    for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
+        [[ -f $file ]] || continue
+        sed -e 's/^Types:.*/Types: deb-src/' -e '/^deb-src /d' -e 's/^deb /deb-src /' "$file" \
+            >"parts/${file##*/}"
+    done
+    # As for binary packages, one unreachable archive need not stop the rest.
+    apt_get_sources update || true
+    apt_get_sources source "$@" >/dev/null
+}
+
+# Usage: static_library NAME COMPILER-ARGUMENT...
+static_library() {
+    $mingw-gcc -O2 -w -c "${@:2}" && $mingw-ar rcs "$windows_libraries/lib/lib$1.a" ./*.o
+}
+
+build_protobuf_c() (
+    cd protobuf-c-*/
+    install -D protobuf-c/protobuf-c.h "$windows_libraries/include/protobuf-c/protobuf-c.h"
+    static_library protobuf-c protobuf-c/protobuf-c.c
+)
+
+# Only the demanglers.
+build_libiberty() (
+    cd libiberty-*/
+    install -D -t "$windows_libraries/include/libiberty" include/{ansidecl,demangle,libiberty}.h
+    static_library iberty -Iinclude -DHAVE_{STDLIB,STRING,LIMITS}_H \
+        libiberty/{cp-demangle,cplus-dem,d-demangle,rust-demangle,safe-ctype}.c \
+        libiberty/{xexit,xmalloc,xmemdup,xstrdup}.c
+)
+
+build_cmocka() (
+    cd cmocka-*/
+    install -t "$windows_libraries/include" include/cmocka.h
+    static_library cmocka -Iinclude -D_GNU_SOURCE -DHAVE_{INTTYPES,MALLOC,SIGNAL,STRINGS}_H src/cmocka.c
+)
+
+build_libdwarf() (
+    cd dwarfutils-*/
+    ./configure --quiet --host=$mingw --disable-libelf --disable-shared CFLAGS='-O2 -w' >/dev/null &&
+        make --silent -C libdwarf -j "$(nproc)" >/dev/null || return
+    install -D -t "$windows_libraries/include/libdwarf" libdwarf/{dwarf,libdwarf}.h
+    install -t "$windows_libraries/lib" libdwarf/.libs/libdwarf.a
+)
+
+# conda-forge has none of these for Windows.
+build_windows_libraries() (
+    [[ -e $windows_libraries/lib/libdwarf.a ]] && return
+    say "Building Debian's cmocka, libdwarf, libiberty and protobuf-c into $windows_libraries"
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    cd "$scratch" && unpack_sources cmocka dwarfutils libiberty protobuf-c &&
+        build_protobuf_c && build_libiberty && build_cmocka && build_libdwarf
+)
+
+install_windows() {
+    local version
+    apt_install build test windows
+    can_use micromamba "libraries and Python for Windows"
+    conda_install windows/libraries libsqlite pcre2 zstd --platform=win-64
+    build_windows_libraries
+    for version in "${windows_pythons[@]}"; do
+        install_windows_python "$version"
+    done
+}
