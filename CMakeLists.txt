@@ -69,10 +69,23 @@ function(rawprof_dependency name)
   endif()
 endfunction()
 
+# Defines a target whose header, such as "schema/index_sql.h" for index.sql, holds the file's text
+# as the string `index_sql`.
+function(rawprof_embed target file)
+  string(MAKE_C_IDENTIFIER ${file} name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  file(CONFIGURE OUTPUT ${name}.h CONTENT "static const char ${name}[] = {${bytes}0};\n")
+  add_library(${target} INTERFACE)
+  target_include_directories(${target} SYSTEM INTERFACE ${PROJECT_BINARY_DIR})
+endfunction()
+
 add_subdirectory(schema)
 add_subdirectory(formats)
 add_subdirectory(recorder)
 add_subdirectory(symbolizer)
+add_subdirectory(convert)
 
 if(RAWPROF_STATIC)
   # An archive does not say which others it needs.

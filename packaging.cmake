@@ -1,7 +1,7 @@
 # What a wheel, `cmake --install` and the .deb hold. See docs/install.md.
 include(GNUInstallDirs)
 
-set(commands rec symb)
+set(commands rec symb conv)
 
 # A static build carries other people's code, so it carries their terms, as Debian records them.
 function(rawprof_install_licenses destination)

@@ -18,11 +18,5 @@ function(rawprof_proto name)
 endfunction()
 
 rawprof_proto(raw)
-
-# The library schema_index: "schema/index_sql.h" defines `index_sql` as the text of index.sql.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS index.sql)
-file(READ index.sql index_bytes HEX)
-string(REGEX REPLACE "(..)" "0x\\1," index_bytes "${index_bytes}")
-file(CONFIGURE OUTPUT index_sql.h CONTENT "static const char index_sql[] = {${index_bytes}0};\n")
-add_library(schema_index INTERFACE)
-target_include_directories(schema_index SYSTEM INTERFACE ${PROJECT_BINARY_DIR})
+rawprof_proto(pprof)
+rawprof_embed(schema_index index.sql)

@@ -10,9 +10,6 @@ void system_init(void);
 
 unsigned system_core_count(void);
 
-/* On a clock that never steps. */
-uint64_t system_time_ms(void);
-
 /* The whole file, read-only, or null. The descriptor may be closed afterwards. */
 const uint8_t *system_map_file(int fd, size_t size);
 void system_unmap_file(const uint8_t *bytes, size_t size);

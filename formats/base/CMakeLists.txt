@@ -6,6 +6,7 @@ add_library(formats_base STATIC
   interner.c
   map.c
   message.c
+  progress.c
   spelling.c
   text.c
   vector.c)

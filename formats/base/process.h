@@ -14,6 +14,9 @@ void process_sleep(uint64_t ns);
 /* Unix time. */
 int64_t process_now_ns(void);
 
+/* On a clock that never steps. */
+uint64_t process_clock_ms(void);
+
 /* A zeroed child is not running. */
 struct child {
     intptr_t handle;

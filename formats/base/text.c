@@ -1,6 +1,18 @@
 #include "formats/base/text.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
+
+char *text_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return size < 0 ? NULL : text;
+}
 
 size_t text_decode(const char *text, size_t size, uint32_t *character_ret)
 {

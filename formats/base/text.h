@@ -5,6 +5,9 @@
 
 #define TEXT_REPLACEMENT 0xfffd
 
+/* Prints into a new string, which the caller frees. Null when out of memory. */
+PRINTF_LIKE(1, 2) char *text_format(const char *format, ...);
+
 /* Decodes one character from size > 0 bytes. Returns its length, or 0 if it is not valid UTF-8. */
 size_t text_decode(const char *text, size_t size, uint32_t *character_ret);
 

@@ -5,5 +5,6 @@ add_library(formats_raw STATIC
   id_table.c
   recording.c
   runtime_symbols.c
-  sample_block.c)
+  sample_block.c
+  series.c)
 target_link_libraries(formats_raw PUBLIC formats_base schema_raw PRIVATE dep::zlib dep::zstd)

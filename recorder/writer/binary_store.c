@@ -1,5 +1,6 @@
 #include "recorder/writer/binary_store.h"
 
+#include "formats/base/folder.h"
 #include "recorder/unwind/module.h"
 #include "recorder/writer/disk.h"
 #include "recorder/writer/warning.h"
@@ -35,7 +36,7 @@ void binary_store_deinit(struct binary_store *store)
 static struct error *begin_copy(struct binary_store *store, const char *path)
 {
     AUTO_BUFFER struct buffer folder = {0};
-    buffer_put(&folder, path, disk_folder_length(path));
+    buffer_put(&folder, path, path_folder_length(path));
     struct error *error = disk_make_folder(buffer_string(&folder));
     return error ? error : pending_file_init(&store->copy, path, true);
 }
@@ -82,7 +83,7 @@ static bool is_stored(const struct binary_store *store, const char *path)
         if (strcmp(job->path, path) == 0)
             return true;
     }
-    return disk_exists(path);
+    return path_exists(path);
 }
 
 /* False if the part is neither stored nor within reach. */

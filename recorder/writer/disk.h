@@ -23,7 +23,6 @@ bool disk_is_being_recorded(const char *path);
 /* Closes *fd, unless it is a standard stream, and sets it to -1. */
 MUST_USE struct error *disk_close(int *fd, const char *path);
 
-bool disk_exists(const char *path);
 MUST_USE struct error *disk_rename(const char *from, const char *to);
 
 /* A file that is gone already is no error. */
@@ -31,9 +30,3 @@ MUST_USE struct error *disk_remove(const char *path);
 
 /* Creates the folder and those above it, and checks that it can be written. */
 MUST_USE struct error *disk_make_folder(const char *path);
-
-MUST_USE struct error *disk_list(const char *folder, void (*visit)(void *context, const char *name),
-                                 void *context);
-
-/* The length of the path's folder, with its last separator. */
-size_t disk_folder_length(const char *path);

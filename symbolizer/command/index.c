@@ -1,5 +1,6 @@
 /* Whole recordings: one from the command line, or many from requests. */
 #include "formats/base/file.h"
+#include "formats/base/progress.h"
 #include "formats/base/text.h"
 #include "symbolizer/command/modes.h"
 #include "symbolizer/command/report.h"
@@ -18,22 +19,27 @@ static struct error *read_samples(struct recording *recording, struct indexer *i
             error = indexer_add_samples(indexer);
         if (error)
             return error;
-        progress_reading(progress, recording->bytes_read, total);
+        if (total)
+            progress_show(progress, "reading samples, %.0f %%",
+                          100.0 * (double)recording->bytes_read / (double)total);
+        else
+            progress_show(progress, "reading samples, %.1f MB",
+                          (double)recording->bytes_read / 1e6);
     }
     return recording_conclude(recording);
 }
 
 static void show_resolving(void *progress, size_t done, size_t total)
 {
-    progress_resolving(progress, done, total);
+    progress_show(progress, "resolving modules, %zu of %zu done", done, total);
 }
 
 static struct error *write_index(struct recording *recording, const char *path,
                                  struct resolver *resolver, bool is_quiet,
                                  struct coverage *coverage_ret)
 {
-    CLEANUP(progress_deinit) struct progress progress;
-    progress_init(&progress, !is_quiet);
+    CLEANUP(progress_clear) struct progress progress;
+    progress_init(&progress, TOOL, !is_quiet);
     struct indexer *indexer = NULL;
     struct error *error = indexer_create(recording, path, &indexer);
     if (!error)
@@ -65,7 +71,7 @@ static struct error *index_file(const char *raw, const char *index, struct resol
     if (!is_served)
         report_recording(&recording, 0);
     report_modules(&coverage);
-    if (!is_quiet)
+    if (!is_quiet && !is_served)
         report_coverage(&coverage, index);
     return NULL;
 }
@@ -93,11 +99,12 @@ struct error *run_index(const struct options *options, struct resolver *resolver
     return index_file(options->raw, index, resolver, options->is_quiet, false);
 }
 
-static struct error *answer(const char *raw, const char *index, struct resolver *resolver)
+static struct error *answer(const char *raw, const char *index, struct resolver *resolver,
+                            bool is_quiet)
 {
     bool names_stream = strcmp(raw, "-") == 0 || strcmp(index, "-") == 0;
     struct error *error = names_stream ? error_new("a request must name files, not -")
-                                       : index_file(raw, index, resolver, true, true);
+                                       : index_file(raw, index, resolver, is_quiet, true);
     resolver_trim(resolver);
     AUTO_BUFFER struct buffer line = {0};
     buffer_put_string(&line, error ? "error " : "ok");
@@ -108,7 +115,7 @@ static struct error *answer(const char *raw, const char *index, struct resolver 
     return output_flush(&line);
 }
 
-struct error *run_serve(struct resolver *resolver)
+struct error *run_serve(const struct options *options, struct resolver *resolver)
 {
     CLEANUP(record_reader_deinit) struct record_reader requests = {.terminator = '\0'};
     AUTO_FREE char *raw = NULL;
@@ -119,7 +126,7 @@ struct error *run_serve(struct resolver *resolver)
         if (!field) {
             error = record_reader_read(&requests);
         } else if (raw) {
-            error = answer(raw, field, resolver);
+            error = answer(raw, field, resolver, options->is_quiet);
             free(TAKE(raw));
         } else if (!(raw = strdup(field))) {
             error = error_no_memory();

@@ -26,13 +26,13 @@ static struct error *run(const struct options *options)
     case MODE_EXE:
         return run_exe(options, &resolver);
     case MODE_SERVE:
-        return run_serve(&resolver);
+        return run_serve(options, &resolver);
     case MODE_FOLLOW:
         return run_follow(options, &resolver);
     case MODE_HELP:
         return print(options_help);
     case MODE_VERSION:
-        return print(TOOL " " RAWPROF_VERSION "\n");
+        return print(TOOL " (rawprof) " RAWPROF_VERSION "\n");
     default:
         return run_index(options, &resolver);
     }

@@ -5,7 +5,7 @@
 #include "symbolizer/resolve/resolver.h"
 
 MUST_USE struct error *run_index(const struct options *options, struct resolver *resolver);
-MUST_USE struct error *run_serve(struct resolver *resolver);
+MUST_USE struct error *run_serve(const struct options *options, struct resolver *resolver);
 MUST_USE struct error *run_follow(const struct options *options, struct resolver *resolver);
 MUST_USE struct error *run_exe(const struct options *options, struct resolver *resolver);
 MUST_USE struct error *run_chunks(const struct options *options);

@@ -1,20 +1,14 @@
 #include "symbolizer/command/report.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "formats/base/message.h"
-#include "formats/base/terminal.h"
 #include "formats/base/text.h"
 #include "symbolizer/command/options.h"
-#include "symbolizer/system.h"
 
 enum {
     MOST_MODULES_LISTED = 10,
     MOST_MODULE_WARNINGS = 20,
-    PROGRESS_DELAY_MS = 1000,
-    PROGRESS_INTERVAL_MS = 100,
 };
 
 void report_recording(const struct recording *recording, size_t first_warning)
@@ -152,43 +146,4 @@ void report_coverage(struct coverage *coverage, const char *index_path)
                   name, total, total == 1 ? "" : "s", percent(samples[DETAIL_LINE], total),
                   percent(samples[DETAIL_NAME], total), percent(samples[DETAIL_NONE], total));
     list_lacking_modules(coverage, total);
-}
-
-void progress_init(struct progress *progress, bool is_wanted)
-{
-    *progress = (struct progress){.is_wanted = is_wanted && terminal_is_attached(STDERR_FILENO),
-                                  .next_ms = system_time_ms() + PROGRESS_DELAY_MS};
-}
-
-void progress_deinit(struct progress *progress)
-{
-    if (progress->is_shown)
-        (void)fprintf(stderr, "\r%50s\r", "");
-    progress->is_shown = false;
-}
-
-static bool is_due(struct progress *progress)
-{
-    if (!progress->is_wanted || system_time_ms() < progress->next_ms)
-        return false;
-    progress->next_ms = system_time_ms() + PROGRESS_INTERVAL_MS;
-    progress->is_shown = true;
-    return true;
-}
-
-void progress_reading(struct progress *progress, uint64_t bytes, uint64_t total)
-{
-    if (!is_due(progress))
-        return;
-    if (total)
-        (void)fprintf(stderr, "\r" TOOL ": reading samples, %.0f %%", percent(bytes, total));
-    else
-        (void)fprintf(stderr, "\r" TOOL ": reading samples, %.1f MB", (double)bytes / 1e6);
-}
-
-void progress_resolving(struct progress *progress, size_t modules_done, size_t modules)
-{
-    if (is_due(progress))
-        (void)fprintf(stderr, "\r" TOOL ": resolving modules, %u of %u done   ",
-                      (unsigned)modules_done, (unsigned)modules);
 }

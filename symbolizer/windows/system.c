@@ -3,6 +3,7 @@
 #include <io.h>
 #include <unistd.h>
 
+#include "formats/base/process.h"
 #include "formats/base/windows/open.h"
 #include "symbolizer/windows/serve.h"
 
@@ -19,11 +20,6 @@ void system_init(void)
 unsigned system_core_count(void)
 {
     return MAX_OF(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS), 1);
-}
-
-uint64_t system_time_ms(void)
-{
-    return GetTickCount64();
 }
 
 const uint8_t *system_map_file(int fd, size_t size)
@@ -94,10 +90,10 @@ enum system_wake system_wait(int input_fd, int timeout_ms)
 {
     if (output_is_closed())
         return SYSTEM_OUTPUT_CLOSED;
-    for (uint64_t start_ms = system_time_ms();; Sleep(POLL_INTERVAL_MS)) {
+    for (uint64_t start_ms = process_clock_ms();; Sleep(POLL_INTERVAL_MS)) {
         if (input_fd >= 0 && is_readable(input_fd))
             return SYSTEM_INPUT_READY;
-        if (timeout_ms >= 0 && system_time_ms() - start_ms >= (uint64_t)timeout_ms)
+        if (timeout_ms >= 0 && process_clock_ms() - start_ms >= (uint64_t)timeout_ms)
             return SYSTEM_TIMED_OUT;
     }
 }

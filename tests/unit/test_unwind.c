@@ -207,7 +207,7 @@ static enum rule_kind kind_of_rule(void (*function)(void))
 {
     struct frame_rule rule;
     struct mapping *mapping = address_space_find(&self.space, (uintptr_t)function);
-    module_find_rule(mapping->binary->module, (uintptr_t)function - mapping->bias, &rule);
+    module_find_rule(mapping->binary->module, (uintptr_t)function - mapping->bias, false, &rule);
     return rule.kind;
 }
 
@@ -233,7 +233,7 @@ TEST(derived_rules_agree_with_the_tables)
         pc += MAX_OF(instruction.length, 1);
         if (instruction.operation != OPERATION_CALL)
             continue;
-        module_find_rule(libc->binary->module, pc - 1 - libc->bias, &table);
+        module_find_rule(libc->binary->module, pc - 1 - libc->bias, true, &table);
         if (table.kind != RULE_CALL || table.cfa_base != REGISTER_STACK)
             continue;
         seen++;

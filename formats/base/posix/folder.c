@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool path_exists(const char *path)
@@ -11,11 +12,28 @@ bool path_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
-bool folder_of_is_writable(const char *path)
+bool path_is_stream(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
+}
+
+bool path_is_writable_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, W_OK) == 0;
+}
+
+size_t path_folder_length(const char *path)
 {
     const char *slash = strrchr(path, '/');
-    AUTO_FREE char *folder = slash ? strndup(path, (size_t)(slash - path) + 1) : strdup(".");
-    return folder && access(folder, W_OK | X_OK) == 0;
+    return slash ? (size_t)(slash + 1 - path) : 0;
+}
+
+bool folder_of_is_writable(const char *path)
+{
+    AUTO_FREE char *folder = strndup(path, path_folder_length(path));
+    return folder && access(*folder ? folder : ".", W_OK | X_OK) == 0;
 }
 
 struct error *folder_list(const char *path, struct interner *names_ret)

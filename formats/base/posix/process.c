@@ -38,6 +38,13 @@ int64_t process_now_ns(void)
     return now.tv_sec * (int64_t)NS_PER_S + now.tv_nsec;
 }
 
+uint64_t process_clock_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / NS_PER_MS;
+}
+
 /* Returns an errno. The child gets no blocked signals, and the usual answer to a closed pipe. */
 static int spawn(const char *const *argv, int input_fd, int output_fd, pid_t *pid_ret)
 {
@@ -70,7 +77,8 @@ struct error *child_start(struct child *child, const char *const *argv, bool pip
     int cause = has_pipes ? spawn(argv, input[0], output[1], &pid) : errno;
     file_close(&input[0]);
     file_close(&output[1]);
-    *child = (struct child){.handle = cause ? 0 : pid, .input_fd = input[1], .output_fd = output[0]};
+    *child =
+        (struct child){.handle = cause ? 0 : pid, .input_fd = input[1], .output_fd = output[0]};
     if (!cause)
         return NULL;
     child_wait(child);

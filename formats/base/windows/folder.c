@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "formats/base/text.h"
 #include "formats/base/windows/open.h"
 
 bool path_exists(const char *path)
@@ -10,9 +9,28 @@ bool path_exists(const char *path)
     return GetFileAttributesA(path) != INVALID_FILE_ATTRIBUTES;
 }
 
+bool path_is_stream(const char *path)
+{
+    return path_is_device(path);
+}
+
+bool path_is_writable_file(const char *path)
+{
+    DWORD attributes = GetFileAttributesA(path);
+    return !(attributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_READONLY));
+}
+
+size_t path_folder_length(const char *path)
+{
+    size_t length = strlen(path);
+    while (length && !strchr("/\\:", path[length - 1]))
+        length--;
+    return length;
+}
+
 bool folder_of_is_writable(const char *path)
 {
-    return folder_accepts_file(path, (size_t)(text_base_name(path) - path));
+    return folder_accepts_file(path, path_folder_length(path));
 }
 
 struct error *folder_list(const char *path, struct interner *names_ret)

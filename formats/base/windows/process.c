@@ -33,6 +33,11 @@ int64_t process_now_ns(void)
     return ((int64_t)file_time_ticks(now) - UNIX_EPOCH_TICKS) * NS_PER_TICK;
 }
 
+uint64_t process_clock_ms(void)
+{
+    return GetTickCount64();
+}
+
 /* The C runtime reads backslashes as they are, unless a quote follows them. */
 static void put_argument(struct buffer *line, const char *argument)
 {

@@ -1,6 +1,5 @@
 #include "recorder/writer/disk.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 
 #include "formats/base/buffer.h"
 #include "formats/base/file.h"
+#include "formats/base/folder.h"
 
 static bool starts_with(const char *text, const char *start)
 {
@@ -25,12 +25,6 @@ bool disk_is_stream(const char *path)
         return true;
     struct stat status;
     return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
-}
-
-size_t disk_folder_length(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? (size_t)(slash + 1 - path) : 0;
 }
 
 /* Follows links, so that a link stays one. Owned. */
@@ -56,7 +50,7 @@ struct error *disk_check_recording(const char *path)
     AUTO_FREE char *folder = resolve(path);
     if (!folder)
         return error_no_memory();
-    folder[disk_folder_length(folder)] = '\0';
+    folder[path_folder_length(folder)] = '\0';
     if (access(*folder ? folder : ".", W_OK | X_OK) < 0)
         return error_errno(errno, "cannot write %s", path);
     return NULL;
@@ -113,11 +107,6 @@ struct error *disk_close(int *fd, const char *path)
     return NULL;
 }
 
-bool disk_exists(const char *path)
-{
-    return access(path, F_OK) == 0;
-}
-
 struct error *disk_rename(const char *from, const char *to)
 {
     return rename(from, to) < 0 ? error_errno(errno, "cannot move %s to %s", from, to) : NULL;
@@ -144,16 +133,4 @@ struct error *disk_make_folder(const char *path)
         copy.data[i] = '/';
     }
     return access(whole, W_OK | X_OK) < 0 ? error_errno(errno, "cannot write in %s", path) : NULL;
-}
-
-struct error *disk_list(const char *folder, void (*visit)(void *context, const char *name),
-                        void *context)
-{
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return error_errno(errno, "cannot list %s", folder);
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        visit(context, entry->d_name);
-    closedir(listing);
-    return NULL;
 }

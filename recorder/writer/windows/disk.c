@@ -16,14 +16,6 @@ bool disk_is_stream(const char *path)
     return strcmp(path, "-") == 0 || path_is_device(path);
 }
 
-size_t disk_folder_length(const char *path)
-{
-    size_t length = strlen(path);
-    while (length && !strchr("/\\:", path[length - 1]))
-        length--;
-    return length;
-}
-
 static struct error *check_folder(const char *folder, size_t length, const char *shown_path)
 {
     return folder_accepts_file(folder, length)
@@ -45,7 +37,7 @@ struct error *disk_check_recording(const char *path)
         return error_errno(attributes & FILE_ATTRIBUTE_DIRECTORY ? EISDIR : EACCES,
                            "cannot write %s", path);
     AUTO_FREE char *resolved = path_resolve(path);
-    return resolved ? check_folder(resolved, disk_folder_length(resolved), path)
+    return resolved ? check_folder(resolved, path_folder_length(resolved), path)
                     : error_no_memory();
 }
 
@@ -95,11 +87,6 @@ struct error *disk_close(int *fd, const char *path)
     return NULL;
 }
 
-bool disk_exists(const char *path)
-{
-    return path_exists(path);
-}
-
 struct error *disk_rename(const char *from, const char *to)
 {
     if (MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING))
@@ -129,14 +116,4 @@ struct error *disk_make_folder(const char *path)
         copy.data[i] = (uint8_t)separator;
     }
     return check_folder(whole, copy.size, path);
-}
-
-struct error *disk_list(const char *folder, void (*visit)(void *context, const char *name),
-                        void *context)
-{
-    CLEANUP(interner_deinit) struct interner names = {0};
-    struct error *error = folder_list(folder, &names);
-    for (uint32_t id = 0; id < interner_count(&names); id++)
-        visit(context, interner_get(&names, id));
-    return error;
 }

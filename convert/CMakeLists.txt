@@ -1,0 +1,41 @@
+rawprof_dependency(pcre2 HEADER pcre2.h LIBRARY pcre2-8 PACKAGE libpcre2-dev)
+rawprof_dependency(curl HEADER curl/curl.h PACKAGE libcurl4-openssl-dev OPTIONAL)
+
+add_executable(conv
+  destination.c
+  explain.c
+  format.c
+  help.c
+  identity.c
+  importer.c
+  inputs.c
+  live.c
+  loader.c
+  main.c
+  options.c
+  paths.c
+  pattern.c
+  role.c
+  selection.c
+  session.c
+  view.c
+  push/bookmark.c
+  push/push.c
+  push/upload.c)
+target_link_libraries(conv PRIVATE formats_export formats_raw dep::pcre2 dep::zlib)
+
+if(WIN32)
+  set(system windows)
+else()
+  set(system posix)
+  find_package(Threads REQUIRED)
+  target_link_libraries(conv PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endif()
+target_sources(conv PRIVATE ${system}/janitor.c)
+
+if(TARGET dep::curl)
+  target_sources(conv PRIVATE push/http.c ${system}/curl_library.c)
+  target_link_libraries(conv PRIVATE dep::curl)
+else()
+  target_sources(conv PRIVATE push/no_http.c)
+endif()

@@ -1,0 +1,165 @@
+#include "convert/explain.h"
+
+#include "convert/session.h"
+#include "formats/base/message.h"
+#include "formats/profile/label.h"
+
+enum {
+    MAX_LISTED = 12
+};
+
+struct listing {
+    const struct loader *loader;
+    struct buffer text;
+    struct buffer item;
+    struct interner seen;
+};
+
+static void listing_deinit(struct listing *listing)
+{
+    buffer_deinit(&listing->text);
+    buffer_deinit(&listing->item);
+    interner_deinit(&listing->seen);
+}
+
+/* Moves `item` to the list, unless it is there already or the list is full. */
+static void list_item(struct listing *listing)
+{
+    size_t count = interner_count(&listing->seen);
+    const char *item = buffer_string(&listing->item);
+    if (interner_add_string(&listing->seen, item) == count && count < MAX_LISTED)
+        buffer_printf(&listing->text, "%s%s", count ? ", " : "", item);
+    buffer_clear(&listing->item);
+}
+
+static void list_processes(struct listing *listing)
+{
+    const struct profile *profile = &listing->loader->profile;
+    for (uint32_t id = 1; id < interner_count(&profile->processes); id++) {
+        label_put_process(&listing->item, profile, id);
+        list_item(listing);
+    }
+}
+
+static void list_threads(struct listing *listing)
+{
+    const struct profile *profile = &listing->loader->profile;
+    for (uint32_t id = 1; id < interner_count(&profile->threads); id++) {
+        struct profile_thread thread = profile_thread(profile, id);
+        buffer_printf(&listing->item, "%u \"%s\"", thread.tid, profile_text(profile, thread.name));
+        list_item(listing);
+    }
+}
+
+static void list_tags(struct listing *listing)
+{
+    const struct profile *profile = &listing->loader->profile;
+    for (uint32_t id = 1; id < interner_count(&profile->tags); id++) {
+        struct profile_tag tag = profile_tag(profile, id);
+        buffer_printf(&listing->item, "%s=%s", profile_text(profile, tag.key),
+                      profile_text(profile, tag.value));
+        list_item(listing);
+    }
+}
+
+static void list_span(struct listing *listing)
+{
+    buffer_printf(&listing->item, "0 to %s",
+                  label_time((uint64_t)listing->loader->census.end_ns).text);
+    list_item(listing);
+}
+
+struct ranked_frame {
+    uint64_t ns;
+    uint32_t frame;
+};
+
+static int compare_longest_first(const void *first, const void *second)
+{
+    const struct ranked_frame *a = first;
+    const struct ranked_frame *b = second;
+    return a->ns == b->ns ? (a->frame > b->frame) - (a->frame < b->frame) : a->ns < b->ns ? 1 : -1;
+}
+
+static void list_functions(struct listing *listing)
+{
+    const struct profile *profile = &listing->loader->profile;
+    const struct census *census = &listing->loader->census;
+    AUTO_VECTOR VECTOR(struct ranked_frame) ranks = {0};
+    for (uint32_t frame = 0; frame < census->frame_ns.count; frame++) {
+        struct ranked_frame rank = {census->frame_ns.items[frame], frame};
+        if (rank.ns && !vector_append(&ranks, rank))
+            return;
+    }
+    vector_sort(&ranks, compare_longest_first);
+    vector_for_each (rank, &ranks) {
+        uint32_t function = profile_frame(profile, rank->frame).function;
+        buffer_put_string(&listing->item,
+                          profile_text(profile, profile_function(profile, function).name));
+        list_item(listing);
+    }
+}
+
+static const struct {
+    enum filter filter;
+    const char *option;
+    const char *things;
+    void (*list)(struct listing *listing);
+} filters[] = {
+    {FILTER_PID, "--pid", "processes", list_processes},
+    {FILTER_THREAD, "--thread", "threads", list_threads},
+    {FILTER_TAG, "--tag", "tags", list_tags},
+    {FILTER_TIME, "--from/--until", "times", list_span},
+    {FILTER_FOCUS, "--focus", "functions", list_functions},
+    {FILTER_IGNORE, "--ignore", "functions", list_functions},
+};
+
+struct error *explain_selection(const struct loader *loader)
+{
+    const struct census *census = &loader->census;
+    unsigned given = selection_filters(&loader->options->selection);
+    if (census->selected_count || !census->sample_count)
+        return NULL;
+    unsigned hopeless = given & ~census->passed_filters;
+    CLEANUP(listing_deinit) struct listing listing = {.loader = loader};
+    struct buffer *text = &listing.text;
+    buffer_put_string(text, hopeless ? "no sample matches" : "no sample matches all of");
+    unsigned blamed = hopeless ? hopeless : given;
+    for (size_t i = 0; i < ARRAY_COUNT(filters); i++) {
+        if (blamed & filters[i].filter)
+            buffer_printf(text, " %s", filters[i].option);
+    }
+    if (blamed & FILTER_FOCUS)
+        blamed &= ~(unsigned)FILTER_IGNORE;
+    for (size_t i = 0; i < ARRAY_COUNT(filters); i++) {
+        if (!(blamed & filters[i].filter))
+            continue;
+        buffer_printf(text, "; the recorded %s are ", filters[i].things);
+        filters[i].list(&listing);
+        size_t count = interner_count(&listing.seen);
+        if (count == 0)
+            buffer_put_string(text, "none");
+        else if (count > MAX_LISTED)
+            buffer_printf(text, " and %zu more", count - MAX_LISTED);
+        interner_deinit(&listing.seen);
+    }
+    return error_new("%s", buffer_string(text));
+}
+
+void explain_mode(const struct loader *loader)
+{
+    const struct profile *profile = &loader->profile;
+    const struct census *census = &loader->census;
+    uint64_t time_ns = profile_time(profile, &profile->sum);
+    if (census->sample_count == 0)
+        message_print(TOOL, "warning: the recording has no samples: if the program was brief, "
+                            "record it at a higher --rate");
+    else if (loader->options->format->traits & FORMAT_SIGHTINGS)
+        return;
+    else if (profile->mode == MODE_GIL && time_ns == 0)
+        message_print(TOOL, "warning: no sample holds the GIL: try --mode cpu or --mode wall");
+    else if (profile->mode == MODE_CPU && time_ns < profile->period_ns && census->waiting_ns)
+        message_print(TOOL,
+                      "warning: there is %s CPU time, but %s of waiting: see it with --mode wall",
+                      time_ns ? "hardly any" : "no", label_time(census->waiting_ns).text);
+}

@@ -1,0 +1,10 @@
+/* Says why a profile holds less than the user hoped for, and what to ask instead. */
+#pragma once
+
+#include "convert/loader.h"
+
+/* An error that lists what there is, if the filters left no sample. */
+MUST_USE struct error *explain_selection(const struct loader *loader);
+
+/* Warns if the mode counts no time in what was selected. */
+void explain_mode(const struct loader *loader);

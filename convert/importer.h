@@ -1,0 +1,35 @@
+/* Gives the rows of one index their ids in the profile, with no more detail than the output shows.
+ */
+#pragma once
+
+#include "formats/profile/profile.h"
+
+/* What is left out cannot keep frames apart, so they merge. */
+struct detail {
+    bool lines;
+    bool first_lines;
+    bool whole_paths;
+    bool binaries;      /* Addresses, build ids and mangled names. */
+    bool is_comparison; /* Paths have to be the same in both runs, rather than distinct. */
+};
+
+struct importer {
+    const struct index *index;
+    struct profile *profile;
+    struct detail detail;
+    uint32_t *path_skips;  /* By the index's string. */
+    uint32_t *functions;   /* 0 until needed, like `frames`. */
+    uint32_t (*frames)[2]; /* By is_inlined. */
+};
+
+/* Of a loaded index. Call importer_deinit even if this fails. */
+MUST_USE struct error *importer_init(struct importer *importer, const struct index *index,
+                                     struct profile *profile, struct detail detail);
+void importer_deinit(struct importer *importer);
+
+uint32_t import_text(struct importer *importer, uint32_t text);
+uint32_t import_module(struct importer *importer, uint32_t module);
+uint32_t import_thread(struct importer *importer, uint32_t thread);
+uint32_t import_tag_set(struct importer *importer, uint32_t tag_set);
+uint32_t import_frame(struct importer *importer, const struct index_location *location,
+                      uint32_t depth, bool is_inlined);

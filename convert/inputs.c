@@ -1,0 +1,260 @@
+#include "convert/inputs.h"
+
+#include <inttypes.h>
+
+#include "convert/identity.h"
+#include "formats/base/file.h"
+#include "formats/base/folder.h"
+#include "formats/base/message.h"
+#include "formats/base/text.h"
+
+#define DEFAULT_RAW "run.raw"
+#define DEFAULT_INDEX "run.symraw"
+
+enum {
+    COPY_SIZE = 64 * 1024
+};
+
+static bool add_input(input_vector *inputs, const char *path, bool is_base)
+{
+    struct input input = {
+        .name = strcmp(path, "-") == 0 ? "standard input" : path,
+        .is_base = is_base,
+        .position = inputs->count,
+    };
+    return vector_append(inputs, input) && (inputs->items[input.position].path = strdup(path));
+}
+
+struct error *inputs_find(const struct options *options, input_vector *inputs_ret)
+{
+    bool ok = true;
+    if (options->inputs.count == 0) {
+        const char *index = options->symbols ? options->symbols : DEFAULT_INDEX;
+        bool has_raw = options->follow || path_exists(DEFAULT_RAW);
+        if (!has_raw && !path_exists(index))
+            return error_new("there is no " DEFAULT_RAW " or %s here: name an input, or record one "
+                             "with: rec -- python app.py",
+                             index);
+        ok = add_input(inputs_ret, has_raw ? DEFAULT_RAW : index, false);
+    }
+    vector_for_each (path, &options->inputs)
+        ok = ok && add_input(inputs_ret, *path, false);
+    vector_for_each (path, &options->bases)
+        ok = ok && add_input(inputs_ret, *path, true);
+    return ok ? NULL : error_no_memory();
+}
+
+void inputs_deinit(input_vector *inputs)
+{
+    vector_for_each (input, inputs) {
+        free(input->path);
+        free(input->recording_id);
+        free(input->index_path);
+    }
+    vector_deinit(inputs);
+}
+
+struct error *inputs_check_output(const input_vector *inputs, const char *path)
+{
+    vector_for_each (input, inputs) {
+        if (file_is_same(path, input->path) ||
+            (input->index_path && file_is_same(path, input->index_path)))
+            return error_new("will not write over the input %s: choose another --output", path);
+    }
+    return NULL;
+}
+
+char *input_path_with_suffix(const char *path, const char *suffix)
+{
+    const char *dot = strrchr(text_base_name(path), '.');
+    bool is_ours = dot && (strcmp(dot, ".raw") == 0 || strcmp(dot, ".symraw") == 0);
+    return text_format("%.*s%s", (int)(is_ours ? (size_t)(dot - path) : strlen(path)), path,
+                       suffix);
+}
+
+static struct error *copy_to_scratch(struct input *input, struct session *session)
+{
+    AUTO_CLOSE int fd = -1;
+    AUTO_FREE char *path = NULL;
+    AUTO_FREE char *block = malloc(COPY_SIZE);
+    CLEANUP(pending_file_deinit) struct pending_file copy = {0};
+    struct error *error = block ? file_open_input(input->path, &fd) : error_no_memory();
+    if (!error)
+        error = session_scratch_path(session, &path);
+    if (!error)
+        error = pending_file_init(&copy, path, true);
+    bool is_first = true;
+    for (size_t count = 1; !error && count;) {
+        error = file_read_some(fd, input->name, block, COPY_SIZE, &count);
+        /* A device such as /dev/zero would otherwise fill the disk. */
+        if (!error && is_first && count && !identity_is_possible(block, count))
+            error = error_new("%s is not a rawprof recording or index", input->name);
+        if (!error)
+            error = file_write_all(copy.fd, path, block, count);
+        is_first = false;
+    }
+    if (error)
+        return error;
+    free(input->path);
+    input->path = TAKE(path);
+    return pending_file_commit(&copy);
+}
+
+static struct error *identify(struct input *input, struct session *session)
+{
+    struct error *error = NULL;
+    if (strcmp(input->path, "-") == 0 || path_is_stream(input->path))
+        error = copy_to_scratch(input, session);
+    return error ? error
+                 : identity_read(input->path, input->name, &input->recording_id, &input->raw_bytes);
+}
+
+static bool index_matches(const char *path, const struct input *raw)
+{
+    AUTO_INDEX struct index index;
+    struct error *error = index_init(&index, path, path);
+    bool matches = !error && index.recording.raw_bytes == raw->raw_bytes &&
+                   strcmp(index_text(&index, index.recording.id), raw->recording_id) == 0;
+    error_free(error);
+    return matches;
+}
+
+static struct error *use_named_index(struct input *input, struct session *session)
+{
+    const char *path = session->options->symbols;
+    if (!input->recording_id && !file_is_same(path, input->path))
+        return error_new("--symbols goes with a raw file, and %s is an index", input->name);
+    input->index_path = strdup(path);
+    if (!input->index_path || !input->recording_id)
+        return input->index_path ? NULL : error_no_memory();
+    if (!path_exists(path))
+        return session_make_index(session, input->path, path);
+
+    AUTO_INDEX struct index index;
+    struct error *error = index_init(&index, path, path);
+    if (error)
+        return error;
+    if (strcmp(index_text(&index, index.recording.id), input->recording_id) != 0)
+        return error_new("%s was made from another recording than %s: run symb again", path,
+                         input->name);
+    if (index.recording.raw_bytes != input->raw_bytes)
+        message_print(TOOL,
+                      "warning: %s covers %" PRIu64 " bytes, but %s has %" PRIu64
+                      ": run symb again to catch up",
+                      path, index.recording.raw_bytes, input->name, input->raw_bytes);
+    return NULL;
+}
+
+/* As in `conv --base run.symraw run.raw`, after recording again. */
+static bool holds_an_input(const char *path, const struct input *raw, const input_vector *inputs)
+{
+    vector_for_each (input, inputs) {
+        if ((input == raw || !input->recording_id) && file_is_same(path, input->path))
+            return true;
+    }
+    return false;
+}
+
+static struct error *find_index(struct input *input, const input_vector *inputs,
+                                struct session *session)
+{
+    const struct options *options = session->options;
+    if (options->symbols && !input->is_base)
+        return use_named_index(input, session);
+    input->index_path =
+        input->recording_id ? input_path_with_suffix(input->path, ".symraw") : strdup(input->path);
+    if (!input->index_path)
+        return error_no_memory();
+    /* More places to search may find symbols that the index lacks. */
+    if (!input->recording_id ||
+        (options->symb_arguments.count == 0 && index_matches(input->index_path, input)))
+        return NULL;
+    if (!folder_of_is_writable(input->index_path) ||
+        (path_exists(input->index_path) && (!path_is_writable_file(input->index_path) ||
+                                            holds_an_input(input->index_path, input, inputs)))) {
+        free(TAKE(input->index_path));
+        struct error *error = session_scratch_path(session, &input->index_path);
+        if (error)
+            return error;
+    }
+    return session_make_index(session, input->path, input->index_path);
+}
+
+static struct error *read_start(struct input *input)
+{
+    AUTO_INDEX struct index index;
+    struct error *error = index_init(&index, input->index_path, input->name);
+    input->start_unix_ns = index.recording.start_unix_ns;
+    return error;
+}
+
+static int compare_inputs(const void *first, const void *second)
+{
+    const struct input *a = first;
+    const struct input *b = second;
+    if (a->is_base != b->is_base)
+        return a->is_base - b->is_base;
+    if (a->start_unix_ns != b->start_unix_ns)
+        return a->start_unix_ns < b->start_unix_ns ? -1 : 1;
+    int order = strcmp(a->index_path, b->index_path);
+    return order ? order : (a->position > b->position) - (a->position < b->position);
+}
+
+/* `conv run.*` names a raw file and its index, which are one recording. */
+static bool is_repeat(const struct input *input, const struct input *previous)
+{
+    return previous->is_base == input->is_base && !previous->recording_id != !input->recording_id &&
+           strcmp(previous->index_path, input->index_path) == 0;
+}
+
+struct error *inputs_resolve(input_vector *inputs, struct session *session)
+{
+    struct error *error = NULL;
+    for (size_t i = 0; !error && i < inputs->count; i++)
+        error = identify(&inputs->items[i], session);
+    for (size_t i = 0; !error && i < inputs->count; i++) {
+        progress_show(&session->progress, "indexing input %zu of %zu", i + 1, inputs->count);
+        error = find_index(&inputs->items[i], inputs, session);
+        if (!error)
+            error = read_start(&inputs->items[i]);
+    }
+    progress_clear(&session->progress);
+    if (error)
+        return error;
+    vector_sort(inputs, compare_inputs);
+    for (size_t i = 1; i < inputs->count; i++)
+        inputs->items[i].is_repeat = is_repeat(&inputs->items[i], &inputs->items[i - 1]);
+    return NULL;
+}
+
+struct error *input_load_index(const char *path, const char *name, const int64_t *start_unix_ns,
+                               bool is_base, struct loader *loader)
+{
+    AUTO_INDEX struct index index;
+    struct error *error = index_init(&index, path, name);
+    if (!error)
+        error = index_load(&index);
+    if (error)
+        return error;
+    vector_for_each (warning, &index.warnings)
+        message_print(TOOL, "warning: %s: %s", name, index_text(&index, *warning));
+    int64_t own_start = index.recording.start_unix_ns;
+    return loader_add(loader, &index, start_unix_ns ? MIN_OF(*start_unix_ns, own_start) : own_start,
+                      is_base);
+}
+
+struct error *inputs_load(const input_vector *inputs, struct loader *loader)
+{
+    const struct input *earliest = inputs->items;
+    vector_for_each (input, inputs) {
+        if (input->is_base != earliest->is_base)
+            earliest = input;
+        if (input->is_repeat)
+            continue;
+        struct error *error = input_load_index(input->index_path, input->name,
+                                               &earliest->start_unix_ns, input->is_base, loader);
+        if (error)
+            return error;
+    }
+    return NULL;
+}

@@ -1,0 +1,41 @@
+/* Finds, or has symb make, the index behind each input. */
+#pragma once
+
+#include "convert/loader.h"
+#include "convert/session.h"
+
+struct input {
+    const char *name; /* As the user knows it. Borrowed. */
+    char *path;       /* Of the file, or of a copy if it came through a pipe. */
+    bool is_repeat;
+    bool is_base;
+    char *recording_id; /* Of a raw file; null for an index. */
+    uint64_t raw_bytes;
+    char *index_path;
+    int64_t start_unix_ns;
+    size_t position; /* Among the arguments. */
+};
+
+/* The inputs in order of time, and then the bases. */
+typedef VECTOR(struct input) input_vector;
+
+/* The inputs that were named, or the default one. Fails if there is neither. */
+MUST_USE struct error *inputs_find(const struct options *options, input_vector *inputs_ret);
+void inputs_deinit(input_vector *inputs);
+
+/* Fails if `path` is one of the inputs. */
+MUST_USE struct error *inputs_check_output(const input_vector *inputs, const char *path);
+
+/* Gives each an index_path. */
+MUST_USE struct error *inputs_resolve(input_vector *inputs, struct session *session);
+
+MUST_USE struct error *inputs_load(const input_vector *inputs, struct loader *loader);
+
+/* Adds one index, and prints its warnings. Times count from *start_unix_ns, or from its own start.
+ */
+MUST_USE struct error *input_load_index(const char *path, const char *name,
+                                        const int64_t *start_unix_ns, bool is_base,
+                                        struct loader *loader);
+
+/* The path without the suffix of a raw file or an index, and with this one. Null without memory. */
+char *input_path_with_suffix(const char *path, const char *suffix);

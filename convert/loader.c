@@ -1,0 +1,328 @@
+#include "convert/loader.h"
+
+#include "formats/profile/label.h"
+#include "formats/raw/sample_state.h"
+
+enum {
+    MATCH_KNOWN = FILTER_END,
+    PROGRESS_ROWS = 1 << 14,
+};
+
+struct loaded_thread {
+    uint32_t thread;
+    uint32_t root;   /* The stack of --processes and --threads. */
+    unsigned failed; /* Bits of enum filter. */
+    struct profile_origin origin;
+    uint32_t origin_id; /* Of `origin`, whose tags are those of the thread's latest sample. */
+};
+
+struct loaded_tag_set {
+    uint32_t tag_set;
+    unsigned failed;
+};
+
+/* The reading of one index. The arrays are by its ids. */
+struct pass {
+    struct loader *loader;
+    struct importer importer;
+    unsigned filters;
+    unsigned traits;
+    bool is_base;
+    int64_t offset_ns;
+    struct viewed_stack *stacks;
+    struct loaded_thread *threads;
+    struct loaded_tag_set *tag_sets;
+};
+
+static void pass_deinit(struct pass *pass)
+{
+    importer_deinit(&pass->importer);
+    free(pass->stacks);
+    free(pass->threads);
+    free(pass->tag_sets);
+}
+
+struct error *loader_init(struct loader *loader, const struct options *options,
+                          struct progress *progress)
+{
+    bool compares = options->bases.count > 0;
+    bool for_tools = options->format->traits & FORMAT_FOR_TOOLS;
+    bool by_function = options->format->traits & FORMAT_FUNCTIONS;
+    *loader = (struct loader){
+        .options = options,
+        .progress = progress,
+        .detail =
+            {
+                .lines = !options->no_lines && !compares && !by_function,
+                .first_lines = !compares && !(by_function && options->no_lines),
+                .whole_paths = options->full_filenames || (for_tools && !compares),
+                .binaries = for_tools && !compares,
+                .is_comparison = compares,
+            },
+    };
+    struct error *error = profile_init(&loader->profile, options->mode);
+    loader->profile.has_base = compares;
+    return error;
+}
+
+void loader_deinit(struct loader *loader)
+{
+    profile_deinit(&loader->profile);
+    vector_deinit(&loader->census.frame_ns);
+    vector_deinit(&loader->frame_matches);
+    vector_deinit(&loader->stack_matches);
+    map_deinit(&loader->grafts);
+    vector_deinit(&loader->path);
+}
+
+/* Ids differ from run to run, so a comparison goes by names. */
+static void put_root_name(struct buffer *name, const struct profile *profile, uint32_t thread_id,
+                          bool of_process)
+{
+    struct profile_thread thread = profile_thread(profile, thread_id);
+    if (profile->has_base && of_process)
+        buffer_printf(name, "process \"%s\"",
+                      profile_text(profile, profile_process(profile, thread.process).command));
+    else if (profile->has_base)
+        buffer_printf(name, "thread: %s", profile_text(profile, thread.name));
+    else if (of_process)
+        label_put_process(name, profile, thread.process);
+    else
+        label_put_thread(name, profile, thread_id);
+}
+
+static uint32_t add_root(struct profile *profile, uint32_t root, uint32_t thread, bool of_process)
+{
+    AUTO_BUFFER struct buffer name = {0};
+    put_root_name(&name, profile, thread, of_process);
+    uint32_t frame = profile_add_marker(profile, buffer_string(&name));
+    profile->failed |= name.failed;
+    return tree_child(&profile->stacks, root, frame);
+}
+
+static struct loaded_thread load_thread(struct pass *pass, uint32_t id)
+{
+    const struct options *options = pass->loader->options;
+    struct profile *profile = &pass->loader->profile;
+    struct loaded_thread loaded = {.thread = import_thread(&pass->importer, id)};
+    loaded.failed = selection_judge_thread(&options->selection, profile, loaded.thread);
+    loaded.origin.is_base = pass->is_base;
+
+    /* A server makes a series of each set of labels, so it gets these only on request. */
+    bool is_push = options->push_url;
+    struct profile_thread thread = profile_thread(profile, loaded.thread);
+    struct profile_process process = profile_process(profile, thread.process);
+    if (pass->traits & FORMAT_FOR_TOOLS) {
+        loaded.origin.host = is_push ? process.host : 0;
+        loaded.origin.pid = !is_push || options->processes ? process.pid : 0;
+        loaded.origin.tid = !is_push || options->threads ? thread.tid : 0;
+        loaded.origin.thread_name = !is_push || options->threads ? thread.name : 0;
+    }
+    loaded.origin_id = profile_add(profile, origins, &loaded.origin);
+
+    bool has_roots = !is_push && !(pass->traits & FORMAT_SIGHTINGS);
+    if (has_roots && options->processes)
+        loaded.root = add_root(profile, loaded.root, loaded.thread, true);
+    if (has_roots && options->threads)
+        loaded.root = add_root(profile, loaded.root, loaded.thread, false);
+    return loaded;
+}
+
+/* Extends stack_matches to the stacks that are new. */
+static struct error *match_stacks(struct loader *loader)
+{
+    const struct profile *profile = &loader->profile;
+    size_t first = MAX_OF(loader->stack_matches.count, 1);
+    if (!vector_resize(&loader->frame_matches, interner_count(&profile->frames)) ||
+        !vector_resize(&loader->census.frame_ns, interner_count(&profile->frames)) ||
+        !vector_resize(&loader->stack_matches, profile->stacks.nodes.count))
+        return error_no_memory();
+    for (size_t stack = first; stack < profile->stacks.nodes.count; stack++) {
+        struct tree_node node = profile->stacks.nodes.items[stack];
+        uint8_t *matches = &loader->frame_matches.items[node.item];
+        if (!*matches) {
+            unsigned matched;
+            struct error *error =
+                selection_match_frame(&loader->options->selection, profile, node.item, &matched);
+            if (error)
+                return error;
+            *matches = (uint8_t)(matched | MATCH_KNOWN);
+        }
+        loader->stack_matches.items[stack] = loader->stack_matches.items[node.parent] | *matches;
+    }
+    return NULL;
+}
+
+static struct error *prepare(struct pass *pass, const struct index *index)
+{
+    struct loader *loader = pass->loader;
+    pass->threads = calloc(index->threads.count, sizeof(*pass->threads));
+    pass->tag_sets = calloc(index->tag_sets.count, sizeof(*pass->tag_sets));
+    if (!pass->threads || !pass->tag_sets)
+        return error_no_memory();
+    struct error *error = importer_init(&pass->importer, index, &loader->profile, loader->detail);
+    if (!error)
+        error = view_stacks(&pass->importer, loader->options->frames, &pass->stacks);
+    if (!error && pass->filters & (FILTER_FOCUS | FILTER_IGNORE))
+        error = match_stacks(loader);
+    for (uint32_t id = 1; !error && id < index->threads.count; id++)
+        pass->threads[id] = load_thread(pass, id);
+    for (uint32_t id = 0; !error && id < index->tag_sets.count; id++) {
+        struct loaded_tag_set *loaded = &pass->tag_sets[id];
+        if (pass->filters & FILTER_TAG || pass->traits & FORMAT_FOR_TOOLS)
+            loaded->tag_set = import_tag_set(&pass->importer, id);
+        error = selection_judge_tags(&loader->options->selection, &loader->profile, loaded->tag_set,
+                                     &loaded->failed);
+    }
+    return error ? error : profile_error(&loader->profile);
+}
+
+static uint32_t graft(struct loader *loader, uint32_t root, uint32_t stack)
+{
+    struct profile *profile = &loader->profile;
+    uint64_t prefix = (uint64_t)root << 32;
+    const uint64_t *known = NULL;
+    loader->path.count = 0;
+    for (; stack != TREE_ROOT && !(known = map_find(&loader->grafts, prefix | stack));
+         stack = profile->stacks.nodes.items[stack].parent)
+        profile->failed |= !vector_append(&loader->path, stack);
+    uint32_t result = known ? (uint32_t)*known : root;
+    for (size_t i = loader->path.count; i-- > 0;) {
+        stack = loader->path.items[i];
+        result = tree_child(&profile->stacks, result, profile->stacks.nodes.items[stack].item);
+        profile->failed |= !map_put(&loader->grafts, prefix | stack, result);
+    }
+    return result;
+}
+
+/* Clips the sample, counts it, and returns whether it is selected. */
+static bool judge(struct pass *pass, struct index_sample *sample)
+{
+    struct loader *loader = pass->loader;
+    struct census *census = &loader->census;
+    unsigned failed = pass->threads[sample->thread].failed | pass->tag_sets[sample->tag_set].failed;
+    if (pass->filters & FILTER_TIME && !selection_clip(&loader->options->selection, sample))
+        failed |= FILTER_TIME;
+    if (pass->filters & (FILTER_FOCUS | FILTER_IGNORE)) {
+        uint32_t stack = pass->stacks[sample->stack].stack;
+        failed |= (loader->stack_matches.items[stack] ^ FILTER_FOCUS) & pass->filters;
+        census->frame_ns.items[loader->profile.stacks.nodes.items[stack].item] +=
+            (uint64_t)sample->wall_ns + 1;
+    }
+    if (!pass->is_base) {
+        census->sample_count++;
+        census->selected_count += !failed;
+        census->passed_filters |= ~failed;
+        if (!failed && !(sample->state & SAMPLE_RUNNING))
+            census->waiting_ns += (uint64_t)sample->wall_ns;
+    }
+    return !failed;
+}
+
+static struct error *add_sighting(struct profile *profile, uint32_t thread, uint32_t stack,
+                                  const struct index_sample *sample)
+{
+    if (!vector_resize(&profile->sightings, interner_count(&profile->threads)))
+        return error_no_memory();
+    struct sighting *last = &profile->sightings.items[thread];
+    /* Such a row hands out CPU time to a stack that the thread has left. */
+    bool is_settlement = sample->state & SAMPLE_NO_SNAPSHOT && sample->state & SAMPLE_RUNNING;
+    if (!last->stack || (!is_settlement && sample->time_ns >= last->time_ns))
+        *last = (struct sighting){stack, sample->state, sample->time_ns};
+    return NULL;
+}
+
+static struct cost cost_of(const struct profile *profile, const struct index_sample *sample,
+                           bool is_native)
+{
+    bool is_running = sample->state & SAMPLE_RUNNING;
+    struct cost cost = {
+        .snapshots = is_running && !(sample->state & SAMPLE_NO_SNAPSHOT),
+        .cpu_ns = (uint64_t)sample->cpu_ns,
+        .wall_ns = (uint64_t)sample->wall_ns,
+        .waiting_ns = is_running ? 0 : (uint64_t)sample->wall_ns,
+    };
+    if (is_native && (is_running || profile->mode == MODE_CPU))
+        cost.native_ns = profile_time(profile, &cost);
+    return cost;
+}
+
+static struct error *add_sample(void *context, const struct index_sample *row)
+{
+    struct pass *pass = context;
+    struct profile *profile = &pass->loader->profile;
+    struct index_sample sample = *row;
+    sample.time_ns += pass->offset_ns;
+    if (++pass->loader->rows_read % PROGRESS_ROWS == 0)
+        progress_show(pass->loader->progress, "reading samples, %.1f million",
+                      (double)pass->loader->rows_read / 1e6);
+    if (!judge(pass, &sample) || (profile->mode == MODE_GIL && !(sample.state & SAMPLE_HOLDS_GIL)))
+        return NULL;
+
+    struct loaded_thread *thread = &pass->threads[sample.thread];
+    struct viewed_stack viewed = pass->stacks[sample.stack];
+    uint32_t stack = thread->root ? graft(pass->loader, thread->root, viewed.stack) : viewed.stack;
+    if (pass->traits & FORMAT_SIGHTINGS)
+        return add_sighting(profile, thread->thread, stack, &sample);
+
+    struct cost cost = cost_of(profile, &sample, viewed.is_native);
+    uint64_t weight_ns = profile_time(profile, &cost);
+    if (pass->traits & FORMAT_TIMELINE && weight_ns) {
+        struct timeline_sample entry = {sample.time_ns, cost.wall_ns, weight_ns, stack};
+        struct error *error = timeline_add(&profile->timeline, thread->thread, &entry);
+        if (error)
+            return error;
+    }
+    uint32_t tag_set = pass->tag_sets[sample.tag_set].tag_set;
+    if (pass->traits & FORMAT_FOR_TOOLS && tag_set != thread->origin.tag_set) {
+        thread->origin.tag_set = tag_set;
+        thread->origin_id = profile_add(profile, origins, &thread->origin);
+    }
+    return profile_add_cost(profile, stack, thread->origin_id, pass->is_base, &cost);
+}
+
+static void describe_recording(struct pass *pass, const struct index *index, int64_t start_unix_ns)
+{
+    struct loader *loader = pass->loader;
+    struct profile *profile = &loader->profile;
+    const struct selection *selection = &loader->options->selection;
+    if (profile->recording_count++ == 0) {
+        uint32_t command = index->recording.command;
+        if (!command && index->processes.count > 1)
+            command = index->processes.items[1].command;
+        profile->command = import_text(&pass->importer, command);
+        profile->start_unix_ns = start_unix_ns;
+    }
+    for (uint32_t id = 1; !profile->main_module && id < index->modules.count; id++) {
+        if (index->modules.items[id].is_executable)
+            profile->main_module = import_module(&pass->importer, id);
+    }
+    int64_t end_ns = MAX_OF(loader->census.end_ns, pass->offset_ns + index->recording.duration_ns);
+    loader->census.end_ns = end_ns;
+    profile->until_ns = MIN_OF(end_ns, selection->until_ns);
+    profile->from_ns = MIN_OF(MAX_OF(selection->from_ns, 0), profile->until_ns);
+}
+
+struct error *loader_add(struct loader *loader, struct index *index, int64_t start_unix_ns,
+                         bool is_base)
+{
+    CLEANUP(pass_deinit)
+    struct pass pass = {
+        .loader = loader,
+        .filters = selection_filters(&loader->options->selection),
+        .traits = loader->options->format->traits,
+        .is_base = is_base,
+        .offset_ns = index->recording.start_unix_ns - start_unix_ns,
+    };
+    struct error *error = prepare(&pass, index);
+    if (error)
+        return error;
+    struct profile *profile = &loader->profile;
+    if (!profile->period_ns || (uint64_t)index->recording.period_ns < profile->period_ns)
+        profile->period_ns = (uint64_t)index->recording.period_ns;
+    if (!is_base)
+        describe_recording(&pass, index, start_unix_ns);
+    error = index_visit_samples(index, add_sample, &pass);
+    progress_clear(loader->progress);
+    return error ? error : profile_error(profile);
+}

@@ -1,0 +1,281 @@
+#include "convert/options.h"
+
+#include <getopt.h>
+
+#include "formats/base/spelling.h"
+
+enum {
+    OPTION_TO = 256,
+    OPTION_VERSION,
+    OPTION_SYMBOLS,
+    OPTION_SEARCH,
+    OPTION_SYSROOT,
+    OPTION_MODE,
+    OPTION_FRAMES,
+    OPTION_THREADS,
+    OPTION_PROCESSES,
+    OPTION_NO_LINES,
+    OPTION_FULL_FILENAMES,
+    OPTION_THREAD,
+    OPTION_TAG,
+    OPTION_FROM,
+    OPTION_UNTIL,
+    OPTION_FOCUS,
+    OPTION_IGNORE,
+    OPTION_BASE,
+    OPTION_FOLLOW,
+    OPTION_PUSH,
+    OPTION_SERVICE,
+};
+
+static const struct option long_options[] = {
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, OPTION_VERSION},
+    {"quiet", no_argument, NULL, 'q'},
+    {"to", required_argument, NULL, OPTION_TO},
+    {"output", required_argument, NULL, 'o'},
+    {"symbols", required_argument, NULL, OPTION_SYMBOLS},
+    {"search", required_argument, NULL, OPTION_SEARCH},
+    {"sysroot", required_argument, NULL, OPTION_SYSROOT},
+    {"mode", required_argument, NULL, OPTION_MODE},
+    {"frames", required_argument, NULL, OPTION_FRAMES},
+    {"threads", no_argument, NULL, OPTION_THREADS},
+    {"processes", no_argument, NULL, OPTION_PROCESSES},
+    {"no-lines", no_argument, NULL, OPTION_NO_LINES},
+    {"full-filenames", no_argument, NULL, OPTION_FULL_FILENAMES},
+    {"pid", required_argument, NULL, 'p'},
+    {"thread", required_argument, NULL, OPTION_THREAD},
+    {"tag", required_argument, NULL, OPTION_TAG},
+    {"from", required_argument, NULL, OPTION_FROM},
+    {"until", required_argument, NULL, OPTION_UNTIL},
+    {"focus", required_argument, NULL, OPTION_FOCUS},
+    {"ignore", required_argument, NULL, OPTION_IGNORE},
+    {"base", required_argument, NULL, OPTION_BASE},
+    {"follow", no_argument, NULL, OPTION_FOLLOW},
+    {"push", required_argument, NULL, OPTION_PUSH},
+    {"service", required_argument, NULL, OPTION_SERVICE},
+    {0},
+};
+
+/* What users of py-spy and pprof type. */
+static const struct {
+    char letter;
+    const char *name;
+    const char *advice;
+} habits[] = {
+    {'f', "format", "use --to FORMAT"},
+    {'g', "gil", "use --mode gil"},
+    {'i', "idle", "use --mode wall"},
+    {'n', "native", "native frames are shown unless you give --frames python"},
+    {'t', "", "use --threads"},
+    {'s', "subprocesses", "subprocesses are always included, and --processes tells them apart"},
+    {'F', "function", "use --no-lines"},
+    {0, "nolineno", "use --no-lines"},
+    {'r', "rate", "give it to rec"},
+    {'d', "duration", "give it to rec, or select a time with --from and --until"},
+    {0, "diff_base", "use --base"},
+    {0, "tagfocus", "use --tag KEY=VALUE"},
+    {0, "since", "use --from"},
+};
+
+static struct error *unknown_option(const char *argument, int letter)
+{
+    if (letter) {
+        for (size_t i = 0; i < ARRAY_COUNT(habits); i++) {
+            if (habits[i].letter == letter)
+                return error_new("there is no option -%c: %s", letter, habits[i].advice);
+        }
+        return error_new("there is no option -%c", letter);
+    }
+    const char *name = argument + strspn(argument, "-");
+    size_t size = strcspn(name, "=");
+    for (size_t i = 0; size && i < ARRAY_COUNT(habits); i++) {
+        if (strncmp(name, habits[i].name, size) == 0 && !habits[i].name[size])
+            return error_new("there is no option --%s: %s", habits[i].name, habits[i].advice);
+    }
+    return guess_option(argument, long_options, "");
+}
+
+static struct error *choose(const char *option, const char *value, const char *const names[3],
+                            int *choice_ret)
+{
+    for (*choice_ret = 0; *choice_ret < 3; ++*choice_ret) {
+        if (strcmp(value, names[*choice_ret]) == 0)
+            return NULL;
+    }
+    return error_new("%s takes %s, %s or %s, not '%s'", option, names[0], names[1], names[2],
+                     value);
+}
+
+static struct error *append(text_vector *list, const char *text)
+{
+    return vector_append(list, text) ? NULL : error_no_memory();
+}
+
+static struct error *pass_to_symb(struct options *options, const char *option, const char *value)
+{
+    struct error *error = append(&options->symb_arguments, option);
+    return error ? error : append(&options->symb_arguments, value);
+}
+
+static struct error *take_value(struct options *options, int option, const char *value)
+{
+    static const char *const modes[] = {[MODE_CPU] = "cpu", "wall", "gil"};
+    static const char *const views[] = {[VIEW_PYTHON] = "python", "mixed", "all"};
+    struct selection *selection = &options->selection;
+    struct error *error = NULL;
+    int choice;
+    switch (option) {
+    case OPTION_TO:
+        return format_find(value, &options->format);
+    case OPTION_MODE:
+        error = choose("--mode", value, modes, &choice);
+        options->mode = (enum profile_mode)choice;
+        return error;
+    case OPTION_FRAMES:
+        error = choose("--frames", value, views, &choice);
+        options->frames = (enum frame_view)choice;
+        return error;
+    case OPTION_SEARCH:
+        return pass_to_symb(options, "--search", value);
+    case OPTION_SYSROOT:
+        return pass_to_symb(options, "--sysroot", value);
+    case OPTION_BASE:
+        return append(&options->bases, value);
+    case 'p':
+        return selection_add_pids(selection, value);
+    case OPTION_THREAD:
+        return selection_add_thread(selection, value);
+    case OPTION_TAG:
+        return selection_add_tag(selection, value);
+    case OPTION_FROM:
+        return selection_parse_time("--from", value, &selection->from_ns);
+    case OPTION_UNTIL:
+        return selection_parse_time("--until", value, &selection->until_ns);
+    case OPTION_FOCUS:
+        return pattern_list_add(&selection->focus, "--focus", value);
+    case OPTION_IGNORE:
+        return pattern_list_add(&selection->ignore, "--ignore", value);
+    default:
+        return append(&options->inputs, value);
+    }
+}
+
+/* The field that an option merely sets, if there is one. */
+static bool *switch_of(struct options *options, int option)
+{
+    switch (option) {
+    case 'h':
+        return &options->wants_help;
+    case OPTION_VERSION:
+        return &options->wants_version;
+    case 'q':
+        return &options->quiet;
+    case OPTION_THREADS:
+        return &options->threads;
+    case OPTION_PROCESSES:
+        return &options->processes;
+    case OPTION_NO_LINES:
+        return &options->no_lines;
+    case OPTION_FULL_FILENAMES:
+        return &options->full_filenames;
+    case OPTION_FOLLOW:
+        return &options->follow;
+    default:
+        return NULL;
+    }
+}
+
+static const char **text_of(struct options *options, int option)
+{
+    switch (option) {
+    case 'o':
+        return &options->output;
+    case OPTION_SYMBOLS:
+        return &options->symbols;
+    case OPTION_PUSH:
+        return &options->push_url;
+    case OPTION_SERVICE:
+        return &options->service;
+    default:
+        return NULL;
+    }
+}
+
+static struct error *take_option(struct options *options, int option, const char *argument)
+{
+    bool *flag = switch_of(options, option);
+    const char **text = text_of(options, option);
+    if (option == ':' || (text && !*optarg))
+        return error_new("%s needs a value", *argument ? argument : "the option");
+    if (option == '?' && optopt && switch_of(options, optopt))
+        return error_new("%.*s takes no value", (int)strcspn(argument, "="), argument);
+    if (option == '?')
+        return unknown_option(argument, optopt);
+    if (flag)
+        *flag = true;
+    else if (text)
+        *text = optarg;
+    return flag || text ? NULL : take_value(options, option, optarg);
+}
+
+static struct error *check_push(struct options *options)
+{
+    if (!options->push_url)
+        return options->service ? error_new("--service needs --push URL") : NULL;
+    if (!options->service)
+        return error_new("--push needs --service NAME");
+    if (options->service[strspn(options->service, "abcdefghijklmnopqrstuvwxyz"
+                                                  "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-")])
+        return error_new("--service takes only letters, digits and _ . / -, not '%s'",
+                         options->service);
+    if (options->output || options->bases.count)
+        return error_new("--push does not go with %s", options->output ? "--output" : "--base");
+    if (options->format && strcmp(options->format->name, "pprof") != 0)
+        return error_new("--push sends pprof, not %s", options->format->name);
+    return format_find("pprof", &options->format);
+}
+
+static struct error *check_together(struct options *options)
+{
+    struct error *error = check_push(options);
+    if (error)
+        return error;
+    if (!options->format && options->output)
+        options->format = format_of_path(options->output);
+    if (!options->format)
+        return error_new("say what to make, such as --to top, --to flamegraph or --to pprof");
+    if (options->bases.count && !(options->format->traits & FORMAT_COMPARES))
+        return error_new("--base works with top, flamegraph, folded and pprof, not with %s",
+                         options->format->name);
+    if (options->follow && !options->push_url && strcmp(options->format->name, "top") != 0)
+        return error_new("--follow works with --to top and with --push");
+    if (options->follow && (options->inputs.count > 1 || options->bases.count || options->symbols))
+        return error_new("--follow takes one raw file, and neither --base nor --symbols");
+    if (options->symbols && options->inputs.count > 1)
+        return error_new("--symbols takes one input; name the indexes as inputs instead");
+    if (options->selection.from_ns >= options->selection.until_ns)
+        return error_new("--until must be later than --from");
+    return NULL;
+}
+
+struct error *options_init(struct options *options, int argc, char **argv)
+{
+    *options = (struct options){.frames = VIEW_MIXED};
+    selection_init(&options->selection);
+    struct error *error = NULL;
+    for (int option;
+         !error && (option = getopt_long(argc, argv, "-:hqo:p:", long_options, NULL)) != -1;)
+        error = take_option(options, option, argv[optind - 1]);
+    for (int i = optind; !error && i < argc; i++)
+        error = append(&options->inputs, argv[i]);
+    return error || options->wants_help || options->wants_version ? error : check_together(options);
+}
+
+void options_deinit(struct options *options)
+{
+    vector_deinit(&options->inputs);
+    vector_deinit(&options->bases);
+    vector_deinit(&options->symb_arguments);
+    selection_deinit(&options->selection);
+}

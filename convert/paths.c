@@ -1,0 +1,153 @@
+#include "convert/paths.h"
+
+#include <ctype.h>
+
+#include "formats/base/text.h"
+
+enum {
+    MAX_SCRIPT_FOLDERS = 16,
+    MAX_ADDED_FOLDERS = 8,
+};
+
+/* The files whose top-level code starts a stack. Python imports from their folders. */
+struct scripts {
+    const char *paths[MAX_SCRIPT_FOLDERS];
+    size_t count;
+};
+
+static bool is_separator(char character)
+{
+    return character == '/' || character == '\\';
+}
+
+static size_t folder_size(const char *path)
+{
+    return (size_t)(text_base_name(path) - path);
+}
+
+/* Moves a skip back by one folder. */
+static size_t with_one_more_folder(const char *path, size_t skip)
+{
+    skip -= skip > 0;
+    while (skip > 0 && !is_separator(path[skip - 1]))
+        skip--;
+    return skip;
+}
+
+static bool is_named(const char *folder, size_t size, const char *name)
+{
+    return size == strlen(name) && memcmp(folder, name, size) == 0;
+}
+
+/* Up to the last folder that packages are installed in, or 0. */
+static size_t library_skip(const char *path)
+{
+    size_t skip = 0;
+    bool after_lib = false;
+    for (size_t at = 0, size; size = strcspn(path + at, "/\\"), path[at + size]; at += size + 1) {
+        const char *folder = path + at;
+        bool is_versioned = strncmp(folder, "python", 6) == 0 && isdigit((unsigned char)folder[6]);
+        if (is_named(folder, size, "site-packages") || is_named(folder, size, "dist-packages") ||
+            is_named(folder, size, "Lib") || (after_lib && is_versioned))
+            skip = at + size + 1;
+        after_lib = is_named(folder, size, "lib") || is_named(folder, size, "lib64");
+    }
+    return skip;
+}
+
+static size_t python_skip(const char *path, const struct scripts *scripts)
+{
+    size_t skip = library_skip(path);
+    if (skip || path[0] == '<')
+        return skip;
+    for (size_t i = 0; i < scripts->count; i++) {
+        size_t size = folder_size(scripts->paths[i]);
+        if (size > skip && strncmp(path, scripts->paths[i], size) == 0)
+            skip = size;
+    }
+    if (skip)
+        return skip;
+    skip = folder_size(path);
+    return strcmp(path + skip, "__init__.py") == 0 ? with_one_more_folder(path, skip) : skip;
+}
+
+static void add_script(struct scripts *scripts, const char *path)
+{
+    for (size_t i = 0; i < scripts->count; i++) {
+        if (scripts->paths[i] == path)
+            return;
+    }
+    if (scripts->count < MAX_SCRIPT_FOLDERS && folder_size(path) > 1)
+        scripts->paths[scripts->count++] = path;
+}
+
+static bool find_scripts(const struct index *index, struct scripts *scripts_ret)
+{
+    AUTO_FREE bool *has_python = calloc(index->stacks.count, sizeof(bool));
+    for (size_t id = 1; has_python && id < index->stacks.count; id++) {
+        struct index_stack stack = index->stacks.items[id];
+        has_python[id] = has_python[stack.parent];
+        if (has_python[id])
+            continue;
+        uint32_t frame = index->locations.items[stack.location].first_frame;
+        const struct index_function *function =
+            &index->functions.items[index->frames.items[frame].function];
+        has_python[id] = function->kind == FUNCTION_PYTHON;
+        if (has_python[id] && strcmp(index_text(index, function->name), "<module>") == 0)
+            add_script(scripts_ret, index_text(index, function->file));
+    }
+    return has_python != NULL;
+}
+
+/* Gives one more folder to each path whose short form is not its own. */
+static bool lengthen_clashes(const struct index *index, const uint32_t *paths, size_t count,
+                             uint32_t *skips, bool *changed_ret)
+{
+    CLEANUP(interner_deinit) struct interner names = {0};
+    AUTO_FREE uint32_t *uses = calloc(count + 1, sizeof(uint32_t));
+    *changed_ret = false;
+    for (size_t pass = 0; uses && pass < 2; pass++) {
+        for (size_t i = 0; i < count; i++) {
+            const char *path = index_text(index, paths[i]);
+            uint32_t name = interner_add_string(&names, path + skips[paths[i]]);
+            if (name == INTERNER_NONE)
+                return false;
+            if (pass == 0) {
+                uses[name]++;
+            } else if (uses[name] > 1 && skips[paths[i]] && !library_skip(path)) {
+                skips[paths[i]] = (uint32_t)with_one_more_folder(path, skips[paths[i]]);
+                *changed_ret = true;
+            }
+        }
+    }
+    return uses != NULL;
+}
+
+bool paths_shorten(const struct index *index, bool keep_apart, uint32_t *skips)
+{
+    struct scripts scripts = {0};
+    AUTO_FREE bool *is_done = calloc(interner_count(&index->strings), sizeof(bool));
+    AUTO_VECTOR VECTOR(uint32_t) python_paths = {0};
+    if (!is_done || !find_scripts(index, &scripts))
+        return false;
+    vector_for_each (frame, &index->frames) {
+        const struct index_function *function = &index->functions.items[frame->function];
+        bool is_python = function->kind == FUNCTION_PYTHON;
+        uint32_t files[] = {function->file, frame->file};
+        for (size_t i = 0; i < ARRAY_COUNT(files); i++) {
+            const char *path = index_text(index, files[i]);
+            if (is_done[files[i]])
+                continue;
+            is_done[files[i]] = true;
+            skips[files[i]] =
+                (uint32_t)(is_python ? python_skip(path, &scripts) : folder_size(path));
+            if (is_python && !vector_append(&python_paths, files[i]))
+                return false;
+        }
+    }
+    for (size_t round = 0; keep_apart && round < MAX_ADDED_FOLDERS; round++) {
+        if (!lengthen_clashes(index, python_paths.items, python_paths.count, skips, &keep_apart))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,87 @@
+/* The file is one line: the number, whether it is finished, the total, the part, and the id. */
+#include "convert/push/bookmark.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <zlib.h>
+
+#include "formats/base/file.h"
+#include "formats/base/folder.h"
+#include "formats/base/text.h"
+
+enum {
+    LONGEST_LINE = 256
+};
+
+static bool parse(struct bookmark *bookmark, char *line)
+{
+    uint64_t fields[4];
+    for (size_t i = 0; i < ARRAY_COUNT(fields); i++) {
+        fields[i] = strtoull(line, &line, 10);
+        if (*line++ != ' ')
+            return false;
+    }
+    char *end = strchr(line, '\n');
+    if (!end)
+        return false;
+    *end = '\0';
+    bookmark_begin(bookmark, fields[0], line);
+    bookmark->is_finished = fields[1];
+    bookmark->position = (struct upload_position){fields[2], fields[3]};
+    return true;
+}
+
+struct error *bookmark_init(struct bookmark *bookmark, const char *pattern, const char *server,
+                            const char *service)
+{
+    uLong key = crc32(0, (const Bytef *)server, (uInt)strlen(server) + 1);
+    key = crc32(key, (const Bytef *)service, (uInt)strlen(service));
+    *bookmark = (struct bookmark){.path = text_format("%s.%08lx.pushed", pattern, key)};
+    if (!bookmark->path)
+        return error_no_memory();
+    if (!folder_of_is_writable(bookmark->path))
+        return error_new("cannot keep track of what was sent in %s: its folder is missing or "
+                         "cannot be written",
+                         bookmark->path);
+    if (!path_exists(bookmark->path))
+        return NULL;
+    AUTO_CLOSE int fd = -1;
+    uint64_t size;
+    char line[LONGEST_LINE + 1] = "";
+    struct error *error = file_open_regular(bookmark->path, &fd, &size);
+    if (!error &&
+        !(size <= LONGEST_LINE && file_read_at(fd, 0, line, size) && parse(bookmark, line)))
+        error = error_new("%s is damaged: remove it to send every file again", bookmark->path);
+    return error;
+}
+
+void bookmark_deinit(struct bookmark *bookmark)
+{
+    free(TAKE(bookmark->path));
+}
+
+void bookmark_begin(struct bookmark *bookmark, uint64_t number, const char *recording_id)
+{
+    *bookmark = (struct bookmark){.path = bookmark->path, .number = number};
+    snprintf(bookmark->recording_id, sizeof(bookmark->recording_id), "%s", recording_id);
+}
+
+bool bookmark_is_of(const struct bookmark *bookmark, const char *recording_id)
+{
+    return strncmp(bookmark->recording_id, recording_id, sizeof(bookmark->recording_id) - 1) == 0;
+}
+
+struct error *bookmark_save(const struct bookmark *bookmark, struct janitor *janitor)
+{
+    char line[LONGEST_LINE];
+    int size = snprintf(line, sizeof(line), "%" PRIu64 " %d %" PRIu64 " %" PRIu64 " %s\n",
+                        bookmark->number, bookmark->is_finished, bookmark->position.total,
+                        bookmark->position.part, bookmark->recording_id);
+    CLEANUP(pending_file_deinit) struct pending_file file;
+    struct error *error = pending_file_init(&file, bookmark->path, false);
+    janitor_watch_file(janitor, file.temporary);
+    if (!error)
+        error = file_write_all(file.fd, bookmark->path, line, (size_t)size);
+    janitor_watch_file(janitor, NULL);
+    return error ? error : pending_file_commit(&file);
+}

@@ -1,0 +1,24 @@
+/* How much of a rotating recording a server has been sent. It is kept in a file beside it. */
+#pragma once
+
+#include "convert/push/upload.h"
+
+struct bookmark {
+    char *path;
+    uint64_t number;       /* Of the latest file that was begun; 0 if none was. */
+    char recording_id[65]; /* Of that file, to tell it from one that has taken its number. */
+    bool is_finished;
+    struct upload_position position;
+};
+
+/* Each server and service has a bookmark of its own. Call bookmark_deinit even if this fails. */
+MUST_USE struct error *bookmark_init(struct bookmark *bookmark, const char *pattern,
+                                     const char *server, const char *service);
+void bookmark_deinit(struct bookmark *bookmark);
+
+/* Moves to the start of a file. */
+void bookmark_begin(struct bookmark *bookmark, uint64_t number, const char *recording_id);
+
+bool bookmark_is_of(const struct bookmark *bookmark, const char *recording_id);
+
+MUST_USE struct error *bookmark_save(const struct bookmark *bookmark, struct janitor *janitor);

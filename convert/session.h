@@ -1,0 +1,41 @@
+/* What every part of one run of conv shares. */
+#pragma once
+
+#include "convert/janitor.h"
+#include "convert/options.h"
+#include "formats/base/progress.h"
+
+#define TOOL "conv"
+
+struct session {
+    const struct options *options;
+    struct janitor *janitor;
+    struct progress progress;
+    char *scratch_folder; /* Made when first needed. */
+    unsigned scratch_count;
+    struct child symb;
+    struct buffer symb_output; /* Read, and not yet taken as lines. */
+};
+
+/* Call session_deinit even if this fails. It removes the scratch folder and ends symb. */
+MUST_USE struct error *session_init(struct session *session, const struct options *options);
+void session_deinit(struct session *session);
+
+MUST_USE struct error *session_scratch_folder(struct session *session, const char **path_ret);
+
+/* A new path in the scratch folder. The caller frees it. */
+MUST_USE struct error *session_scratch_path(struct session *session, char **path_ret);
+
+/* Starts the symb beside conv with these arguments, which end with null, and the user's. */
+MUST_USE struct error *session_start_symb(struct session *session, const char *const *arguments,
+                                          bool pipe_input);
+
+/* The next line that symb prints, or null once it has closed its output. The caller frees it. */
+MUST_USE struct error *session_read_symb(struct session *session, char **line_ret);
+
+/* Returns symb's exit status. */
+int session_wait_for_symb(struct session *session);
+
+/* Has symb write the index of a raw file. One symb serves all calls, so it reads a binary once. */
+MUST_USE struct error *session_make_index(struct session *session, const char *raw,
+                                          const char *index);

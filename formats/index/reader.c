@@ -1,0 +1,340 @@
+#include "formats/index/reader.h"
+
+#include <inttypes.h>
+
+#include "formats/base/file.h"
+#include "formats/base/text.h"
+#include "formats/index/untrusted.h"
+
+/* The columns of one row, taken from left to right. A bad value yields 0 and is remembered. */
+struct row {
+    struct index *index;
+    sqlite3_stmt *statement;
+    int column;
+    const char *bad_column;
+    struct error *error; /* Any other failure. */
+    index_sample_visitor *visit;
+    void *context;
+};
+
+struct table {
+    const char *name;
+    const char *columns;
+    const char *order;
+    bool (*read)(struct row *row); /* False when out of memory. */
+};
+
+static int64_t take_integer(struct row *row)
+{
+    return sqlite3_value_int64(sqlite3_column_value(row->statement, row->column++));
+}
+
+/* Blames the column that was taken last. */
+static void reject(struct row *row)
+{
+    if (!row->bad_column)
+        row->bad_column = sqlite3_column_name(row->statement, row->column - 1);
+}
+
+static int64_t take_between(struct row *row, int64_t least, int64_t most)
+{
+    int64_t value = take_integer(row);
+    if (value >= least && value <= most)
+        return value;
+    reject(row);
+    return 0;
+}
+
+/* The id of a row in a table of `count` rows, the zeroed first one included. */
+static uint32_t take_reference(struct row *row, size_t count)
+{
+    return (uint32_t)take_between(row, 1, (int64_t)count - 1);
+}
+
+static uint32_t take_optional_reference(struct row *row, size_t count)
+{
+    return (uint32_t)take_between(row, 0, (int64_t)count - 1);
+}
+
+static void take_own_id(struct row *row, size_t expected)
+{
+    take_between(row, (int64_t)expected, MIN_OF((int64_t)expected, INT32_MAX));
+}
+
+static uint32_t take_line(struct row *row)
+{
+    int64_t line = take_integer(row);
+    return line > 0 && line <= UINT32_MAX ? (uint32_t)line : 0;
+}
+
+static uint32_t take_text(struct row *row)
+{
+    struct index *index = row->index;
+    const char *text = sqlite3_column_blob(row->statement, row->column);
+    int size = sqlite3_column_bytes(row->statement, row->column++);
+    if (!text)
+        return 0;
+    buffer_clear(&index->text);
+    text_put_printable(&index->text, text, (size_t)size);
+    uint32_t id = interner_add(&index->strings, index->text.data, index->text.size);
+    if (id != INTERNER_NONE && !index->text.failed)
+        return id;
+    row->error = error_no_memory();
+    return 0;
+}
+
+static bool read_recording(struct row *row)
+{
+    struct index_recording *recording = &row->index->recording;
+    recording->id = take_text(row);
+    recording->host = take_text(row);
+    recording->command = take_text(row);
+    recording->raw_bytes = (uint64_t)take_integer(row);
+    recording->start_unix_ns = take_between(row, 0, INT64_MAX - 4 * INDEX_MAX_NS);
+    recording->duration_ns = take_between(row, 0, INDEX_MAX_NS);
+    recording->period_ns = take_between(row, 1, INDEX_MAX_NS);
+    return true;
+}
+
+static bool read_warning(struct row *row)
+{
+    uint32_t message = take_text(row);
+    return vector_append(&row->index->warnings, message);
+}
+
+static bool read_process(struct row *row)
+{
+    struct index_process process;
+    take_own_id(row, row->index->processes.count);
+    process.pid = (uint32_t)take_integer(row);
+    process.command = take_text(row);
+    process.python_version = take_text(row);
+    return vector_append(&row->index->processes, process);
+}
+
+static bool read_thread(struct row *row)
+{
+    struct index_thread thread;
+    take_own_id(row, row->index->threads.count);
+    thread.process = take_reference(row, row->index->processes.count);
+    thread.tid = (uint32_t)take_integer(row);
+    thread.name = take_text(row);
+    return vector_append(&row->index->threads, thread);
+}
+
+static bool read_module(struct row *row)
+{
+    struct index_module module;
+    take_own_id(row, row->index->modules.count);
+    module.path = take_text(row);
+    module.build_id = take_text(row);
+    module.is_interpreter = take_integer(row) != 0;
+    module.is_executable = take_integer(row) != 0;
+    module.start_address = (uint64_t)take_integer(row);
+    module.end_address = (uint64_t)take_integer(row);
+    module.file_offset = (uint64_t)take_integer(row);
+    return vector_append(&row->index->modules, module);
+}
+
+/* A kind from a later release is shown as native code. */
+static enum function_kind take_function_kind(struct row *row)
+{
+    static const char *const names[] = {
+        [FUNCTION_PYTHON] = "python", [FUNCTION_NATIVE] = "native", [FUNCTION_JIT] = "jit",
+        [FUNCTION_KERNEL] = "kernel", [FUNCTION_MARKER] = "marker", [FUNCTION_UNNAMED] = "unnamed",
+    };
+    const char *name = (const char *)sqlite3_column_text(row->statement, row->column++);
+    for (size_t kind = 0; name && kind < ARRAY_COUNT(names); kind++) {
+        if (strcmp(name, names[kind]) == 0)
+            return (enum function_kind)kind;
+    }
+    return FUNCTION_NATIVE;
+}
+
+static bool read_function(struct row *row)
+{
+    struct index_function function;
+    take_own_id(row, row->index->functions.count);
+    function.kind = take_function_kind(row);
+    function.name = take_text(row);
+    function.system_name = take_text(row);
+    function.file = take_text(row);
+    function.first_line = take_line(row);
+    function.module = take_optional_reference(row, row->index->modules.count);
+    return vector_append(&row->index->functions, function);
+}
+
+static bool read_location(struct row *row)
+{
+    take_own_id(row, row->index->locations.count);
+    struct index_location location = {.address = (uint64_t)take_integer(row)};
+    return vector_append(&row->index->locations, location);
+}
+
+static bool read_frame(struct row *row)
+{
+    struct index *index = row->index;
+    struct index_location *location =
+        &index->locations.items[take_reference(row, index->locations.count)];
+    if (location->frame_count == 0)
+        location->first_frame = (uint32_t)index->frames.count;
+    if (location->first_frame + location->frame_count != index->frames.count)
+        reject(row);
+    take_own_id(row, location->frame_count++);
+    struct index_frame frame;
+    frame.function = take_reference(row, index->functions.count);
+    frame.file = take_text(row);
+    frame.line = take_line(row);
+    return vector_append(&index->frames, frame);
+}
+
+static bool read_stack(struct row *row)
+{
+    struct index *index = row->index;
+    struct index_stack stack;
+    take_own_id(row, index->stacks.count);
+    stack.parent = take_optional_reference(row, index->stacks.count);
+    stack.location = take_reference(row, index->locations.count);
+    if (index->locations.items[stack.location].frame_count == 0)
+        reject(row);
+    return vector_append(&index->stacks, stack);
+}
+
+static bool read_tag(struct row *row)
+{
+    struct index *index = row->index;
+    uint64_t *position =
+        map_slot(&index->tag_set_positions, (uint64_t)take_between(row, 1, INT64_MAX));
+    if (!position)
+        return false;
+    if (*position == 0) {
+        *position = index->tag_sets.count;
+        struct index_tag_set set = {.first_tag = (uint32_t)index->tags.count};
+        if (!vector_append(&index->tag_sets, set))
+            return false;
+    }
+    index->tag_sets.items[*position].tag_count++;
+    struct index_tag tag;
+    tag.key = take_text(row);
+    tag.value = take_text(row);
+    return vector_append(&index->tags, tag);
+}
+
+static bool read_sample(struct row *row)
+{
+    const struct index *index = row->index;
+    struct index_sample sample;
+    sample.thread = take_reference(row, index->threads.count);
+    sample.time_ns = take_between(row, -INDEX_MAX_NS, INDEX_MAX_NS);
+    sample.wall_ns = take_between(row, 0, INDEX_MAX_NS);
+    sample.cpu_ns = take_between(row, 0, INDEX_MAX_NS);
+    sample.state = (uint32_t)take_integer(row);
+    sample.stack = take_reference(row, index->stacks.count);
+    /* A set without rows is empty. */
+    int64_t tag_set = take_integer(row);
+    const uint64_t *position =
+        tag_set ? map_find(&index->tag_set_positions, (uint64_t)tag_set) : NULL;
+    sample.tag_set = position ? (uint32_t)*position : 0;
+    if (!row->bad_column)
+        row->error = row->visit(row->context, &sample);
+    return true;
+}
+
+static struct error *read_table(const struct table *table, struct row row)
+{
+    const struct index *index = row.index;
+    AUTO_FINALIZE sqlite3_stmt *statement = NULL;
+    struct error *error = untrusted_select(index->database, index->name, table->name,
+                                           table->columns, table->order, &statement);
+    if (error)
+        return error;
+    row.statement = statement;
+    int result;
+    for (uint64_t count = 1; (result = sqlite3_step(statement)) == SQLITE_ROW; count++) {
+        row.column = 0;
+        if (!table->read(&row))
+            return error_no_memory();
+        if (row.error)
+            return row.error;
+        /* Pages that are linked in many times could yield rows without end. */
+        if (count > index->file_size)
+            return error_new("%s is damaged: table %s repeats itself", index->name, table->name);
+        if (row.bad_column)
+            return error_new("%s is damaged: row %" PRIu64 " of table %s has a bad %s", index->name,
+                             count, table->name, row.bad_column);
+    }
+    return result == SQLITE_DONE ? NULL : untrusted_error(index->database, index->name);
+}
+
+struct error *index_init(struct index *index, const char *path, const char *name)
+{
+    static const struct table recording = {
+        "recording", "id, host, command, raw_bytes, start_unix_ns, duration_ns, period_ns", "rowid",
+        read_recording};
+    *index = (struct index){.name = name};
+    if (interner_add_string(&index->strings, "") == INTERNER_NONE)
+        return error_no_memory();
+    AUTO_CLOSE int fd = -1;
+    struct error *error = file_open_regular(path, &fd, &index->file_size);
+    if (!error)
+        error = untrusted_open(path, name, &index->database);
+    if (!error)
+        error = read_table(&recording, (struct row){.index = index});
+    if (!error && index->recording.period_ns == 0)
+        error = error_new("%s is damaged: table recording is empty", name);
+    return error;
+}
+
+void index_deinit(struct index *index)
+{
+    sqlite3_close(TAKE(index->database));
+    interner_deinit(&index->strings);
+    buffer_deinit(&index->text);
+    vector_deinit(&index->warnings);
+    vector_deinit(&index->processes);
+    vector_deinit(&index->threads);
+    vector_deinit(&index->modules);
+    vector_deinit(&index->functions);
+    vector_deinit(&index->locations);
+    vector_deinit(&index->frames);
+    vector_deinit(&index->stacks);
+    vector_deinit(&index->tags);
+    vector_deinit(&index->tag_sets);
+    map_deinit(&index->tag_set_positions);
+}
+
+struct error *index_load(struct index *index)
+{
+    static const struct table tables[] = {
+        {"warnings", "message", "rowid", read_warning},
+        {"processes", "id, pid, command, python_version", "id", read_process},
+        {"threads", "id, process_id, tid, name", "id", read_thread},
+        {"modules",
+         "id, path, build_id, is_interpreter, is_executable, start_address, end_address, "
+         "file_offset",
+         "id", read_module},
+        {"functions", "id, kind, name, system_name, file, first_line, module_id", "id",
+         read_function},
+        {"locations", "id, address", "id", read_location},
+        {"frames", "location_id, depth, function_id, file, line", "location_id, depth", read_frame},
+        {"stacks", "id, parent_id, location_id", "id", read_stack},
+        {"tags", "tag_set_id, key, value", "tag_set_id, key", read_tag},
+    };
+    if (!vector_resize(&index->processes, 1) || !vector_resize(&index->threads, 1) ||
+        !vector_resize(&index->modules, 1) || !vector_resize(&index->functions, 1) ||
+        !vector_resize(&index->locations, 1) || !vector_resize(&index->stacks, 1) ||
+        !vector_resize(&index->tag_sets, 1))
+        return error_no_memory();
+    struct error *error = NULL;
+    for (size_t i = 0; !error && i < ARRAY_COUNT(tables); i++)
+        error = read_table(&tables[i], (struct row){.index = index});
+    return error;
+}
+
+struct error *index_visit_samples(struct index *index, index_sample_visitor *visit, void *context)
+{
+    static const struct table samples = {
+        "samples", "thread_id, time_ns, wall_ns, cpu_ns, state, stack_id, tag_set_id", "rowid",
+        read_sample};
+    return read_table(&samples, (struct row){.index = index, .visit = visit, .context = context});
+}

@@ -1,0 +1,144 @@
+/*
+ * Reads an index, as schema/index.sql defines it. The file is not trusted: every id is checked
+ * before it is handed out, and all text is made printable UTF-8 (see text_put_printable).
+ *
+ * Text is given as ids of `strings`, where 0 is "" and stands for NULL too. The tables are arrays
+ * by id, whose row 0 is zeroed and stands for "none".
+ */
+#pragma once
+
+#include "formats/base/interner.h"
+#include "formats/base/map.h"
+
+/* No time in an index is further than this from 0 (four years), so a few can be added safely. */
+#define INDEX_MAX_NS (INT64_C(1) << 57)
+
+#define INDEX_MAGIC "SQLite format 3"
+
+struct index_recording {
+    uint32_t id;
+    uint32_t host;
+    uint32_t command;
+    uint64_t raw_bytes;
+    int64_t start_unix_ns;
+    int64_t duration_ns;
+    int64_t period_ns; /* Above 0. */
+};
+
+struct index_process {
+    uint32_t pid;
+    uint32_t command;
+    uint32_t python_version;
+};
+
+struct index_thread {
+    uint32_t process;
+    uint32_t tid;
+    uint32_t name;
+};
+
+struct index_module {
+    uint32_t path;
+    uint32_t build_id;
+    bool is_interpreter;
+    bool is_executable;
+    uint64_t start_address;
+    uint64_t end_address;
+    uint64_t file_offset;
+};
+
+enum function_kind {
+    FUNCTION_PYTHON,
+    FUNCTION_NATIVE,
+    FUNCTION_JIT,
+    FUNCTION_KERNEL,
+    FUNCTION_MARKER,
+    FUNCTION_UNNAMED,
+};
+
+struct index_function {
+    enum function_kind kind;
+    uint32_t name;
+    uint32_t system_name;
+    uint32_t file;
+    uint32_t first_line;
+    uint32_t module;
+};
+
+struct index_frame {
+    uint32_t function;
+    uint32_t file;
+    uint32_t line;
+};
+
+struct index_location {
+    uint64_t address;
+    uint32_t first_frame; /* In `frames`: the physical function, then those inlined into it. */
+    uint32_t frame_count; /* At least 1. */
+};
+
+struct index_stack {
+    uint32_t parent; /* Below the stack's own id. */
+    uint32_t location;
+};
+
+struct index_tag {
+    uint32_t key;
+    uint32_t value;
+};
+
+struct index_tag_set {
+    uint32_t first_tag; /* In `tags`, ordered by key. */
+    uint32_t tag_count;
+};
+
+struct index_sample {
+    uint32_t thread;
+    uint32_t stack;
+    uint32_t tag_set; /* A position in `tag_sets`. */
+    uint32_t state;   /* Bits of enum sample_state. */
+    int64_t time_ns;
+    int64_t wall_ns;
+    int64_t cpu_ns;
+};
+
+struct index {
+    struct sqlite3 *database;
+    const char *name; /* Borrowed. For messages. */
+    uint64_t file_size;
+    struct interner strings;
+    struct buffer text; /* Scratch. */
+    struct index_recording recording;
+
+    /* Filled by index_load. */
+    VECTOR(uint32_t) warnings;
+    VECTOR(struct index_process) processes;
+    VECTOR(struct index_thread) threads;
+    VECTOR(struct index_module) modules;
+    VECTOR(struct index_function) functions;
+    VECTOR(struct index_location) locations;
+    VECTOR(struct index_frame) frames;
+    VECTOR(struct index_stack) stacks;
+    VECTOR(struct index_tag) tags;
+    VECTOR(struct index_tag_set) tag_sets;
+    struct map tag_set_positions; /* By the id in the file. */
+};
+
+/* Opens the file and reads `recording`. Call index_deinit even if this fails. */
+MUST_USE struct error *index_init(struct index *index, const char *path, const char *name);
+void index_deinit(struct index *index);
+#define AUTO_INDEX CLEANUP(index_deinit)
+
+/* Reads every table but the samples. */
+MUST_USE struct error *index_load(struct index *index);
+
+typedef struct error *index_sample_visitor(void *context, const struct index_sample *sample);
+
+/* After index_load: visits the samples in the file's order, and stops at the first error. */
+MUST_USE struct error *index_visit_samples(struct index *index, index_sample_visitor *visit,
+                                           void *context);
+
+static inline const char *index_text(const struct index *index, uint32_t id)
+{
+    return interner_get(&index->strings, id);
+}

@@ -1,0 +1,116 @@
+#include "formats/profile/profile.h"
+
+struct error *profile_init(struct profile *profile, enum profile_mode mode)
+{
+    *profile = (struct profile){.mode = mode};
+    profile_add_text(profile, "");
+    profile_add(profile, modules, &(struct profile_module){0});
+    profile_add(profile, functions, &(struct profile_function){0});
+    profile_add(profile, frames, &(struct profile_frame){0});
+    profile_add(profile, processes, &(struct profile_process){0});
+    profile_add(profile, threads, &(struct profile_thread){0});
+    profile_add(profile, origins, &(struct profile_origin){0});
+    profile_add(profile, tags, &(struct profile_tag){0});
+    profile->truncation_frame = profile_add_marker(profile, "[truncated]");
+    if (!tree_init(&profile->stacks) || !tree_init(&profile->tag_sets) ||
+        !tree_init(&profile->totals) || !vector_resize(&profile->costs, 1))
+        return error_no_memory();
+    return profile_error(profile);
+}
+
+void profile_deinit(struct profile *profile)
+{
+    interner_deinit(&profile->strings);
+    interner_deinit(&profile->modules);
+    interner_deinit(&profile->functions);
+    interner_deinit(&profile->frames);
+    interner_deinit(&profile->processes);
+    interner_deinit(&profile->threads);
+    interner_deinit(&profile->origins);
+    interner_deinit(&profile->tags);
+    tree_deinit(&profile->stacks);
+    tree_deinit(&profile->tag_sets);
+    tree_deinit(&profile->totals);
+    vector_deinit(&profile->costs);
+    timeline_deinit(&profile->timeline);
+    vector_deinit(&profile->sightings);
+}
+
+struct error *profile_error(const struct profile *profile)
+{
+    bool failed = profile->failed || profile->stacks.failed || profile->tag_sets.failed ||
+                  profile->totals.failed;
+    return failed ? error_no_memory() : NULL;
+}
+
+uint32_t profile_intern(struct profile *profile, struct interner *table, const void *record,
+                        size_t size)
+{
+    uint32_t id = interner_add(table, record, size);
+    profile->failed |= id == INTERNER_NONE;
+    return id == INTERNER_NONE ? 0 : id;
+}
+
+uint32_t profile_add_text(struct profile *profile, const char *text)
+{
+    return profile_intern(profile, &profile->strings, text, strlen(text));
+}
+
+uint32_t profile_add_marker(struct profile *profile, const char *name)
+{
+    struct profile_function function = {
+        .kind = FUNCTION_MARKER,
+        .name = profile_add_text(profile, name),
+    };
+    struct profile_frame frame = {.function = profile_add(profile, functions, &function)};
+    return profile_add(profile, frames, &frame);
+}
+
+static void add_cost(struct cost *sum, const struct cost *cost)
+{
+    sum->snapshots += cost->snapshots;
+    sum->cpu_ns += cost->cpu_ns;
+    sum->wall_ns += cost->wall_ns;
+    sum->native_ns += cost->native_ns;
+    sum->waiting_ns += cost->waiting_ns;
+}
+
+struct error *profile_add_cost(struct profile *profile, uint32_t stack, uint32_t origin,
+                               bool is_base, const struct cost *cost)
+{
+    uint32_t total = tree_child(&profile->totals, stack, origin);
+    if (total >= profile->costs.count && !vector_resize(&profile->costs, total + 1))
+        return error_no_memory();
+    add_cost(&profile->costs.items[total], cost);
+    struct cost *sum = is_base ? &profile->base_sum : &profile->sum;
+    add_cost(sum, cost);
+    if (sum->cpu_ns > INT64_MAX || sum->wall_ns > INT64_MAX)
+        return error_new("the samples add up to over 292 years, which no format holds");
+    return NULL;
+}
+
+#define DEFINE_GETTER(record, table)                                        \
+    struct record record(const struct profile *profile, uint32_t id)        \
+    {                                                                       \
+        struct record result;                                               \
+        memcpy(&result, interner_get(&profile->table, id), sizeof(result)); \
+        return result;                                                      \
+    }
+
+DEFINE_GETTER(profile_module, modules)
+DEFINE_GETTER(profile_function, functions)
+DEFINE_GETTER(profile_frame, frames)
+DEFINE_GETTER(profile_process, processes)
+DEFINE_GETTER(profile_thread, threads)
+DEFINE_GETTER(profile_origin, origins)
+DEFINE_GETTER(profile_tag, tags)
+
+struct profile_total profile_total(const struct profile *profile, size_t position)
+{
+    struct tree_node key = profile->totals.nodes.items[position + 1];
+    return (struct profile_total){
+        .stack = key.parent,
+        .origin = profile_origin(profile, key.item),
+        .cost = &profile->costs.items[position + 1],
+    };
+}

@@ -1,0 +1,183 @@
+/*
+ * The selected samples of any number of recordings: what every output format is written from.
+ *
+ * Equal things are stored once and named by an id, which is how recordings merge. Id 0 of each kind
+ * is the zeroed one, and stands for "none". All text is printable UTF-8. Running out of memory
+ * makes additions yield id 0, and shows in profile_error, so one check at the end is enough.
+ */
+#pragma once
+
+#include "formats/base/interner.h"
+#include "formats/index/reader.h"
+#include "formats/profile/timeline.h"
+#include "formats/profile/tree.h"
+
+/* Which time counts. */
+enum profile_mode {
+    MODE_CPU,
+    MODE_WALL,
+    MODE_GIL, /* The wall time of the samples that hold the GIL. */
+};
+
+/* These records are compared as bytes, so they have no padding. Text is ids of strings. */
+
+struct profile_module {
+    uint64_t start_address;
+    uint64_t end_address;
+    uint64_t file_offset;
+    uint32_t path;
+    uint32_t build_id;
+};
+
+struct profile_function {
+    uint32_t kind; /* enum function_kind. The frames of threads and processes are markers. */
+    uint32_t name;
+    uint32_t system_name;
+    uint32_t file;
+    uint32_t first_line;
+    uint32_t module;
+};
+
+struct profile_frame {
+    uint64_t address; /* In the module's own addresses. */
+    uint32_t function;
+    uint32_t file;
+    uint32_t line;
+    uint32_t is_inlined; /* Into the frame before it on the stack. */
+};
+
+struct profile_process {
+    uint32_t host;
+    uint32_t pid;
+    uint32_t command;
+    uint32_t python_version;
+};
+
+struct profile_thread {
+    uint32_t process;
+    uint32_t tid;
+    uint32_t name;
+};
+
+/* What keeps samples with the same stack apart. Only what the output shows is filled in. */
+struct profile_origin {
+    uint32_t is_base; /* From the earlier side of a comparison. */
+    uint32_t host;
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t thread_name;
+    uint32_t tag_set; /* A node of `tag_sets`. */
+};
+
+struct profile_tag {
+    uint32_t key;
+    uint32_t value;
+};
+
+struct cost {
+    uint64_t snapshots; /* Really taken, of running threads. */
+    uint64_t cpu_ns;
+    uint64_t wall_ns;
+    uint64_t native_ns;  /* The part of the mode's time that was spent running native code. */
+    uint64_t waiting_ns; /* The part of wall_ns that was not spent running. */
+};
+
+/* The last that was seen of a thread. */
+struct sighting {
+    uint32_t stack; /* TREE_ROOT if it was never seen. */
+    uint32_t state; /* Bits of enum sample_state. */
+    int64_t time_ns;
+};
+
+struct profile {
+    enum profile_mode mode;
+    bool has_base;
+    size_t recording_count; /* This and the next four leave out the base. */
+    uint32_t command;       /* Of the first recording. */
+    int64_t start_unix_ns;  /* What other times count from. */
+    int64_t from_ns;        /* The span that was selected. */
+    int64_t until_ns;
+    uint64_t period_ns; /* The shortest of the recordings'. */
+    uint32_t main_module;
+    uint32_t truncation_frame; /* The marker for frames that a writer has to leave out. */
+
+    struct interner strings;
+    struct interner modules;
+    struct interner functions;
+    struct interner frames;
+    struct interner processes;
+    struct interner threads;
+    struct interner origins;
+    struct interner tags;
+    struct tree stacks;   /* Of frames, outermost first. */
+    struct tree tag_sets; /* Of tags. */
+
+    /* Each distinct stack and origin from 1 on: a child of the stack's id, whose item is the
+     * origin. */
+    struct tree totals;
+    VECTOR(struct cost) costs; /* By total. */
+    struct cost sum;
+    struct cost base_sum;
+
+    /* Filled only for the formats that need them. */
+    struct timeline timeline;
+    VECTOR(struct sighting) sightings; /* By thread. Later threads were never seen. */
+
+    bool failed;
+};
+
+/* Call profile_deinit even if this fails. */
+MUST_USE struct error *profile_init(struct profile *profile, enum profile_mode mode);
+void profile_deinit(struct profile *profile);
+#define AUTO_PROFILE CLEANUP(profile_deinit)
+
+MUST_USE struct error *profile_error(const struct profile *profile);
+
+/* The id of a record in one of the profile's interners. */
+uint32_t profile_intern(struct profile *profile, struct interner *table, const void *record,
+                        size_t size);
+#define profile_add(profile, table, record) \
+    profile_intern(profile, &(profile)->table, record, sizeof(*(record)))
+
+uint32_t profile_add_text(struct profile *profile, const char *text);
+
+/* The frame of a function that is only a name. */
+uint32_t profile_add_marker(struct profile *profile, const char *name);
+
+/* Fails if the profile's time no longer fits in 63 bits. */
+MUST_USE struct error *profile_add_cost(struct profile *profile, uint32_t stack, uint32_t origin,
+                                        bool is_base, const struct cost *cost);
+
+/* Borrowed until text is next added. */
+static inline const char *profile_text(const struct profile *profile, uint32_t id)
+{
+    return interner_get(&profile->strings, id);
+}
+
+struct profile_module profile_module(const struct profile *profile, uint32_t id);
+struct profile_function profile_function(const struct profile *profile, uint32_t id);
+struct profile_frame profile_frame(const struct profile *profile, uint32_t id);
+struct profile_process profile_process(const struct profile *profile, uint32_t id);
+struct profile_thread profile_thread(const struct profile *profile, uint32_t id);
+struct profile_origin profile_origin(const struct profile *profile, uint32_t id);
+struct profile_tag profile_tag(const struct profile *profile, uint32_t id);
+
+struct profile_total {
+    uint32_t stack;
+    struct profile_origin origin;
+    const struct cost *cost;
+};
+
+static inline size_t profile_total_count(const struct profile *profile)
+{
+    return profile->costs.count - 1;
+}
+
+/* `position` counts from 0, in order of first appearance. */
+struct profile_total profile_total(const struct profile *profile, size_t position);
+
+/* The time that the mode counts. */
+static inline uint64_t profile_time(const struct profile *profile, const struct cost *cost)
+{
+    return profile->mode == MODE_CPU ? cost->cpu_ns : cost->wall_ns;
+}
