@@ -1,5 +1,6 @@
 #include "recorder/linux/remainder.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 #include <sys/uio.h>
 #include <sys/xattr.h>
 
+#include "formats/base/file.h"
 #include "recorder/linux/procfs.h"
 
 /* No call moves more than this: MAX_RW_COUNT in the kernel. */
@@ -19,17 +21,39 @@ enum descriptor_kind {
     DESCRIPTOR_OTHER, /* Or one that does not block. */
     DESCRIPTOR_FILE,
     DESCRIPTOR_PIPE,
-    DESCRIPTOR_DEVICE,
+    DESCRIPTOR_TERMINAL,
     DESCRIPTOR_ENDLESS, /* /dev/zero, /dev/full, /dev/random, /dev/urandom */
     DESCRIPTOR_STREAM,
     DESCRIPTOR_DATAGRAMS,
+    DESCRIPTOR_SOCKET, /* One of those two. */
 };
 
-static bool is_stream_socket(const char *path)
+#define PROTOCOL_ATTRIBUTE "system.sockprotoname"
+
+/* Before Linux 5.15, every type of local socket goes by the name "UNIX". */
+static bool local_streams_have_own_name(void)
+{
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return fgetxattr(fd, PROTOCOL_ATTRIBUTE, NULL, 0) > (ssize_t)sizeof("UNIX");
+}
+
+static enum descriptor_kind examine_socket(const char *path)
 {
     char protocol[32] = "";
-    getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1);
-    return strstr(protocol, "TCP") || strstr(protocol, "STREAM");
+    if (getxattr(path, PROTOCOL_ATTRIBUTE, protocol, sizeof(protocol) - 1) < 0)
+        return DESCRIPTOR_SOCKET;
+    if (strstr(protocol, "TCP") || strstr(protocol, "STREAM"))
+        return DESCRIPTOR_STREAM;
+    return strcmp(protocol, "UNIX") != 0 || local_streams_have_own_name() ? DESCRIPTOR_DATAGRAMS
+                                                                          : DESCRIPTOR_SOCKET;
+}
+
+/* To other devices a write may be a command, and its remainder another one. */
+static bool is_terminal(unsigned driver)
+{
+    /* Pseudo-terminals old and new, consoles, and serial ports. */
+    return (driver >= 2 && driver <= 5) || (driver >= 136 && driver <= 143) || driver == 166 ||
+           driver == 188 || driver == 204 || driver == 229;
 }
 
 static bool is_endless(dev_t device)
@@ -58,10 +82,11 @@ static enum descriptor_kind examine(os_tid tid, uint64_t fd)
     if (!procfs_read(tid, name, info, sizeof(info)) || procfs_number(info, "flags", 8) & O_NONBLOCK)
         return DESCRIPTOR_OTHER;
     if (S_ISSOCK(status.stx_mode))
-        return is_stream_socket(path) ? DESCRIPTOR_STREAM : DESCRIPTOR_DATAGRAMS;
+        return examine_socket(path);
     if (S_ISFIFO(status.stx_mode))
         return DESCRIPTOR_PIPE;
-    return S_ISCHR(status.stx_mode) ? DESCRIPTOR_DEVICE : DESCRIPTOR_OTHER;
+    return S_ISCHR(status.stx_mode) && is_terminal(status.stx_rdev_major) ? DESCRIPTOR_TERMINAL
+                                                                          : DESCRIPTOR_OTHER;
 }
 
 static bool read_memory(os_tid tid, uint64_t address, void *into, size_t size)
@@ -96,7 +121,7 @@ static bool add_message(struct remainder *remainder, os_tid tid, uint64_t addres
 /* Steps over `count` items, and then over empty pieces. */
 static void skip(struct remainder *remainder, uint64_t count)
 {
-    remainder->done += count;
+    remainder->result += (int64_t)count;
     for (; remainder->next_piece < remainder->pieces.count; remainder->next_piece++) {
         struct remainder_piece *piece = &remainder->pieces.items[remainder->next_piece];
         uint64_t step = MIN_OF(count, piece->count);
@@ -114,6 +139,7 @@ static bool add_pieces(struct remainder *remainder, os_tid tid, const struct sys
     const uint64_t *argument = call->arguments;
     switch (call->number) {
     case SYS_sendmmsg:
+    case SYS_recvmmsg:
         remainder->item_size = sizeof(struct mmsghdr);
         return add_buffer(remainder, argument[1], MIN_OF((uint32_t)argument[2], IOV_MAX));
     case SYS_read:
@@ -155,20 +181,30 @@ static bool use_call(struct remainder *remainder, long number, uint64_t flags)
 
 static bool choose_send(struct remainder *remainder, enum descriptor_kind kind, uint64_t flags)
 {
-    if (kind == DESCRIPTOR_PIPE || kind == DESCRIPTOR_DEVICE || kind == DESCRIPTOR_ENDLESS)
+    if (kind == DESCRIPTOR_PIPE || kind == DESCRIPTOR_TERMINAL || kind == DESCRIPTOR_ENDLESS)
         return use_call(remainder, SYS_write, 0);
     /* A send that has moved some data raises no SIGPIPE, so neither may its remainder. */
-    return kind == DESCRIPTOR_STREAM &&
+    return (kind == DESCRIPTOR_STREAM || kind == DESCRIPTOR_SOCKET) &&
            !(flags & (MSG_DONTWAIT | MSG_OOB | MSG_ZEROCOPY | MSG_FASTOPEN)) &&
            use_call(remainder, SYS_sendto, flags | MSG_NOSIGNAL);
 }
 
 static bool choose_receive(struct remainder *remainder, os_tid tid, uint64_t flags)
 {
-    return (flags & (MSG_WAITALL | MSG_DONTWAIT | MSG_PEEK | MSG_OOB | MSG_ERRQUEUE)) ==
-               MSG_WAITALL &&
+    remainder->repeats = flags & MSG_PEEK;
+    return (flags & (MSG_WAITALL | MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE)) == MSG_WAITALL &&
            examine(tid, remainder->call.arguments[0]) == DESCRIPTOR_STREAM &&
-           use_call(remainder, SYS_recvfrom, flags);
+           (remainder->repeats || use_call(remainder, SYS_recvfrom, flags));
+}
+
+/* The kernel leaves the interruption behind as the socket's error. The remainder takes that away.
+ */
+static bool awaits_more_messages(os_tid tid, const uint64_t *argument)
+{
+    struct timespec left = {.tv_sec = 1};
+    return !(argument[3] & (MSG_DONTWAIT | MSG_WAITFORONE | MSG_OOB | MSG_ERRQUEUE)) &&
+           (!argument[4] || read_memory(tid, argument[4], &left, sizeof(left))) &&
+           (left.tv_sec || left.tv_nsec) && examine(tid, argument[0]) != DESCRIPTOR_OTHER;
 }
 
 /* False if the short count is the proper answer. */
@@ -190,9 +226,11 @@ static bool choose_call(struct remainder *remainder, os_tid tid, const struct sy
         return choose_receive(remainder, tid, argument[2]);
     case SYS_sendmmsg:
         return !(argument[3] & MSG_DONTWAIT) && examine(tid, argument[0]) == DESCRIPTOR_DATAGRAMS;
+    case SYS_recvmmsg:
+        return awaits_more_messages(tid, argument);
     case SYS_sendfile: {
         enum descriptor_kind kind = examine(tid, argument[0]);
-        return kind == DESCRIPTOR_STREAM || kind == DESCRIPTOR_FILE;
+        return kind == DESCRIPTOR_STREAM || kind == DESCRIPTOR_SOCKET || kind == DESCRIPTOR_FILE;
     }
     case SYS_getrandom:
     case SYS_copy_file_range:
@@ -203,32 +241,38 @@ static bool choose_call(struct remainder *remainder, os_tid tid, const struct sy
 }
 
 bool remainder_plan(struct remainder *remainder, os_tid tid, const struct system_call *call,
-                    uint64_t result)
+                    int64_t result)
 {
     remainder_deinit(remainder);
     *remainder = (struct remainder){
         .call = *call, .address_argument = 1, .count_argument = 2, .item_size = 1};
-    if (!add_pieces(remainder, tid, call))
+    /* Restarted, connect would report a time-out otherwise, and fallocate might never finish. */
+    if (result == -EINTR && (call->number == SYS_connect || call->number == SYS_fallocate)) {
+        remainder->result = result;
+        remainder->repeats = true;
+        return true;
+    }
+    if (result <= 0 || !add_pieces(remainder, tid, call))
         return false;
-    skip(remainder, result);
+    skip(remainder, (uint64_t)result);
     struct system_call next;
     return remainder_next_call(remainder, &next) && choose_call(remainder, tid, call);
 }
 
 static uint64_t next_count(const struct remainder *remainder)
 {
-    if (remainder->next_piece >= remainder->pieces.count || remainder->done >= MOST_BYTES_PER_CALL)
+    uint64_t done = (uint64_t)remainder->result;
+    if (remainder->next_piece >= remainder->pieces.count || done >= MOST_BYTES_PER_CALL)
         return 0;
-    return MIN_OF(remainder->pieces.items[remainder->next_piece].count,
-                  MOST_BYTES_PER_CALL - remainder->done);
+    return MIN_OF(remainder->pieces.items[remainder->next_piece].count, MOST_BYTES_PER_CALL - done);
 }
 
 bool remainder_next_call(const struct remainder *remainder, struct system_call *call_ret)
 {
     uint64_t count = next_count(remainder);
-    if (count == 0)
-        return false;
     *call_ret = remainder->call;
+    if (remainder->repeats || count == 0)
+        return remainder->repeats;
     call_ret->arguments[remainder->count_argument] = count;
     if (remainder->address_argument >= 0)
         call_ret->arguments[remainder->address_argument] =
@@ -236,10 +280,27 @@ bool remainder_next_call(const struct remainder *remainder, struct system_call *
     return true;
 }
 
-bool remainder_advance(struct remainder *remainder, uint64_t count)
+/* A socket reports these once. Were they kept back, the program's next send would raise SIGPIPE. */
+static bool is_lost_connection(const struct system_call *call, int64_t result)
 {
-    bool is_whole = count == next_count(remainder);
-    skip(remainder, count);
+    return (call->number == SYS_sendto || call->number == SYS_sendfile) &&
+           (result == -ECONNRESET || result == -ECONNABORTED || result == -ETIMEDOUT ||
+            result == -EHOSTUNREACH || result == -ENETUNREACH);
+}
+
+bool remainder_advance(struct remainder *remainder, int64_t result)
+{
+    if (system_call_was_interrupted(result))
+        return false;
+    if (remainder->repeats || is_lost_connection(&remainder->call, result)) {
+        bool is_connecting = remainder->call.number == SYS_connect && result == -EALREADY;
+        remainder->result = is_connecting ? -EINPROGRESS : result;
+        return false;
+    }
+    if (result <= 0)
+        return false;
+    bool is_whole = (uint64_t)result == next_count(remainder);
+    skip(remainder, (uint64_t)result);
     return is_whole;
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -54,6 +55,8 @@ bool system_call_can_restart(const struct system_call *call)
     case SYS_fallocate:
     case SYS_copy_file_range:
         return true;
+    case SYS_ioctl: /* tcdrain */
+        return (uint32_t)call->arguments[1] == TCSBRK && call->arguments[2];
     default:
         return false;
     }

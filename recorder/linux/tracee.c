@@ -17,6 +17,7 @@
 
 #include "recorder/linux/procfs.h"
 
+#define OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC)
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 #define SYSTEM_CALL_INSTRUCTION_SIZE 2
 #define CODE_SEGMENT_64_BIT 0x33
@@ -50,7 +51,7 @@ static int seize_unless_child_reports(os_tid tid)
     if (sigsetjmp(abandoned_seize, 0))
         return EINTR;
     sigprocmask(SIG_UNBLOCK, &child, NULL);
-    int cause = request(PTRACE_SEIZE, tid, PTRACE_O_TRACESYSGOOD) ? 0 : errno;
+    int cause = request(PTRACE_SEIZE, tid, OPTIONS) ? 0 : errno;
     sigprocmask(SIG_BLOCK, &child, NULL);
     return cause;
 }
@@ -61,7 +62,7 @@ int tracee_seize(os_tid tid, bool may_deadlock)
     if (may_deadlock)
         cause = seize_unless_child_reports(tid);
     else
-        cause = request(PTRACE_SEIZE, tid, PTRACE_O_TRACESYSGOOD) ? 0 : errno;
+        cause = request(PTRACE_SEIZE, tid, OPTIONS) ? 0 : errno;
     if (cause && cause != EINTR)
         return cause;
     /* The jump may have come just after a seize that worked. */
@@ -141,7 +142,7 @@ static void detach(struct tracee *tracee, int signal)
 
 static void finish_remainder(struct tracee *tracee, int signal)
 {
-    tracee->registers.rax = tracee->remainder.done;
+    tracee->registers.rax = (uint64_t)tracee->remainder.result;
     request(PTRACE_SETREGS, tracee->tid, (uintptr_t)&tracee->registers);
     detach(tracee, signal);
 }
@@ -178,7 +179,7 @@ static void take_remainder_result(struct tracee *tracee)
     struct user_regs_struct registers = {0};
     request(PTRACE_GETREGS, tracee->tid, (uintptr_t)&registers);
     int64_t result = (int64_t)registers.rax;
-    bool goes_on = result > 0 && remainder_advance(&tracee->remainder, (uint64_t)result);
+    bool goes_on = remainder_advance(&tracee->remainder, result);
     if (!goes_on && (result > 0 || system_call_was_interrupted(result))) {
         /* With no signal at all, a short count comes from a time-out or the other end. */
         struct signal_state signals = read_signal_state(tracee->tid);
@@ -188,6 +189,16 @@ static void take_remainder_result(struct tracee *tracee)
         continue_remainder(tracee);
     else
         finish_remainder(tracee, 0);
+}
+
+os_tid tracee_free_after_exec(os_tid tid, int status)
+{
+    if (status >> 8 != PTRACE_EVENT_EXEC)
+        return 0;
+    unsigned long former_tid = tid;
+    request(PTRACE_GETEVENTMSG, tid, (uintptr_t)&former_tid);
+    request(PTRACE_DETACH, tid, 0);
+    return (os_tid)former_tid;
 }
 
 void tracee_handle_stop(struct tracee *tracee, int status)
@@ -214,15 +225,15 @@ void tracee_release(struct tracee *tracee)
 {
     struct system_call call = call_of(&tracee->registers);
     int64_t result = is_leaving_call(&tracee->registers) ? (int64_t)tracee->registers.rax : 0;
+    if (remainder_plan(&tracee->remainder, tracee->tid, &call, result) &&
+        (!tracee->signal || is_ignored(tracee->tid, tracee->signal))) {
+        continue_remainder(tracee);
+        return;
+    }
     if (result == -EINTR && system_call_can_restart(&call)) {
         /* This turns back into EINTR if one of the program's own handlers runs. */
         tracee->registers.rax = (uint64_t)-KERNEL_ERESTARTNOHAND;
         request(PTRACE_SETREGS, tracee->tid, (uintptr_t)&tracee->registers);
-    } else if (result > 0 &&
-               remainder_plan(&tracee->remainder, tracee->tid, &call, (uint64_t)result) &&
-               (!tracee->signal || is_ignored(tracee->tid, tracee->signal))) {
-        continue_remainder(tracee);
-        return;
     }
     detach(tracee, tracee->signal);
 }

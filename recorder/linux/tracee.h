@@ -34,6 +34,12 @@ int tracee_seize(os_tid tid, bool may_deadlock);
 /* Takes the status of a ptrace stop, as waitpid gives it shifted by 8, and sets the phase. */
 void tracee_handle_stop(struct tracee *tracee, int status);
 
+/*
+ * Call it first for each such status. If the thread stopped in exec, it is now its process's first
+ * and only one: this frees it, and returns the id that it had before. Otherwise it returns 0.
+ */
+os_tid tracee_free_after_exec(os_tid tid, int status);
+
 /* Of one that is held. */
 void tracee_get_registers(const struct tracee *tracee, struct registers *registers_ret);
 bool tracee_is_waiting(const struct tracee *tracee);

@@ -39,6 +39,14 @@ static void open_packets(int ends[2])
     must(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
 }
 
+/* A peek frees no room, so a sender that got far ahead would be stuck behind it for ever. */
+static void open_slow_tcp(int ends[2])
+{
+    open_tcp(ends);
+    must(setsockopt(ends[0], SOL_SOCKET, SO_RCVBUF, &(int){BLOCK}, sizeof(int)));
+    must(setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){DATAGRAM}, sizeof(int)));
+}
+
 static void open_terminal(int ends[2])
 {
     struct termios raw = {0};
@@ -155,7 +163,7 @@ static const struct transfer {
     {"recv_tcp", by_recv, open_tcp, true, NULL},
     {"recvmsg_unix", by_recvmsg, open_unix, true, NULL},
     {"recvmmsg", by_recvmmsg, open_packets, true, NULL},
-    {"peek_tcp", by_peeking, open_tcp, true, NULL},
+    {"peek_tcp", by_peeking, open_slow_tcp, true, NULL},
     {"read_zero", by_read, NULL, false, "/dev/zero"},
     {"readv_urandom", by_readv, NULL, false, "/dev/urandom"},
     {"getrandom", by_getrandom, NULL, false, "/dev/null"},
