@@ -39,12 +39,12 @@ static void note_descriptor(void *context, uint32_t fd)
         (void)vector_append(&closing->fds, (int)fd);
 }
 
-void link_close_descriptors(int keep, bool only_inherited)
+void link_close_descriptors(int keep, unsigned kinds)
 {
     struct closing closing = {0};
     procfs_list("/proc/self/fd", note_descriptor, &closing);
     vector_for_each (fd, &closing.fds) {
-        if (*fd != keep && !(only_inherited && fcntl(*fd, F_GETFD) != 0))
+        if (*fd != keep && kinds & (fcntl(*fd, F_GETFD) == 0 ? LINK_INHERITED : LINK_OWN))
             close(*fd);
     }
     vector_deinit(&closing.fds);
@@ -69,6 +69,8 @@ static _Noreturn void become_sampler(struct os_link *link)
     prctl(PR_SET_NAME, "rawprof-sampler");
     prctl(PR_SET_PDEATHSIG, LINK_WAKE_SIGNAL);
     link->sampler_pid = getpid();
+    /* It may outlive the writer, and a reader of the output must not wait for it. */
+    link_close_descriptors(link->wake_fd, LINK_OWN);
     link->options.run_sampler(link, link->options.context);
     _exit(0);
 }
@@ -149,7 +151,7 @@ void os_link_release_inherited(struct os_link *link)
 {
     if (!link->options.wraps_command)
         return;
-    link_close_descriptors(-1, true);
+    link_close_descriptors(-1, LINK_INHERITED);
     link_discard_stream(STDIN_FILENO);
     if (!link->options.output_is_data)
         link_discard_stream(STDOUT_FILENO);

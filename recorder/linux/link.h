@@ -33,8 +33,14 @@ struct os_link {
     struct relay *relay; /* The writer's. */
 };
 
-/* Closes each descriptor above standard error but `keep`, or only those that exec would pass on. */
-void link_close_descriptors(int keep, bool only_inherited);
+/* Kinds of descriptor: those that exec would pass on, and the others. */
+enum {
+    LINK_INHERITED = 1,
+    LINK_OWN = 2,
+};
+
+/* Closes each descriptor of these kinds above standard error, but `keep`. */
+void link_close_descriptors(int keep, unsigned kinds);
 
 /* Points a standard stream at /dev/null. */
 void link_discard_stream(int fd);

@@ -46,16 +46,6 @@ static uint64_t auxiliary_value(const struct buffer *auxv, uint64_t wanted)
     return 0;
 }
 
-static uint64_t read_first_stack_top(os_tid tid)
-{
-    /* The second field is the name in brackets, which may hold anything. */
-    char text[1024];
-    const char *at = procfs_read(tid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
-    for (int field = 2; at && field < START_STACK_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
-}
-
 static void read_command(os_tid tid, struct buffer *command)
 {
     buffer_clear(command);
@@ -101,7 +91,7 @@ struct error *os_process_read_image(struct os_process *process, struct os_image 
     const char *ids = procfs_field(status, "NSpid");
     process->in_other_namespace = ids[strcspn(ids, "\t\n")] == '\t';
     process->entry = auxiliary_value(&auxv, AT_ENTRY);
-    process->first_stack_top = read_first_stack_top(tid);
+    process->first_stack_top = procfs_stat_number(tid, START_STACK_FIELD);
     *ready_ret = process->first_stack_top != 0;
     return NULL;
 }

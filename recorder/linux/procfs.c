@@ -64,6 +64,16 @@ uint64_t procfs_number(const char *status, const char *key, int base)
     return strtoull(procfs_field(status, key), NULL, base);
 }
 
+uint64_t procfs_stat_number(os_tid tid, int wanted)
+{
+    /* The second field is the name in brackets, which may hold anything. */
+    char text[1024];
+    const char *at = procfs_read(tid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
+    for (int field = 2; at && field < wanted; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
 os_tid procfs_own_id(const char *status, os_tid otherwise)
 {
     char *rest;

@@ -23,6 +23,9 @@ MUST_USE bool procfs_read_long(os_tid id, const char *name, size_t most, struct 
 const char *procfs_field(const char *status, const char *key);
 uint64_t procfs_number(const char *status, const char *key, int base);
 
+/* A field of the stat file, counted from 1 as in proc(5); 0 on failure. */
+uint64_t procfs_stat_number(os_tid tid, int wanted);
+
 /* The innermost of the ids in the NSpid line, or `otherwise`. */
 os_tid procfs_own_id(const char *status, os_tid otherwise);
 

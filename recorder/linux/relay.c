@@ -22,6 +22,9 @@
 /* Service managers signal the processes of a unit one after another. */
 #define BYSTANDER_PATIENCE_NS (5 * NS_PER_MS)
 
+/* A request to end that comes this long after the first means that the output is stuck. */
+#define END_PATIENCE_NS NS_PER_S
+
 struct relay {
     struct os_link *link;
     pid_t bystander_pid;
@@ -30,6 +33,7 @@ struct relay {
     int signal_fd;
     pthread_t thread;
     bool is_started;
+    uint64_t first_request_ns;
 };
 
 static sigset_t set_of(int signal)
@@ -64,7 +68,7 @@ void relay_take_default_action(int signal)
 static _Noreturn void stand_by(int talk_fd)
 {
     prctl(PR_SET_NAME, "rawprof-signals");
-    link_close_descriptors(talk_fd, false);
+    link_close_descriptors(talk_fd, LINK_INHERITED | LINK_OWN);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         close(fd);
     for (uint8_t signal; read(talk_fd, &signal, 1) == 1;) {
@@ -74,11 +78,23 @@ static _Noreturn void stand_by(int talk_fd)
     _exit(0);
 }
 
-static bool bystander_got(struct relay *relay, int signal)
+static bool ask_bystander(struct relay *relay, int signal)
 {
     uint8_t byte = (uint8_t)signal;
     return send(relay->talk_fd, &byte, 1, MSG_NOSIGNAL) == 1 &&
            read(relay->talk_fd, &byte, 1) == 1 && byte;
+}
+
+static bool bystander_got(struct relay *relay, int signal)
+{
+    /* The group was sent SIGSTOP, and then only rec was continued. */
+    siginfo_t report = {0};
+    if (waitid(P_PID, (id_t)relay->bystander_pid, &report, WSTOPPED | WNOHANG) == 0 &&
+        report.si_pid) {
+        kill(relay->bystander_pid, SIGCONT);
+        ask_bystander(relay, SIGCONT);
+    }
+    return ask_bystander(relay, signal);
 }
 
 /* The shell must see the job stop when the command does. */
@@ -93,19 +109,28 @@ static void stop_like_command(struct relay *relay, int signal)
         take_pending(signal, 0);
 }
 
+static bool asks_to_stop(int signal)
+{
+    return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+/* In rec's place at the head of the job, a command that starts its own group would not have left.
+ */
+static void pass_to_new_group(pid_t command, int signal)
+{
+    if (command > 0 && getpgrp() == getpid() && getpgid(command) == command)
+        kill(-command, signal);
+}
+
 static void pass_on(struct relay *relay, const struct signalfd_siginfo *info)
 {
     struct link_shared *shared = relay->link->shared;
     int signal = (int)info->ssi_signo;
-    if ((pid_t)info->ssi_pid == relay->link->sampler_pid) {
-        if (signal != SIGCONT)
-            stop_like_command(relay, signal);
-        return;
-    }
     if (bystander_got(relay, signal)) {
         /* timeout(1) signals its child and then the group, and the two would have merged. */
-        if (signal < SIGRTMIN && signal != SIGTSTP && signal != SIGTTIN && signal != SIGTTOU)
+        if (signal < SIGRTMIN && !asks_to_stop(signal))
             take_pending(signal, 0);
+        pass_to_new_group(shared->command_pid, signal);
         return;
     }
     while (shared->command_pid == 0 && !shared->end_requested)
@@ -115,6 +140,26 @@ static void pass_on(struct relay *relay, const struct signalfd_siginfo *info)
         sigqueue(command, signal, (union sigval){.sival_ptr = (void *)(uintptr_t)info->ssi_ptr});
     else if (command > 0)
         kill(command, signal);
+}
+
+static void take_signal_for_command(struct relay *relay, const struct signalfd_siginfo *info)
+{
+    int signal = (int)info->ssi_signo;
+    bool is_own_limit = signal == SIGXCPU && info->ssi_code == SI_KERNEL;
+    if ((pid_t)info->ssi_pid != relay->link->sampler_pid && !is_own_limit)
+        pass_on(relay, info);
+    /* The sampler's word that the command has stopped may have merged with the terminal's. */
+    if (asks_to_stop(signal) && relay->link->shared->command_is_stopped)
+        stop_like_command(relay, signal);
+}
+
+static void request_end(struct relay *relay, int signal)
+{
+    if (!relay->first_request_ns)
+        relay->first_request_ns = os_now_ns();
+    else if (os_now_ns() - relay->first_request_ns > END_PATIENCE_NS)
+        relay_take_default_action(signal);
+    os_link_request_end(relay->link);
 }
 
 static bool asks_to_end(int signal)
@@ -130,14 +175,14 @@ static void take_signal(struct relay *relay)
         return;
     int signal = (int)info.ssi_signo;
     if (link->options.wraps_command && link->shared->command_pid >= 0) {
-        pass_on(relay, &info);
+        take_signal_for_command(relay, &info);
     } else if (signal == SIGTSTP && !link->options.wraps_command) {
         relay_take_default_action(signal);
     } else if (asks_to_end(signal)) {
         struct sigaction action;
         sigaction(signal, NULL, &action);
         if (signal != SIGHUP || action.sa_handler != SIG_IGN) /* As under nohup. */
-            os_link_request_end(link);
+            request_end(relay, signal);
     }
 }
 

@@ -4,12 +4,21 @@
 #include <sys/syscall.h>
 
 #include "formats/base/cursor.h"
+#include "formats/base/duration.h"
 #include "recorder/linux/refusal.h"
 #include "recorder/linux/tracker.h"
 
 /* How far above a sleeper's stack pointer its thread control block is looked for. */
 #define CONTROL_BLOCK_SEARCH (8U << 20)
 #define CONTROL_BLOCK_ALIGNMENT 64U
+
+/* A thread that has had this much CPU time since it woke has left the call that it slept in. */
+#define WAY_OUT_NS (20 * NS_PER_US)
+
+/* As a rule a child has called exec, or asked to be traced, before it has used this much. */
+#define INFANCY_NS (2 * NS_PER_MS)
+#define FLAGS_FIELD 9
+#define FLAG_FORKED_WITHOUT_EXEC 0x40U
 
 struct os_thread *os_thread_open(struct os_process *process, os_tid tid, void *owner)
 {
@@ -100,8 +109,39 @@ static bool has_ended(const struct os_thread *thread)
     return state == 'Z' || state == 'X';
 }
 
-static enum os_activity read_activity(struct os_thread *thread, struct registers *registers)
+static void note_in_call(struct os_thread *thread, const struct os_look *look, uint64_t dispatches)
 {
+    thread->may_be_in_call = true;
+    thread->dispatches_in_call = dispatches;
+    thread->cpu_ns_in_call = look->cpu_ns;
+}
+
+/*
+ * A stop that finds it there would start again a time-out that has just run out. And stops that
+ * follow each other faster than it gets a core would keep it from ever going on.
+ */
+static bool is_still_in_call(struct os_thread *thread, const struct os_look *look)
+{
+    /* The time of a thread that is on a core lags, but that of one that lost its core is exact. */
+    uint64_t used_ns = look->cpu_ns - thread->cpu_ns_in_call;
+    thread->may_be_in_call &= used_ns < WAY_OUT_NS;
+    return thread->may_be_in_call && (used_ns || thread->dispatches == thread->dispatches_in_call);
+}
+
+/* While it is traced, exec would grant it no privileges, and PTRACE_TRACEME would fail. */
+static bool is_fresh_from_fork(struct os_thread *thread, const struct os_look *look)
+{
+    if (thread->has_left_fork || thread->tid != thread->process->pid || look->cpu_ns >= INFANCY_NS)
+        return false;
+    thread->has_left_fork =
+        !(procfs_stat_number(thread->tid, FLAGS_FIELD) & FLAG_FORKED_WITHOUT_EXEC);
+    return !thread->has_left_fork;
+}
+
+static enum os_activity read_activity(struct os_thread *thread, struct os_look *look)
+{
+    struct registers *registers = &look->registers;
+
     /* A short count might then be a real time-out, which a remainder would double. */
     bool was_in_transfer = thread->was_in_transfer;
     thread->was_in_transfer = false;
@@ -111,13 +151,17 @@ static enum os_activity read_activity(struct os_thread *thread, struct registers
     if (!read_file(thread, &thread->syscall, "syscall", text, sizeof(text)))
         return has_ended(thread) ? OS_GONE : OS_RUNNING;
     if (text[0] == 'r')
-        return was_in_transfer ? OS_DELICATE : OS_RUNNING;
+        return was_in_transfer || is_still_in_call(thread, look) || is_fresh_from_fork(thread, look)
+                   ? OS_DELICATE
+                   : OS_RUNNING;
 
     struct system_call call = {0};
     parse_sleeper(text, &call, registers);
     if (!registers->values[REGISTER_PC] || call.number == SYS_exit || call.number == SYS_exit_group)
         return has_ended(thread) ? OS_GONE : OS_DELICATE;
     thread->was_in_transfer = system_call_blocks_midway(&call);
+    if (system_call_can_restart(&call))
+        note_in_call(thread, look, thread->dispatches);
     return OS_ASLEEP;
 }
 
@@ -134,7 +178,7 @@ void os_thread_look(struct os_thread *thread, struct os_look *look_ret)
         return;
     thread->dispatches = dispatches;
     thread->is_parked = false;
-    look_ret->activity = read_activity(thread, &look_ret->registers);
+    look_ret->activity = read_activity(thread, look_ret);
     if (look_ret->activity != OS_GONE)
         thread->process->living_tid = thread->tid;
 
@@ -168,6 +212,15 @@ static bool traces_sibling(const struct os_tracker *tracker, os_pid pid)
     return false;
 }
 
+static int seize(struct os_tracker *tracker, const struct os_thread *thread)
+{
+    os_pid pid = thread->process->pid;
+    int cause;
+    while ((cause = tracee_seize(thread->tid, traces_sibling(tracker, pid))) == EINTR)
+        tracker_collect(tracker);
+    return cause;
+}
+
 struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
 {
     struct os_tracker *tracker = thread->process->tracker;
@@ -176,9 +229,10 @@ struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
     if (tracker_find_tracee(tracker, thread->tid) ||
         !vector_reserve(&tracker->tracees, tracker->tracees.count + 1))
         return NULL;
-    int cause;
-    while ((cause = tracee_seize(thread->tid, traces_sibling(tracker, pid))) == EINTR)
-        tracker_collect(tracker);
+    int cause = seize(tracker, thread);
+    /* The first thread may just have died in another's exec, which has taken over its id. */
+    if (cause == EPERM && thread->tid == pid)
+        cause = seize(tracker, thread);
     if (cause)
         return cause == ESRCH || has_ended(thread) ? NULL : refusal_diagnose(pid, thread->tid);
     tracker->last_asked = thread->tid;
@@ -192,8 +246,13 @@ void os_thread_release(struct os_thread *thread)
 {
     struct os_tracker *tracker = thread->process->tracker;
     struct tracee *tracee = tracker_find_tracee(tracker, thread->tid);
-    if (tracee && tracee->phase == TRACEE_HELD)
-        tracker_release(tracker, tracee);
+    if (!tracee || tracee->phase != TRACEE_HELD)
+        return;
+    struct os_look look;
+    uint64_t dispatches;
+    if (read_schedstat(thread, &look, &dispatches))
+        note_in_call(thread, &look, dispatches);
+    tracker_release(tracker, tracee);
 }
 
 /* C libraries put a thread's control block above its stack, and it starts with its own address. */

@@ -51,7 +51,7 @@ static void ask_for_prompt_scheduling(void)
 static void settle_in(struct os_tracker *tracker, os_pid pid)
 {
     setsid();
-    link_close_descriptors(-1, true);
+    link_close_descriptors(-1, LINK_INHERITED);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         link_discard_stream(fd);
     ask_for_prompt_scheduling();
@@ -152,6 +152,13 @@ static void forget(struct os_tracker *tracker, struct tracee *tracee)
     *tracee = tracker->tracees.items[--tracker->tracees.count];
 }
 
+static void forget_id(struct os_tracker *tracker, os_tid tid)
+{
+    struct tracee *tracee = tracker_find_tracee(tracker, tid);
+    if (tracee)
+        forget(tracker, tracee);
+}
+
 void tracker_release(struct os_tracker *tracker, struct tracee *tracee)
 {
     tracee_release(tracee);
@@ -161,9 +168,15 @@ void tracker_release(struct os_tracker *tracker, struct tracee *tracee)
 
 static void take_stop(struct os_tracker *tracker, os_tid tid, int status)
 {
+    os_tid former_tid = tracee_free_after_exec(tid, status);
+    if (former_tid) {
+        forget_id(tracker, former_tid);
+        forget_id(tracker, tid);
+        return;
+    }
     struct tracee *tracee = tracker_find_tracee(tracker, tid);
     if (!tracee) {
-        /* A thread that calls exec takes over its process's id. */
+        /* It was seized at the end of its exec, under the id that it had before. */
         struct tracee renamed = {.tid = tid};
         tracee_handle_stop(&renamed, status);
         tracee_release(&renamed);
@@ -183,9 +196,7 @@ static uint64_t ns_of(struct timeval time)
 
 static void take_end(struct os_tracker *tracker, const siginfo_t *report)
 {
-    struct tracee *tracee = tracker_find_tracee(tracker, (os_tid)report->si_pid);
-    if (tracee)
-        forget(tracker, tracee);
+    forget_id(tracker, (os_tid)report->si_pid);
     if (report->si_pid != tracker->command_pid || tracker->command_ended)
         return;
     struct rusage usage;

@@ -44,6 +44,13 @@ struct os_thread {
     uint64_t dispatches; /* How often it was put on a core, as of the last look. */
     bool is_parked;      /* It was then asleep, so it cannot run without another dispatch. */
     bool was_in_transfer;
+    bool has_left_fork; /* It is known not to be a child on its way to exec. */
+
+    /* Its counters when it was last in a stop, or asleep in a call that a stop would prolong. */
+    bool may_be_in_call;
+    uint64_t dispatches_in_call;
+    uint64_t cpu_ns_in_call;
+
     uint64_t thread_pointer; /* 0 if unknown. */
 };
 

@@ -1,0 +1,198 @@
+"""At 5000 Hz a program's system calls, signals and children work as they do bare."""
+
+import os
+import random
+import signal
+import time
+from pathlib import Path
+from subprocess import PIPE
+
+import pytest
+
+from harness import WORKLOADS, wait_until
+
+HARM = WORKLOADS / "harm"
+RATE = 5000
+UNHARMED = "short 0 eintr 0 wrong_sums 0 bad_blocks 0\n"
+
+
+@pytest.fixture(scope="module")
+def build(module_workspace):
+    programs = {}
+
+    def build_once(name):
+        if name not in programs:
+            compiler = "g++" if name.endswith(".cc") else "cc"
+            programs[name] = module_workspace.compile(
+                HARM / name, "-pthread", "-lutil", compiler=compiler
+            )
+        return programs[name]
+
+    return build_once
+
+
+def run_sampled(workspace, *command):
+    recording = workspace.record(*command, rate=RATE)
+    assert "cannot record" not in recording.summary
+    assert "rec: 0 samples" not in recording.summary
+    return recording.stdout
+
+
+def table(text):
+    return {name: [int(n) for n in rest] for name, *rest in map(str.split, text.splitlines())}
+
+
+def faulty(rows, columns=None):
+    return {name: row for name, row in rows.items() if any(row[:columns])}
+
+
+def rec(capture, *words):
+    return ("rec", "-r", RATE, "--capture", capture, *words)
+
+
+def say(process, line=""):
+    process.stdin.write(f"{line}\n")
+    process.stdin.flush()
+    return process.stdout.readline()
+
+
+def children(pid):
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def sampler_of(recorder):
+    def find():
+        names = {Path(f"/proc/{pid}/comm").read_text(): pid for pid in children(recorder.pid)}
+        return names.get("rawprof-sampler\n")
+
+    return wait_until(find, "the sampler")
+
+
+def is_traced(pid):
+    return "TracerPid:\t0\n" not in Path(f"/proc/{pid}/status").read_text()
+
+
+def test_waits_neither_fail_nor_end_early(workspace, capture, user, build):
+    rows = table(run_sampled(workspace, build("waits.c"), 20, 1))
+    assert len(rows) == 16
+    assert faulty(rows, columns=2) == {}
+
+
+def test_transfers_are_whole(workspace, capture, user, build):
+    rows = table(run_sampled(workspace, build("transfers.c"), 100))
+    assert len(rows) == 15
+    assert faulty(rows) == {}
+
+
+def test_own_signals_interrupt_and_come_once(workspace, capture, build):
+    rows = table(run_sampled(workspace, build("own_signals.c"), 250))
+    assert rows == {"numbered": [0], "wait": [0], "write": [0]}
+
+
+def test_a_reset_reaches_the_sender(workspace, capture, build):
+    assert run_sampled(workspace, build("resets.c"), 400) == "hidden 0\n"
+
+
+def test_exec_by_one_thread_while_others_are_traced(workspace, capture, build):
+    assert run_sampled(workspace, build("exec_race.c"), 100) == "done\n"
+
+
+def test_exceptions(workspace, capture, build):
+    assert run_sampled(workspace, build("exceptions.cc")) == "caught 20000 unwound 200000\n"
+
+
+@pytest.mark.parametrize("open_files", [1024, 32])
+@pytest.mark.parametrize("kind", ["threads", "forks", "spawns", "pools", "libraries", "deaths"])
+def test_storms(workspace, capture, python, libnative, kind, open_files):
+    command = rec(capture, "--", python, HARM / "storms.py", kind, 0.4, libnative)
+    limit = f'ulimit -n {open_files}; exec "$@"'
+    recorder = workspace.start("sh", "-c", limit, "sh", *command, stdin=PIPE)
+    assert recorder.stdout.readline() == "calm\n"
+    assert say(recorder) == "wrong 0\n"
+    # The standard streams, a few of its own, and three for the one thread that is left.
+    folder = f"/proc/{sampler_of(recorder)}/fd"
+    wait_until(lambda: len(os.listdir(folder)) <= 20, "the sampler to close descriptors")
+    summary = recorder.communicate()[1]
+    assert recorder.returncode == 0, summary
+    assert "cannot" not in summary
+
+
+def test_threads_in_uninterruptible_sleep_hold_nothing_up(workspace, capture, build):
+    recorder = workspace.start(*rec(capture, "--", build("stuck.c")), stdin=PIPE)
+    assert recorder.stdout.readline() == "stuck\n"
+    size = (workspace / "run.raw").stat().st_size
+    wait_until(lambda: (workspace / "run.raw").stat().st_size > size, "more samples")
+    assert recorder.communicate()[0] == "done\n"
+    assert recorder.returncode == 0
+
+
+def test_an_output_that_nobody_reads_holds_no_thread(workspace, capture, user, python):
+    workspace.run("mkfifo", "slow")
+    with open(os.open(workspace / "slow", os.O_RDWR | os.O_NONBLOCK), "wb", buffering=0) as fifo:
+        while fifo.write(bytes(4096)):
+            pass
+        command = rec(capture, "-o", "slow", "--", python, HARM / "stream.py")
+        recorder = workspace.start(*command, stdin=PIPE)
+        assert recorder.stdout.readline() == "ready\n"
+        for _ in range(100):
+            assert say(recorder) == "alive\n"
+        recorder.stdin.close()
+        assert recorder.stdout.readline() == UNHARMED
+        assert recorder.poll() is None
+        # The first request waits for the output, and a later one does not.
+        wait_until(lambda: recorder.terminate() or recorder.poll(), "rec to give up")
+        assert recorder.returncode == -signal.SIGTERM
+
+
+def start_stream(workspace, python):
+    program = workspace.start(python, HARM / "stream.py", stdin=PIPE)
+    assert program.stdout.readline() == "ready\n"
+    return program
+
+
+@pytest.mark.parametrize("rounds", [24, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.pythons("3.12", only=True)
+def test_ending_rec_at_any_moment(workspace, capture, user, python, rounds):
+    program = start_stream(workspace, python)
+    chance = random.Random(rounds)
+    for number in range(rounds):
+        ending = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)[number % 3]
+        recorder = workspace.start(*rec(capture, "-p", program.pid))
+        time.sleep(chance.uniform(0, 0.06))
+        (os.killpg if number % 2 else os.kill)(recorder.pid, ending)
+        messages = recorder.communicate()[1]
+        assert recorder.returncode in (0, -ending), messages
+        assert say(program) == "alive\n"
+        wait_until(lambda: not is_traced(program.pid), "the sampler to let go")
+    assert program.communicate()[0] == UNHARMED
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTSTP, signal.SIGSTOP])
+def test_suspending_rec_leaves_the_program_running(workspace, capture, python, stop):
+    program = start_stream(workspace, python)
+    # SIGTSTP does not stop a group that has a session to itself.
+    recorder = workspace.start(
+        *rec(capture, "-p", program.pid), start_new_session=False, preexec_fn=os.setpgrp
+    )
+    sampler = sampler_of(recorder)
+    wait_until(lambda: os.getsid(sampler) == sampler, "the recording to begin")
+    for _ in range(10):
+        os.killpg(recorder.pid, stop)
+        assert os.WIFSTOPPED(os.waitpid(recorder.pid, os.WUNTRACED)[1])
+        assert say(program) == say(program) == "alive\n"
+        os.killpg(recorder.pid, signal.SIGCONT)
+    assert program.communicate()[0] == UNHARMED
+    assert recorder.wait() == 0
+
+
+def test_fresh_children_keep_their_privileges(workspace, capture, user, build):
+    program = build("fresh_children.c")
+    if user != "nobody" or os.statvfs(workspace.path).f_flag & os.ST_NOSUID:
+        copy = "/bin/true"
+    else:
+        copy = workspace / "set-id"
+        copy.write_bytes(program.read_bytes())
+        os.chown(copy, 1, 1)
+        copy.chmod(0o4755)
+    printed = workspace.record(program, 100, copy, rate=RATE).stdout
+    assert printed == "untraceable 0 unprivileged 0\n"

@@ -1,0 +1,30 @@
+"""Outside evidence: CPython's own tests give the same results under rec as bare."""
+
+import xml.etree.ElementTree as ET
+
+import pytest
+
+MODULES = "signal threading subprocess socket select selectors poll epoll io os".split()  # noqa: SIM905
+
+
+def outcomes(report):
+    return {
+        case.get("name"): {child.tag for child in case} & {"failure", "error", "skipped"}
+        for case in ET.parse(report).iter("testcase")
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.pythons("3.12", only=True)
+@pytest.mark.parametrize("module", MODULES)
+def test_same_results(workspace, capture, python, module):
+    # No resource is enabled. These families are left out since they are not loopback.
+    others = "*CAN* *ISOTP* *J1939* *RDS* *TIPC* *VSOCK* *Bluetooth* *Qipcrtr* *HyperV*"
+    lookups = "*ostname* *host_resolution *etaddrinfo* *getnameinfo* *idna *sock_ioctl"
+    ignored = [word for name in f"{others} {lookups}".split() for word in ("--ignore", name)]
+    tests = (python, "-m", "test", f"test_{module}", *ignored, "--junit-xml")
+    workspace.run(*tests, workspace / "bare.xml", status=None, timeout=900)
+    workspace.record(*tests, workspace / "rec.xml", rate=5000, status=None, timeout=900)
+    bare = outcomes(workspace / "bare.xml")
+    assert set() in bare.values()
+    assert outcomes(workspace / "rec.xml") == bare
