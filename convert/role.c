@@ -25,6 +25,8 @@ static const struct rule by_exception[] = {
     {ROLE_PLUMBING, "*ectorcall* slot_* wrap_* type_call long_dealloc float_dealloc _Py_Dealloc "
                     "_Py_NewReference _PyLong_New *PyLong_From* PyFloat_FromDouble *ExactDealloc "
                     "builtin_exec* builtin_eval* builtin___build_class__ builtin_next"},
+    {ROLE_DISPATCH, "*_dealloc *_traverse *maybe_freelist_* *PyObject_GC_* gc_alloc "
+                    "PyUnicode_New PyTuple_New tuple_alloc PyList_New *PyType_Generic*"},
 };
 
 static const struct rule by_file[] = {
@@ -33,7 +35,7 @@ static const struct rule by_file[] = {
      "classobject.c descrobject.c funcobject.c cellobject.c genobject.c iterobject.c frame.c "
      "frameobject.c pystate.c obmalloc.c context.c main.c python.c pythonrun.c thread_pthread.h "
      "thread_nt.h *.c.h"},
-    {ROLE_DISPATCH, "object.c typeobject.c import.c getargs.c modsupport.c"},
+    {ROLE_DISPATCH, "object.c typeobject.c dictobject.c import.c getargs.c modsupport.c"},
 };
 
 static const struct rule by_name[] = {
@@ -49,7 +51,7 @@ static const struct rule by_name[] = {
      "run_eval_code_obj thread_run t_bootstrap pythread_wrapper *@plt"},
     {ROLE_DISPATCH, "*PyObject_Get* *PyObject_Set* *PyObject_Generic* *PyObject_Lookup* "
                     "PyObject_RichCompare* do_richcompare PyObject_IsTrue PyObject_Str "
-                    "PyObject_Repr *PyType_Lookup* *PyImport_* import_* *PyArg_*"},
+                    "PyObject_Repr *PyType_Lookup* *dict_lookup* lookdict* *PyDict_* *PyImport_* import_* *PyArg_*"},
 };
 
 static bool fits(const char *pattern, size_t size, const char *text, size_t text_size)

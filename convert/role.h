@@ -12,7 +12,7 @@ enum role {
     ROLE_RUNTIME,  /* The same, but it may be what starts a process or a thread. */
     ROLE_BRIDGE,   /* Carries calls between Python and a library. */
     ROLE_WORK,     /* The interpreter, doing what the program asked for. */
-    ROLE_DISPATCH, /* The interpreter, mostly on the way to other code. */
+    ROLE_DISPATCH, /* The interpreter, looking up, making and freeing objects. */
     ROLE_PLUMBING, /* The interpreter, running bytecode and making calls. */
 };
 

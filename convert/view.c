@@ -6,8 +6,8 @@
  * - Until the interpreter is met everything is shown, so a program without Python is left whole.
  * - On meeting it, the C runtime's start-up frames are dropped. The first Python frame drops the
  *   interpreter's too. What remains is the host: a program or library that called into Python.
- * - From then on plumbing is hidden. Dispatchers and bridges are shown only at the very end of a
- *   stack, where the time is their own.
+ * - From then on plumbing is hidden. Of the dispatchers and bridges only the first at the very end
+ *   of a stack is shown, where the time is their own.
  *
  * In every view, what is inlined into the evaluator comes after the Python frames that it runs: the
  * bytecode asked for that work, and was not called by it.
@@ -74,10 +74,10 @@ static bool add_frame(const struct viewer *viewer, struct state *state,
 {
     enum role role = role_at(viewer, location, depth);
     enter_phase(viewer, state, role);
-    if (role != ROLE_PLUMBING && role != ROLE_KERNEL && role != ROLE_MARKER)
+    if (role < ROLE_DISPATCH && role != ROLE_KERNEL && role != ROLE_MARKER)
         state->runs_python = role == ROLE_PYTHON;
     if (!is_shown(viewer, state, role)) {
-        bool is_tip = role == ROLE_DISPATCH || role == ROLE_BRIDGE || state->trunk == TREE_ROOT;
+        bool is_tip = state->trunk == TREE_ROOT || (!state->tip && (role == ROLE_DISPATCH || role == ROLE_BRIDGE));
         if (is_tip && viewer->view == VIEW_MIXED)
             state->tip = import_frame(viewer->importer, location, depth, false);
         return false;

@@ -91,7 +91,8 @@ struct error *stacks_write(const struct profile *profile, struct sink *sink)
     AUTO_VECTOR VECTOR(struct entry) entries = {0};
     for (uint32_t thread = 0; thread < profile->sightings.count; thread++) {
         struct sighting sighting = profile->sightings.items[thread];
-        if (!sighting.stack)
+        /* Thread 0 only holds the CPU time of threads that were never seen. */
+        if (!sighting.stack || !profile_thread(profile, thread).tid)
             continue;
         struct entry entry = {
             .process = profile_thread(profile, thread).process,
