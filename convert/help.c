@@ -46,5 +46,4 @@ const char options_help[] =
     "Examples\n"
     "  conv --to top\n"
     "  conv --to flamegraph --mode wall -o wall.svg\n"
-    "  conv --to top --base before.raw after.raw\n"
-    "  rec -p PID --once -o - | conv --to stacks -\n";
+    "  conv --to top --base before.raw after.raw\n";

@@ -292,6 +292,7 @@ static void describe_recording(struct pass *pass, const struct index *index, int
             command = index->processes.items[1].command;
         profile->command = import_text(&pass->importer, command);
         profile->start_unix_ns = start_unix_ns;
+        profile->from_ns = MAX_OF(MIN_OF(selection->from_ns, INDEX_MAX_NS), pass->offset_ns);
     }
     for (uint32_t id = 1; !profile->main_module && id < index->modules.count; id++) {
         if (index->modules.items[id].is_executable)
@@ -299,8 +300,7 @@ static void describe_recording(struct pass *pass, const struct index *index, int
     }
     int64_t end_ns = MAX_OF(loader->census.end_ns, pass->offset_ns + index->recording.duration_ns);
     loader->census.end_ns = end_ns;
-    profile->until_ns = MIN_OF(end_ns, selection->until_ns);
-    profile->from_ns = MIN_OF(MAX_OF(selection->from_ns, 0), profile->until_ns);
+    profile->until_ns = MAX_OF(MIN_OF(end_ns, selection->until_ns), profile->from_ns);
 }
 
 struct error *loader_add(struct loader *loader, struct index *index, int64_t start_unix_ns,

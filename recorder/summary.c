@@ -63,7 +63,7 @@ static void print_flaws(const struct sampler_counters *counters, const struct wr
 
     for (size_t i = 0; i < ARRAY_COUNT(totals->troubled); i++) {
         const struct writer_troubled_thread *thread = &totals->troubled[i];
-        if (thread->unwind_failed * TROUBLED_PARTS > totals->snapshots)
+        if (thread->unwind_failed > 1 && thread->unwind_failed * TROUBLED_PARTS > totals->snapshots)
             message_print(
                 "rec", "thread %u (%s): %" PRIu64 " of %" PRIu64 " stacks do not reach its entry",
                 thread->tid, thread->name, thread->unwind_failed, thread->snapshots);

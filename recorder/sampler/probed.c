@@ -169,7 +169,13 @@ static void take_sample(void *context, const struct probe_sample *sample, size_t
     thread->unsent_samples++;
     enum outcome outcome = read_sample(sampler, thread, sample, size);
     sampler->counters.torn += outcome == TORN;
-    thread->missed_in_a_row = outcome == UNUSABLE ? thread->missed_in_a_row + 1 : 0;
+    /* A sample that was copied before the last miss was learnt from is no new evidence. */
+    if (outcome != UNUSABLE) {
+        thread->missed_in_a_row = 0;
+    } else if (sample->time_ns > thread->last_miss_ns) {
+        thread->missed_in_a_row++;
+        thread->last_miss_ns = os_now_ns();
+    }
     probed_watch(sampler, thread);
 
     /* Right after exec the stack seems too deep, because it is elsewhere. */

@@ -40,6 +40,7 @@ struct thread {
     uint64_t owed_sleep_ns;      /* Passed between its samples, while no look found it asleep. */
     unsigned unsent_samples;     /* Since its last snapshot. */
     unsigned missed_in_a_row;
+    uint64_t last_miss_ns;
     bool has_old_orders;
     bool wants_stop;
 };

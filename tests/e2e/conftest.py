@@ -17,6 +17,7 @@ pytest.register_assert_rewrite("harness")
 from harness import WORKLOADS, Workspace, interpreters, unavailable  # noqa: E402
 from harness.places import IS_ROOT  # noqa: E402
 from harness.stage import Stage  # noqa: E402
+from harness.terminal import Terminal  # noqa: E402
 
 CAPTURES = ("stop", "bpf")
 DEFAULT_PYTHONS = ("3.12",)
@@ -140,3 +141,11 @@ def record(request, stage, recordings, capture):
 def libnative(stage):
     """The library that layers.py and lost_time.py load."""
     return Workspace(stage).compile_library(WORKLOADS / "native.c")
+
+
+@pytest.fixture
+def terminal(workspace):
+    """A Terminal in the test's workspace."""
+    terminal = Terminal(workspace)
+    yield terminal
+    terminal.close()

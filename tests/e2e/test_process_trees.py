@@ -2,11 +2,10 @@
 
 import os
 import re
-import select
 
 import pytest
 
-from harness import WORKLOADS
+from harness import WORKLOADS, is_running, wait_until
 
 FAMILY = WORKLOADS / "family.py"
 
@@ -64,9 +63,8 @@ def test_rec_ends_with_the_command_and_names_what_still_runs(workspace, capture)
         recording = workspace.record("bash", "-c", script, pass_fds=[reader])
         pid = printed_pid(recording)
         assert re.search(rf"still running.*\b{pid}\b.*--wait-all", recording.summary)
-        ended = os.pidfd_open(pid)
+        assert is_running(pid)
     finally:
         os.close(reader)
         os.close(writer)
-    assert select.select([ended], [], [], 60)[0]
-    os.close(ended)
+    wait_until(lambda: not is_running(pid), "the straggler to end")

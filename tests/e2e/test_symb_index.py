@@ -78,7 +78,7 @@ def test_same_input_same_index(workspace, recording):
         (["--search", "notes"], 2, "--search takes a folder"),
         (["-j", "0"], 2, "--jobs takes a number"),
         (["--chunks", "--serve"], 2, "only one of"),
-        (["--bogus"], 2, "unknown option --bogus"),
+        (["--bogus"], 2, "there is no option --bogus"),
     ],
 )
 def test_refusals_change_nothing(workspace, recording, arguments, status, message):

@@ -27,7 +27,9 @@ SYMBOL_ONLY = [("outer", None, None)]
 def caller_of_spin(recording, *flags, env=NO_SERVERS):
     """Returns the frames at the caller of the hottest leaf, and symb's messages."""
     messages = recording.workspace.run("symb", recording.raw, *flags, env=env).stderr
-    frames = Recording(recording.workspace, recording.raw).query("""
+    indexed = Recording(recording.workspace, recording.raw)
+    indexed.index = recording.raw.with_suffix(".symraw")
+    frames = indexed.query("""
         SELECT name, frames.file, line FROM frames JOIN functions ON functions.id = function_id
         WHERE location_id = (
             SELECT caller.location_id FROM stack_times JOIN stacks ON stacks.id = stack_id

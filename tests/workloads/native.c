@@ -7,7 +7,7 @@ void c_entry(void);
 int64_t c_time_lost_ns(int64_t span_ns);
 
 enum {
-    ROUNDS = 2000000,
+    ROUNDS = 20000000,
     LONGEST_UNDISTURBED_STEP_NS = 1000,
 };
 

@@ -4,7 +4,7 @@ from .interpreters import Interpreter
 from .places import CHECKOUT, SAMPLES, TOOLS, WORKLOADS, require_tool, unavailable
 from .profile import Frame, Profile, Stack
 from .recording import Recording
-from .workspace import Workspace, wait_until
+from .workspace import Workspace, is_running, wait_until
 
 __all__ = [
     "CHECKOUT",
@@ -17,6 +17,7 @@ __all__ = [
     "Recording",
     "Stack",
     "Workspace",
+    "is_running",
     "require_tool",
     "unavailable",
     "wait_until",

@@ -28,6 +28,13 @@ def wait_until(condition, what):
     return value
 
 
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 class Workspace:
     """Commands run in `path`, with rec, symb and conv first on PATH.
 
