@@ -44,7 +44,7 @@ static const struct rule by_name[] = {
      "*PyCFunction_* "
      "_PyMethodDef_* cfunction_* method_* call_function call_method do_call_core function_code_* "
      "function_call fast_function object_vacall wrapper* *descr_* property_* gen_* _PyGen_* "
-     "PyIter_* PyNumber_* binary_op* binary_iop* PyObject_GetItem PyObject_SetItem *PyFrame_* "
+     "PyIter_* PySequence_* PyNumber_* binary_op* binary_iop* PyObject_GetItem PyObject_SetItem *PyFrame_* "
      "frame_dealloc "
      "initialize_locals _PyThreadState_* *PyObject_Malloc *PyObject_Free *PyMem_* pymalloc_* "
      "context_run main Py_Main Py_BytesMain Py_RunMain pymain_* *PyRun_* pyrun_* run_mod "
@@ -92,8 +92,9 @@ static bool find_rule(const struct rule *rules, size_t count, const char *text, 
 static enum role role_in_interpreter(const struct index *index,
                                      const struct index_function *function)
 {
+    /* An address in a stripped interpreter says less than the Python line above it. */
     if (function->kind == FUNCTION_UNNAMED)
-        return ROLE_DISPATCH;
+        return ROLE_PLUMBING;
     const char *name = index_text(index, function->name);
     const char *file = index_text(index, function->file);
     enum role role = ROLE_WORK;

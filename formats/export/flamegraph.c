@@ -28,7 +28,7 @@ enum {
 
 /* The categories; then unchanged, the shades of slower, and those of faster. */
 static const char *const fills[] = {
-    "#fbc96a", "#7fc8a9", "#bfe6d3", "#c9a7e8", "#d5d8dc", "#e8e8e8", "#fbd9d3",
+    "#fbc96a", "#7fc8a9", "#bfe6d3", "#9fbdf0", "#d5d8dc", "#e8e8e8", "#fbd9d3",
     "#f7b0a5", "#f28b7d", "#ec6656", "#d6e4f7", "#aecaf0", "#86b0e8", "#6398e0",
 };
 
