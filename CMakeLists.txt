@@ -24,9 +24,9 @@ include_directories(${PROJECT_SOURCE_DIR})
 if(WIN32)
   enable_language(RC)
   add_compile_definitions(_WIN32_WINNT=0x0a00 WIN32_LEAN_AND_MEAN)
-  # As much stack as on Linux; and libraries without a DLL of their own are linked in.
+  # As much stack as on Linux.
   add_link_options(-static-libgcc LINKER:--stack,8388608)
-  set(CMAKE_FIND_LIBRARY_SUFFIXES .a .dll.a .lib)
+  set(RAWPROF_STATIC ON)
 endif()
 if(RAWPROF_WERROR)
   add_compile_options(-Werror)
@@ -87,7 +87,7 @@ add_subdirectory(recorder)
 add_subdirectory(symbolizer)
 add_subdirectory(convert)
 
-if(RAWPROF_STATIC)
+if(RAWPROF_STATIC AND NOT WIN32)
   # An archive does not say which others it needs.
   target_link_libraries(dep::elf INTERFACE dep::zlib dep::zstd)
   target_link_libraries(dep::sqlite INTERFACE m)

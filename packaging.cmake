@@ -1,4 +1,4 @@
-# What a wheel, `cmake --install` and the .deb hold. See docs/install.md.
+# What a wheel, `cmake --install`, the .deb and the zip for Windows hold. See docs/install.md.
 include(GNUInstallDirs)
 
 set(commands rec symb conv)
@@ -11,7 +11,12 @@ function(rawprof_install_licenses destination)
   endif()
   get_property(packages GLOBAL PROPERTY RAWPROF_LINKED_PACKAGES)
   list(REMOVE_DUPLICATES packages)
-  foreach(package libc6-dev ${packages})
+  if(WIN32)
+    list(APPEND packages mingw-w64-common)
+  else()
+    list(APPEND packages libc6-dev)
+  endif()
+  foreach(package ${packages})
     get_filename_component(terms /usr/share/doc/${package}/copyright REALPATH)
     install(FILES ${terms} DESTINATION ${destination} RENAME ${package}.txt OPTIONAL)
   endforeach()
@@ -39,6 +44,13 @@ if(SKBUILD)
 endif()
 
 if(WIN32)
+  install(TARGETS ${commands} DESTINATION .)
+  install(DIRECTORY docs recorder/module/rawprof DESTINATION .
+          PATTERN man EXCLUDE PATTERN completions EXCLUDE PATTERN __pycache__ EXCLUDE)
+  rawprof_install_licenses(licenses)
+  set(CPACK_GENERATOR ZIP)
+  set(CPACK_STRIP_FILES ON)
+  include(CPack)
   return()
 endif()
 

@@ -1,7 +1,7 @@
 rawprof_dependency(pcre2 HEADER pcre2.h LIBRARY pcre2-8 PACKAGE libpcre2-dev)
 rawprof_dependency(curl HEADER curl/curl.h PACKAGE libcurl4-openssl-dev OPTIONAL)
 
-add_executable(conv
+add_library(converter STATIC
   destination.c
   explain.c
   format.c
@@ -11,7 +11,6 @@ add_executable(conv
   inputs.c
   live.c
   loader.c
-  main.c
   options.c
   paths.c
   pattern.c
@@ -22,20 +21,23 @@ add_executable(conv
   push/bookmark.c
   push/push.c
   push/upload.c)
-target_link_libraries(conv PRIVATE formats_export formats_raw dep::pcre2 dep::zlib)
+target_link_libraries(converter PUBLIC formats_export formats_raw PRIVATE dep::pcre2 dep::zlib)
 
 if(WIN32)
   set(system windows)
 else()
   set(system posix)
   find_package(Threads REQUIRED)
-  target_link_libraries(conv PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(converter PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endif()
-target_sources(conv PRIVATE ${system}/janitor.c)
+target_sources(converter PRIVATE ${system}/janitor.c)
 
 if(TARGET dep::curl)
-  target_sources(conv PRIVATE push/http.c ${system}/curl_library.c)
-  target_link_libraries(conv PRIVATE dep::curl)
+  target_sources(converter PRIVATE push/http.c ${system}/curl_library.c)
+  target_link_libraries(converter PRIVATE dep::curl)
 else()
-  target_sources(conv PRIVATE push/no_http.c)
+  target_sources(converter PRIVATE push/no_http.c)
 endif()
+
+add_executable(conv main.c)
+target_link_libraries(conv PRIVATE converter)

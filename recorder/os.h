@@ -267,5 +267,8 @@ void os_thread_release(struct os_thread *thread);
 /* Where the thread's own stack begins, above every frame; 0 if that is unknown. */
 uint64_t os_thread_stack_top(struct os_thread *thread, uint64_t stack_pointer);
 
+/* Otherwise much else may lie between the first frame and that top, and need not be copied. */
+extern const bool os_stack_top_is_exact;
+
 /* In a copy of a signal stack, finds the stack pointer of the code that was interrupted, or 0. */
 uint64_t os_interrupted_stack_pointer(const void *copy, size_t size);

@@ -8,6 +8,9 @@
 #   libdwarf2  the symbolizer's tests, built with libdwarf 2 instead of the distribution's
 #   package    the wheel, the static rec, cmake --install and the .deb
 #   fresh      pip from git; and as root, the packages and the README in a new Debian system
+#   windows    cross-builds, tests under Wine, and leaves a zip in build/windows
+#   fuzz       each fuzz target, for FUZZ_SECONDS (default 600)
+#   bench      the benchmarks beside their peers; it wants a quiet machine
 set -euo pipefail
 # shellcheck source=tests/setup/common.sh
 source "$(dirname "$0")/setup/common.sh"
@@ -64,6 +67,28 @@ suite_package() {
 
 suite_fresh() {
     suite_package -m slow
+}
+
+suite_windows() {
+    tests/setup/install.sh windows
+    build build
+    build_for_windows
+    cpack --config build/windows/CPackConfig.cmake -B build/windows
+    end_to_end_tests build tests/e2e/windows
+}
+
+suite_fuzz() {
+    tests/setup/install.sh ci
+    CC=clang build build-fuzz -DRAWPROF_TESTS=ON -DRAWPROF_SANITIZE=ON -DRAWPROF_FUZZ=ON
+    tests/fuzz/run.sh build-fuzz "${FUZZ_SECONDS:-600}"
+}
+
+suite_bench() {
+    tests/setup/install.sh bench
+    build build -DRAWPROF_TESTS=ON
+    for benchmark in recorder symbolizer converter; do
+        "$RAWPROF_TOOLS/tools/bin/python" "tests/bench/$benchmark.py"
+    done
 }
 
 usage() {

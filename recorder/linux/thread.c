@@ -275,6 +275,8 @@ static uint64_t search_control_block(struct os_process *process, uint64_t stack_
     return at;
 }
 
+const bool os_stack_top_is_exact = false;
+
 uint64_t os_thread_stack_top(struct os_thread *thread, uint64_t stack_pointer)
 {
     struct os_process *process = thread->process;

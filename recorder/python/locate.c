@@ -178,7 +178,10 @@ static bool describe(struct search *search, bool has_symbols, struct located_pyt
     format_version(search, found->version, sizeof(found->version));
     const struct layout_row *row = layout_find(search->version, search->is_free_threaded);
     if (!row) {
-        refuse(search, "Python ", found->version, ", not a release of CPython 3.6 to 3.15");
+        char why[64];
+        (void)snprintf(why, sizeof(why), ", not a release of CPython 3.6 to 3.%d",
+                       layout_rows[layout_row_count - 1].layout.version >> 16 & 0xff);
+        refuse(search, "Python ", found->version, why);
         return false;
     }
     if (!layout_load(row, &search->target, search->runtime.address, &found->layout) ||

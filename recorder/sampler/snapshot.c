@@ -28,7 +28,7 @@ bool snapshot_plan_stack(struct sampler *sampler, struct thread *thread, uint64_
 {
     uint64_t root = channel_stack_root(sampler->channel, thread->id);
     uint64_t top = root + ROOT_MARGIN;
-    if (root < stack_pointer || root - stack_pointer > OS_MAX_STACK)
+    if (os_stack_top_is_exact || root < stack_pointer || root - stack_pointer > OS_MAX_STACK)
         top = os_thread_stack_top(thread->os, stack_pointer) + ROOT_MARGIN;
     read->address = stack_pointer - ARCH_RED_ZONE;
     bool is_own = top > stack_pointer && top - stack_pointer <= OS_MAX_STACK;

@@ -7,18 +7,12 @@
 struct os_process *os_process_open(struct os_tracker *tracker, os_pid pid)
 {
     AUTO_HANDLE HANDLE handle = OpenProcess(PROCESS_RIGHTS, false, pid);
-    PROCESS_BASIC_INFORMATION basics;
-    if (!handle || !NT_SUCCESS(NtQueryInformationProcess(handle, ProcessBasicInformation, &basics,
-                                                         sizeof(basics), NULL)))
-        return NULL;
-    struct os_process *process = malloc(sizeof(*process));
+    struct os_process *process = handle ? malloc(sizeof(*process)) : NULL;
     if (process)
         *process = (struct os_process){
             .tracker = tracker,
             .pid = pid,
             .handle = TAKE(handle),
-            .parent_pid = (os_pid)basics.InheritedFromUniqueProcessId,
-            .environment_block = (uint64_t)basics.PebBaseAddress,
         };
     return process;
 }
@@ -52,14 +46,21 @@ bool process_read_text(struct os_process *process, const UNICODE_STRING *text, s
 struct error *os_process_read_image(struct os_process *process, struct os_image *image,
                                     bool *ready_ret)
 {
+    /* Wine announces a process before it knows its width or has made its PEB. */
+    PROCESS_BASIC_INFORMATION basics;
+    *ready_ret = NT_SUCCESS(NtQueryInformationProcess(process->handle, ProcessBasicInformation,
+                                                      &basics, sizeof(basics), NULL)) &&
+                 basics.PebBaseAddress;
+    if (!*ready_ret)
+        return NULL;
     struct error *error = process_check_width(process->handle, process->pid);
     PEB block;
     RTL_USER_PROCESS_PARAMETERS parameters;
-    image->parent_pid = process->parent_pid;
+    image->parent_pid = (os_pid)basics.InheritedFromUniqueProcessId;
     image->own_pid = process->pid;
     buffer_clear(&image->command);
     *ready_ret = !error &&
-                 os_process_read(process, process->environment_block, &block, sizeof(block)) &&
+                 os_process_read(process, (uint64_t)basics.PebBaseAddress, &block, sizeof(block)) &&
                  block.Ldr &&
                  os_process_read(process, (uint64_t)block.ProcessParameters, &parameters,
                                  sizeof(parameters)) &&

@@ -10,9 +10,7 @@ struct os_process {
     struct os_tracker *tracker;
     os_pid pid;
     HANDLE handle;
-    os_pid parent_pid;
-    uint64_t environment_block; /* The address of its PEB. */
-    uint64_t loader;            /* And of its PEB_LDR_DATA, once it has one. */
+    uint64_t loader; /* The address of its PEB_LDR_DATA, once it has one. */
     uint64_t newest_module;     /* A hash, as of when the mappings were last read. */
 
     /*

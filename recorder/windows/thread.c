@@ -109,6 +109,8 @@ static void prepare_stack_copy(struct os_thread *thread, uint64_t stack_pointer)
     thread->process->guard_end = thread->stack_limit;
 }
 
+const bool os_stack_top_is_exact = true;
+
 uint64_t os_thread_stack_top(struct os_thread *thread, uint64_t stack_pointer)
 {
     return stack_pointer < thread->stack_base ? thread->stack_base - UNUSED_STACK_TOP : 0;

@@ -173,6 +173,7 @@ static void count_snapshot(struct writer_totals *totals, struct thread *thread,
     thread->unwind_failed += has_failed;
     totals->snapshots++;
     totals->running_snapshots += (snapshot->state & SAMPLE_RUNNING) != 0;
+    totals->running_wall_ns += snapshot->state & SAMPLE_RUNNING ? snapshot->wall_ns : 0;
     totals->unwind_failed += has_failed;
     totals->truncated += markers >> RAW_MARKER_TRUNCATED & 1;
     totals->unmatched += markers >> RAW_MARKER_UNMATCHED & 1;
@@ -199,7 +200,8 @@ static void handle_snapshot(struct recording *recording, const struct snapshot_e
     count_snapshot(&recording->totals, thread, snapshot, stack.markers);
 
     const struct writer_options *options = recording->options;
-    if (stack.root && stack.root != thread->stack_root && options->found_stack_root) {
+    /* A coroutine can have a root of its own, further down on the same stack. */
+    if (stack.root > thread->stack_root && options->found_stack_root) {
         thread->stack_root = stack.root;
         options->found_stack_root(options->context, snapshot->thread, stack.root);
     }

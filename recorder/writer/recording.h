@@ -13,7 +13,7 @@ struct thread {
     struct buffer name;
     uint64_t snapshots;
     uint64_t unwind_failed;
-    uint64_t stack_root; /* The last that was reported. */
+    uint64_t stack_root; /* The highest that was reported. */
 };
 
 struct recording {

@@ -51,6 +51,7 @@ struct writer_totals {
     uint64_t processes;
     uint64_t threads;
     uint64_t cpu_ns;
+    uint64_t running_wall_ns;
     uint64_t duration_ns;
     uint64_t bytes;
     const char *last_path;                     /* Borrowed from the writer. */

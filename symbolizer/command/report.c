@@ -32,6 +32,11 @@ static void report_absent(const struct resolver_module *module, const char *path
                       path);
         return;
     }
+    if (identity->kind != RAW__MAPPING__KIND__PE && !object_reads_elf) {
+        message_print(TOOL, "warning: %s has no names: make the index on Linux, where symb reads ELF",
+                      path);
+        return;
+    }
     AUTO_BUFFER struct buffer id = {0};
     if (identity->build_id.len) {
         buffer_put_string(&id, " (build id ");

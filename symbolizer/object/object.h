@@ -55,6 +55,7 @@ struct object_format {
 
 /* The formats that this build reads, ended by null. */
 extern const struct object_format *const object_formats[];
+extern const bool object_reads_elf;
 
 /* The path is not trusted. */
 MUST_USE struct error *object_open_file(const char *path, struct object **object_ret);

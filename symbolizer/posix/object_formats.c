@@ -2,3 +2,4 @@
 #include "symbolizer/object/pe.h"
 
 const struct object_format *const object_formats[] = {&elf_format, &pe_format, NULL};
+const bool object_reads_elf = true;

@@ -2,3 +2,4 @@
 
 /* libelf does not build for Windows. */
 const struct object_format *const object_formats[] = {&pe_format, NULL};
+const bool object_reads_elf = false;

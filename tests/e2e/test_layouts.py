@@ -8,27 +8,22 @@ import pytest
 from harness import CHECKOUT, unavailable
 
 rows = runpy.run_path(str(CHECKOUT / "tests" / "layout" / "rows.py"))
-TABLE = rows["parse_rows"]((CHECKOUT / "recorder/python/linux/layout_rows.c").read_text())
 
 
-def row_for(printed):
+def row_for(printed, system):
+    table = rows["parse_rows"]((CHECKOUT / f"recorder/python/{system}/layout_rows.c").read_text())
     version, is_free_threaded = rows["order"](printed)
     series = [
         row
-        for row in TABLE
+        for row in table
         if (rows["order"](row)[0] >> 16, rows["order"](row)[1]) == (version >> 16, is_free_threaded)
     ]
     return next((row for row in series if rows["order"](row)[0] >= version), series[-1])
 
 
-@pytest.mark.pythons("all")
-def test_the_row_is_what_the_headers_say(workspace, python):
-    script = "import sysconfig; print(sysconfig.get_path('include'), end='')"
-    include = Path(workspace.run(python, "-c", script).stdout)
-    if not (include / "Python.h").exists():
-        unavailable("python3-dev")
-    (printed,) = rows["parse_rows"](rows["print_row"](include))
-    row = row_for(printed)
+def assert_row_agrees(text, system):
+    (printed,) = rows["parse_rows"](text)
+    row = row_for(printed, system)
 
     # A release may move what it publishes about the interpreter, and rec follows.
     free = {"version", "runtime_size"} | {
@@ -38,3 +33,12 @@ def test_the_row_is_what_the_headers_say(workspace, python):
         name: value for name, value in row.items() if name not in free
     }
     assert len(printed) > 30
+
+
+@pytest.mark.pythons("all")
+def test_the_row_is_what_the_headers_say(workspace, python):
+    script = "import sysconfig; print(sysconfig.get_path('include'), end='')"
+    include = Path(workspace.run(python, "-c", script).stdout)
+    if not (include / "Python.h").exists():
+        unavailable("python3-dev")
+    assert_row_agrees(rows["print_row"](include), "linux")

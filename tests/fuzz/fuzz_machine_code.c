@@ -1,9 +1,8 @@
 /* The input is a function that has no unwind table. */
 #include "recorder/unwind/machine_code.h"
+#include "tests/fuzz/fuzz.h"
 
 #define START UINT64_C(0x10000000)
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -4,6 +4,7 @@
  */
 #include "formats/base/cursor.h"
 #include "tests/unit/fake_python.h"
+#include "tests/fuzz/fuzz.h"
 
 enum step {
     STEP_PUT_NUMBER,
@@ -65,11 +66,7 @@ static void take_step(struct cursor *input, struct os_process *process)
     }
 }
 
-/* NOLINTBEGIN(readability-identifier-naming) */
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
-/* NOLINTEND(readability-identifier-naming) */
 {
     struct cursor input = cursor_over(data, size);
     struct os_process *process = fake_create(&layout_rows[cursor_u8(&input) % layout_row_count], 6);

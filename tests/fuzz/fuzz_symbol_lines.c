@@ -1,11 +1,7 @@
 /* The input is a perf map, and also the kernel's list of symbols. */
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "recorder/writer/kernel_symbols.h"
 #include "recorder/writer/perf_map.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/fuzz.h"
 
 static void use_as_perf_map(const uint8_t *data, size_t size, struct epoch *epoch)
 {
@@ -27,9 +23,7 @@ static void use_as_perf_map(const uint8_t *data, size_t size, struct epoch *epoc
 
 static void use_as_kernel_symbols(const uint8_t *data, size_t size, struct epoch *epoch)
 {
-    struct kernel_symbols table = {.was_opened = true, .fd = memfd_create("symbols", 0)};
-    if (pwrite(table.fd, data, size, 0) != (ssize_t)size)
-        abort();
+    struct kernel_symbols table = {.was_opened = true, .fd = fuzz_file(data, size)};
     for (unsigned shift = 0; shift < 64; shift += 4)
         kernel_symbols_declare(&table, UINT64_C(15) << shift, 1, epoch);
     kernel_symbols_deinit(&table);

@@ -1,10 +1,9 @@
 /* The input is an ELF file, given as the vDSO is, and also the stack that is unwound through it. */
 #include "recorder/unwind/unwinder.h"
+#include "tests/fuzz/fuzz.h"
 
 #define START UINT64_C(0x10000000)
 #define STACK UINT64_C(0x20000000)
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -225,6 +225,7 @@ static void print_objects(void)
     PyASCIIObject string;
     memset(&string, 0, sizeof(string));
     string.state.kind = 1;
+    size_t kind_bit = lowest_bit(&string.state, sizeof(string.state));
     FIELD(object_type, PyObject, ob_type);
     VALUE(object_size, sizeof(PyObject));
     FIELD(type_name, PyTypeObject, tp_name);
@@ -232,8 +233,9 @@ static void print_objects(void)
     FIELD(type_flags, PyTypeObject, tp_flags);
     FIELD(type_dict_offset, PyTypeObject, tp_dictoffset);
     FIELD(string_length, PyASCIIObject, length);
-    FIELD(string_state, PyASCIIObject, state);
-    VALUE(string_kind_shift, lowest_bit(&string.state, sizeof(string.state)));
+    /* Microsoft's bit fields can put the kind into the state's second word. */
+    VALUE(string_state, offsetof(PyASCIIObject, state) + kind_bit / 32 * 4);
+    VALUE(string_kind_shift, kind_bit % 32);
     VALUE(string_ascii_data, sizeof(PyASCIIObject));
     VALUE(string_compact_data, sizeof(PyCompactUnicodeObject));
     FIELD(bytes_data, PyBytesObject, ob_sval);

@@ -46,3 +46,8 @@ build() {
     cmake -S "$checkout" -B "$checkout/$1" --log-level=WARNING "${options[@]}"
     cmake --build "$checkout/$1" --parallel "$(nproc)"
 }
+
+build_for_windows() {
+    build build/windows -DCMAKE_TOOLCHAIN_FILE="$checkout/tests/windows/toolchain.cmake" \
+        -DCMAKE_PREFIX_PATH="$RAWPROF_TOOLS/windows/libraries" -DRAWPROF_TESTS=ON
+}

@@ -66,7 +66,9 @@ conda_install() {
         action=install
     fi
     say "Installing from conda-forge into $prefix: $*"
-    micromamba "$action" --yes --quiet --prefix "$prefix" --channel conda-forge "$@"
+    micromamba "$action" --yes --quiet --prefix "$prefix" --channel conda-forge "$@" && return
+    say "micromamba could not install $*"
+    return 1
 }
 
 install_python() {
@@ -138,6 +140,10 @@ package)
     ;;
 ci)
     apt_install build demo test extras ci
+    install_extras
+    ;;
+bench)
+    apt_install build demo test extras bench
     install_extras
     ;;
 windows)

@@ -1,10 +1,11 @@
 # shellcheck shell=bash
 # The Windows half of install.sh, which sources it. It fills $RAWPROF_TOOLS/windows:
 #   libraries/  what the cross-build links
+#   curl/       libcurl, which conv.exe loads for --push
 #   python-*/   CPython as conda-forge builds it, with Microsoft's compiler
 
-windows_pythons=(3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t 3.15)
-windows_libraries=$RAWPROF_TOOLS/windows/libraries/Library
+windows_pythons=(3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t)
+windows_libraries=$RAWPROF_TOOLS/windows/libraries
 mingw=x86_64-w64-mingw32
 
 install_windows_python() {
@@ -28,7 +29,7 @@ apt_get_sources() {
 }
 
 unpack_sources() {
-    local file
+    local file release
     mkdir -p parts lists/partial cache
     for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
         [[ -f $file ]] || continue
@@ -37,7 +38,9 @@ unpack_sources() {
     done
     # As for binary packages, one unreachable archive need not stop the rest.
     apt_get_sources update || true
-    apt_get_sources source "$@" >/dev/null
+    # Mirrors often lack the sources of security updates, so these are the release's own.
+    release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    apt_get_sources source "${@/%//$release}" >/dev/null
 }
 
 # Usage: static_library NAME COMPILER-ARGUMENT...
@@ -74,22 +77,51 @@ build_libdwarf() (
     install -t "$windows_libraries/lib" libdwarf/.libs/libdwarf.a
 )
 
-# conda-forge has none of these for Windows.
+build_zstd() (
+    cd libzstd-*/lib
+    install -t "$windows_libraries/include" zstd.h zstd_errors.h
+    static_library zstd -DZSTD_DISABLE_ASM {common,compress,decompress}/*.c
+)
+
+build_sqlite() (
+    cd sqlite3-*/
+    { ./configure --quiet --disable-tcl && make --silent sqlite3.c; } >/dev/null || return
+    install -t "$windows_libraries/include" sqlite3.h
+    static_library sqlite3 -DSQLITE_OMIT_LOAD_EXTENSION sqlite3.c
+)
+
+build_pcre2() (
+    cd pcre2-*/src
+    cp config.h.generic config.h
+    cp pcre2_chartables.c.dist pcre2_chartables.c
+    sed '1i #define PCRE2_STATIC' pcre2.h.generic | tee pcre2.h >"$windows_libraries/include/pcre2.h"
+    # Programs, and files that others include.
+    local GLOBIGNORE="*dftables.c:*fuzz*:*jit_m*:*jit_test.c:*printint.c:*ucptables.c"
+    static_library pcre2-8 -DHAVE_CONFIG_H -DPCRE2_CODE_UNIT_WIDTH=8 -DSUPPORT_UNICODE pcre2_*.c
+)
+
+# Linked in, these spare the commands every DLL. Debian packages them for mingw-w64 only as source.
 build_windows_libraries() (
-    [[ -e $windows_libraries/lib/libdwarf.a ]] && return
-    say "Building Debian's cmocka, libdwarf, libiberty and protobuf-c into $windows_libraries"
+    [[ -e $windows_libraries/.ready ]] && return
+    local sources=(cmocka dwarfutils libiberty libzstd pcre2 protobuf-c sqlite3)
+    say "Building Debian's ${sources[*]} into $windows_libraries"
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
-    cd "$scratch" && unpack_sources cmocka dwarfutils libiberty protobuf-c &&
-        build_protobuf_c && build_libiberty && build_cmocka && build_libdwarf
+    mkdir -p "$windows_libraries"/{include,lib}
+    cd "$scratch"
+    unpack_sources "${sources[@]}"
+    build_sqlite &
+    build_protobuf_c && build_libiberty && build_cmocka && build_libdwarf && build_zstd &&
+        build_pcre2 && wait $! && touch "$windows_libraries/.ready"
 )
 
 install_windows() {
     local version
     apt_install build test windows
-    can_use micromamba "libraries and Python for Windows"
-    conda_install windows/libraries libsqlite pcre2 zstd --platform=win-64
+    can_use micromamba "libcurl and Python for Windows"
     build_windows_libraries
+    conda_install windows/curl libcurl --platform=win-64
+    cp -r "$RAWPROF_TOOLS/windows/curl/Library/include/curl" "$windows_libraries/include"
     for version in "${windows_pythons[@]}"; do
         install_windows_python "$version"
     done

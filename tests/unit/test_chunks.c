@@ -183,7 +183,10 @@ TEST(a_file_that_grows_byte_by_byte_is_followed)
     chunk_reader_init(&reader, fd, "run.raw");
     struct outcome outcome = {0};
     for (size_t size = 1; size <= example.writer.out.size; size++) {
-        assert_int_equal(pwrite(fd, &example.writer.out.data[size - 1], 1, (off_t)size - 1), 1);
+        off_t position = lseek(fd, 0, SEEK_CUR);
+        lseek(fd, 0, SEEK_END);
+        assert_int_equal(write(fd, &example.writer.out.data[size - 1], 1), 1);
+        lseek(fd, position, SEEK_SET);
         assert_ok(drain(&reader, &example, &outcome));
         assert_int_equal(outcome.sound, (1U << chunks_within(&example, size)) - 1);
     }

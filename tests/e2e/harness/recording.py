@@ -10,6 +10,8 @@ from .profile import Profile
 class Recording:
     """`raw` is the file. `stdout`, `summary` (standard error) and `status` are those of rec."""
 
+    symb_flags = ()
+
     def __init__(self, workspace, raw, result=None):
         self.workspace = workspace
         self.raw = raw
@@ -21,7 +23,7 @@ class Recording:
     def index(self):
         """The path of the index, which symb writes on first use."""
         index = self.raw.with_suffix(".symraw")
-        self.workspace.run("symb", self.raw, "--symbols", index)
+        self.workspace.run("symb", self.raw, "--symbols", index, *self.symb_flags)
         return index
 
     def query(self, sql, *parameters):

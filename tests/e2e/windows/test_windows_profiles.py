@@ -1,0 +1,115 @@
+"""What rec.exe records of CPython as Microsoft's compiler builds it."""
+
+import json
+import re
+
+import pytest
+
+from harness import CHECKOUT, WORKLOADS, Profile
+from pprof_reader import Pprof
+from test_layouts import assert_row_agrees, rows
+from test_main_job import LAYERS, SHARES, shares_of
+from wine import BUILD, MINGW, find_python
+
+BUSY = """if 1:
+    import os, sys, threading, json, zlib
+    def work():
+        while not os.path.exists("end"): zlib.compress(json.dumps(sorted(map(str, range(9999)))).encode())
+    threading.Thread(target=threading.Event().wait, name="d\\u00f6sig", daemon=True).start()
+    print(os.getpid(), threading.get_ident(), flush=True)
+    work()
+    print("done")"""
+
+
+def start_busy(wine, exe):
+    program = wine.start(exe, "-c", BUSY)
+    return program, *program.stdout.readline().split()
+
+
+def test_the_row_is_what_the_headers_say(wine, exe, monkeypatch):
+    for name in ("WINEPREFIX", "WINEDEBUG"):
+        monkeypatch.setenv(name, wine.workspace.env[name])
+    compiler = MINGW + " -DPy_GIL_DISABLED" * exe.parent.name.endswith("t")
+    assert_row_agrees(rows["print_row"](exe.parent / "include", compiler, "wine"), "windows")
+
+
+def test_frames_are_in_order_and_every_format_converts(wine, exe, native_dll):
+    recording = wine.record(exe, WORKLOADS / "layers.py", 1, native_dll)
+    profile = recording.folded().under_python("main")
+    assert profile.share(*LAYERS) >= 0.95, profile
+    whole = recording.folded("--frames", "all").under_python("main")
+    assert whole.share("RtlUserThreadStart") >= 0.95, whole
+
+    def on_windows(to):
+        return wine.run("conv", "--to", to, text=False).stdout
+
+    recording.index.unlink()
+    there = Profile.parse(on_windows("folded").decode()).under_python("main")
+    assert (there.total, there.share(*LAYERS) >= 0.95) == (pytest.approx(profile.total, abs=9), True)
+    assert "c_inlined_shuffle" in Pprof(on_windows("pprof")).strings
+    frames = json.loads(on_windows("speedscope"))["shared"]["frames"]
+    assert {frame["name"] for frame in frames} >= set(LAYERS)
+
+
+def test_shares(wine, exe):
+    # Windows counts CPU time in ticks, so the shares are timed by the clock instead.
+    script = wine.workspace / "shares.py"
+    script.write_text((WORKLOADS / "shares.py").read_text().replace("process_time", "perf_counter"))
+    recording = wine.record(exe, script, 3)
+    profile = recording.folded("--no-lines")
+    assert shares_of(profile) == pytest.approx(SHARES, abs=0.05), profile
+    assert profile.share("doze") < 0.02
+    assert recording.folded("--mode", "wall").under_python("main").share("doze") > 0.25
+    assert recording.folded("--mode", "gil").share("doze") < 0.02
+
+
+def test_no_stack_is_impossible(wine, exe):
+    chains = [[f"{side}_{n}" for n in range(1, 6)] for side in ("left", "right")]
+    stacks = wine.record(exe, WORKLOADS / "ladders.py", 1).folded("--mode", "wall")
+    seen = {tuple(stack.python_below("main")) for stack in stacks.under_python("main")}
+    assert seen <= {tuple(chain[:depth]) for chain in chains for depth in range(6)}
+    assert seen >= {tuple(chain) for chain in chains}
+
+
+def test_multiprocessing_children_are_followed(wine, exe):
+    recording = wine.record(exe, WORKLOADS / "family.py", "spawn", 0.6)
+    pid = re.search(r"pid (\d+)", recording.stdout)[1]
+    assert recording.folded("--pid", pid).having("child_work").total >= 200
+
+
+def test_attaching(wine, exe):
+    program, pid, _ = start_busy(wine, exe)
+    wine.run("rec", "-p", pid, "-d", 0.5, "-r", 500)
+    recording = wine.recording("run.raw")
+    assert recording.folded().share("work") > 0.9
+    assert recording.folded("--mode", "wall", "--thread", "dösig").share("wait") > 0.9
+    dump = wine.run("rec", "-p", pid, "--once", "-o", "-", text=False).stdout
+    assert b"work (<string>:4)" in wine.run("conv", "--to", "stacks", "-", input=dump, text=False).stdout
+    (wine.workspace / "end").touch()
+    assert program.communicate()[0] == "done\n"
+
+
+def test_unwinding_agrees_with_stackwalk64(wine):
+    _, pid, thread = start_busy(wine, find_python("3.12"))
+    result = wine.run(BUILD / "tests/windows/compare_unwinding.exe", pid, 100, thread)
+    (wine.workspace / "end").touch()
+    assert int(result.stdout) >= 95, result.stderr
+
+
+def test_a_venvs_launcher_is_followed(wine):
+    wine.run(find_python("3.12"), "-m", "venv", "--without-pip", "venv")
+    recording = wine.record("venv\\Scripts\\python.exe", WORKLOADS / "family.py", "work", 0.5)
+    assert "in 2 processes" in recording.summary
+    assert recording.folded().having("child_work").total >= 150
+
+
+def test_the_python_package(wine):
+    script = """if 1:
+        import rawprof, time
+        with rawprof.record("run.raw", rate=500), rawprof.tag(route="/cart"):
+            end = time.process_time() + 0.5
+            while time.process_time() < end: sum(range(9999))"""
+    env = {"PYTHONPATH": str(CHECKOUT / "recorder/module"), "RAWPROF_REC": str(wine.bin / "rec.exe")}
+    wine.run(find_python("3.12"), "-c", script, env=env)
+    recording = wine.recording("run.raw")
+    assert recording.folded("--tag", "route=/cart").total >= 150

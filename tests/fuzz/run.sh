@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Runs fuzz targets, one for each core, from seeds that it makes.
+#
+# Usage: tests/fuzz/run.sh BUILD-FOLDER SECONDS [TARGET...]
+# The corpora, the logs and any input that fails stay in BUILD-FOLDER/tests/fuzz.
+set -euo pipefail
+# shellcheck source=tests/setup/common.sh
+source "$(dirname "$0")/../setup/common.sh"
+cd "$1/tests/fuzz"
+seconds=$2
+shift 2
+
+make_seeds() {
+    local source=$checkout/tests/workloads/native.c small=(-O2 -g -shared -fPIC -nostdlib)
+    mkdir -p seeds/{fuzz_index,fuzz_object,fuzz_pe,fuzz_recording,fuzz_symbol_lines,fuzz_unwind_elf}
+    for compiler in gcc clang; do
+        for version in 4 5; do
+            $compiler "${small[@]}" -gdwarf-$version "$source" -o "seeds/fuzz_object/$compiler$version"
+        done
+    done
+    gcc "${small[@]}" -s -Wl,-z,noseparate-code "$source" -o seeds/fuzz_unwind_elf/stripped
+    cp -rT seeds/fuzz_unwind_elf seeds/fuzz_small_parsers
+    printf __pyx_pw_3pkg_3mod_5Class_1method >seeds/fuzz_small_parsers/cython
+    printf '7f00 10 first\nffffffff81000000 T second\n' >seeds/fuzz_symbol_lines/lines
+    if have x86_64-w64-mingw32-gcc; then
+        x86_64-w64-mingw32-gcc "${small[@]}" -w -x c - -o seeds/fuzz_pe/a.dll \
+            <<<'int c_entry(int n) { volatile int a[n]; return n ? c_entry(n - 1) + a[0] : 0; }' 2>/dev/null
+        cp seeds/fuzz_pe/a.dll seeds/fuzz_object
+    fi
+    cp "$checkout"/tests/released/*.raw seeds/fuzz_recording
+    python3 "$checkout/tests/fuzz/seeds.py" "$checkout/tests/released" seeds
+}
+
+# Usage: fuzz SECONDS TARGET
+fuzz() {
+    mkdir -p "corpus/$2" "seeds/$2"
+    "./$2" -max_total_time="$1" -timeout=60 -artifact_prefix="$2-" "corpus/$2" "seeds/$2" \
+        2>"$2.log" && echo "$2: $(tail -n 1 "$2.log")" && return
+    echo "$2 failed: see $PWD/$2.log"
+    return 1
+}
+export -f fuzz
+
+make_seeds
+(($#)) || mapfile -t all < <(find . -maxdepth 1 -name 'fuzz_*' -executable -type f -printf '%f\n')
+printf '%s\n' "${@:-${all[@]}}" | xargs -n 1 -P "$(nproc)" bash -c 'fuzz "$@"' fuzz "$seconds"

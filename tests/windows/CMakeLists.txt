@@ -1,0 +1,4 @@
+add_executable(compare_unwinding compare_unwinding.c)
+set_target_properties(compare_unwinding PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(compare_unwinding PRIVATE recorder_pdata recorder_unwind dbghelp)
