@@ -6,7 +6,7 @@
 
 #define PROBE_MAX_THREADS 2048U
 #define PROBE_MAX_RANGES 24U
-#define PROBE_MAX_PIECE 4096U
+#define PROBE_MAX_PIECE 16384U /* A chunk of CPython's frames. */
 #define PROBE_MAX_KERNEL_FRAMES 64U
 
 /* A sample that needs more than this is marked as too deep. */

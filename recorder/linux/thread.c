@@ -250,7 +250,9 @@ void os_thread_release(struct os_thread *thread)
         return;
     struct os_look look;
     uint64_t dispatches;
-    if (read_schedstat(thread, &look, &dispatches))
+    /* One that was caught on a core, in its own code, has nothing to be spared. */
+    if ((!tracee->was_prompt || tracee_is_in_call(tracee)) &&
+        read_schedstat(thread, &look, &dispatches))
         note_in_call(thread, &look, dispatches);
     tracker_release(tracker, tracee);
 }

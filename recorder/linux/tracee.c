@@ -96,6 +96,11 @@ static bool is_leaving_call(const struct user_regs_struct *registers)
     return call_of(registers).number >= 0 && registers->rcx == registers->rip;
 }
 
+bool tracee_is_in_call(const struct tracee *tracee)
+{
+    return is_leaving_call(&tracee->registers);
+}
+
 bool tracee_is_waiting(const struct tracee *tracee)
 {
     struct system_call call = call_of(&tracee->registers);

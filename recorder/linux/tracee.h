@@ -20,6 +20,7 @@ struct tracee {
     struct os_thread *thread; /* Borrowed; null if nobody wants the stop any more. */
     enum tracee_phase phase;
     uint64_t asked_ns;
+    bool was_prompt; /* It stopped so soon that it must have been on a core. */
     int signal;                        /* That it was about to take when it stopped. */
     struct user_regs_struct registers; /* As it stopped. */
     struct remainder remainder;
@@ -43,6 +44,7 @@ os_tid tracee_free_after_exec(os_tid tid, int status);
 /* Of one that is held. */
 void tracee_get_registers(const struct tracee *tracee, struct registers *registers_ret);
 bool tracee_is_waiting(const struct tracee *tracee);
+bool tracee_is_in_call(const struct tracee *tracee);
 
 /* Undoes what the stop did to a system call, and lets it run. It is free unless a remainder runs.
  */

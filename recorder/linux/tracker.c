@@ -247,6 +247,7 @@ static bool collect_held(struct os_tracker *tracker, struct os_stop *stop_ret)
             stop_ret->is_waiting = tracee_is_waiting(tracee);
             /* One that took longer was waiting for a core, which is no doing of ours. */
             stop_ret->held_since_ns = MAX_OF(tracee->asked_ns, now - SPIN_NS);
+            tracee->was_prompt = now - tracee->asked_ns < 2 * SPIN_NS;
             tracee_get_registers(tracee, &stop_ret->registers);
             return true;
         }

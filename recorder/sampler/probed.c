@@ -58,7 +58,7 @@ static void learn_range(struct process *process, struct probe_range wanted)
             wanted.address + wanted.size <= known->address + known->size)
             return;
     }
-    if (wanted.size <= PROBE_MAX_PIECE)
+    if (wanted.size <= ARCH_PAGE_SIZE)
         process->probe_ranges[process->probe_ranges_learnt++ % PROBE_MAX_RANGES] = wanted;
 }
 
@@ -173,6 +173,7 @@ static void take_sample(void *context, const struct probe_sample *sample, size_t
     if (outcome != UNUSABLE) {
         thread->missed_in_a_row = 0;
     } else if (sample->time_ns > thread->last_miss_ns) {
+        sampler->last_stir_ns = sampler->round_ns;
         thread->missed_in_a_row++;
         thread->last_miss_ns = os_now_ns();
     }

@@ -77,6 +77,7 @@ static void expect_new_names(struct sampler *sampler, struct process *process)
 static void announce_thread(struct sampler *sampler, struct thread *thread)
 {
     thread->id = ++sampler->last_thread_id;
+    sampler->last_stir_ns = sampler->round_ns;
     bind_to_python(thread);
     name_thread(sampler, thread);
     expect_new_names(sampler, thread->process);

@@ -77,6 +77,8 @@ static bool visit(struct sampler *sampler, struct thread *thread)
     /* A thread that has only ever slept is not worth a timer. */
     bool is_probed = (look.activity != OS_ASLEEP || was_asleep || thread->orders) &&
                      probed_watch(sampler, thread);
+    if (!is_probed || was_asleep || look.activity == OS_ASLEEP)
+        sampler->last_stir_ns = sampler->round_ns;
     if (thread->process->is_paused) {
         /* Parked, a sleeper costs little until the program resumes. */
         if (look.activity == OS_ASLEEP)

@@ -19,6 +19,9 @@
 #define STRAGGLER_GRACE_NS (50 * NS_PER_MS)
 /* With a probe, rounds only find threads and take sleepers, and need not keep its pace. */
 #define LEAST_PROBED_ROUND_NS (5 * NS_PER_MS)
+/* And they are rarer still once they have found nothing to do for a while. */
+#define CALM_ROUND_NS (20 * NS_PER_MS)
+#define CALM_AFTER_NS (250 * NS_PER_MS)
 
 #define ONCE_PATIENCE_NS (500 * NS_PER_MS)
 #define ONCE_RETRY_NS NS_PER_MS
@@ -77,6 +80,8 @@ static uint64_t next_interval(const struct sampler *sampler)
     uint64_t period_ns = sampler->round_period_ns;
     if (sampler->options->is_once)
         return ONCE_RETRY_NS;
+    if (sampler->probe && sampler->round_ns > sampler->last_stir_ns + CALM_AFTER_NS)
+        period_ns = MAX_OF(period_ns, CALM_ROUND_NS);
     return period_ns - period_ns / 4 +
            hash_mix(sampler->channel->start_ns, sampler->round_ns) % (period_ns / 2 + 1);
 }

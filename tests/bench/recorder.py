@@ -107,19 +107,8 @@ class Bench:
         return {f"rec {name}": [*rec(name, rate), "--"] for name in self.captures}
 
     def perf_record(self, *flags: str) -> Command:
-        return [
-            self.perf,
-            "record",
-            "-q",
-            "-e",
-            "cpu-clock",
-            "-F",
-            1000,
-            "--call-graph",
-            "dwarf",
-            *flags,
-            "--",
-        ]
+        options = "record -q -o perf.data -e cpu-clock -F 1000 --call-graph dwarf"
+        return [self.perf, *options.split(), *flags, "--"]
 
     def report_loss(self, title: str, python: Path, wrappers: Mapping[str, Command]) -> None:
         program = [WORKLOADS / "lost_time.py", 1.5, "./libnative.so"]
@@ -141,16 +130,7 @@ class Bench:
     def loss_200(self) -> None:
         wrappers = self.each_capture(200)
         if self.py_spy:
-            wrappers["py-spy --native"] = [
-                self.py_spy,
-                "record",
-                "--native",
-                "-r",
-                200,
-                "-o",
-                "spy.svg",
-                "--",
-            ]
+            wrappers["py-spy --native"] = [self.py_spy, "record", "-n", "-r200", "-ospy.svg", "--"]
         self.report_loss("at 200 Hz", self.python, wrappers)
 
     def loss_1000(self) -> None:
@@ -160,15 +140,7 @@ class Bench:
             wrappers["perf --call-graph dwarf"] = self.perf_record()
         self.report_loss("at 1000 Hz", self.python, wrappers)
         if self.newest_python.exists():
-            sampling = [
-                self.newest_python,
-                "-m",
-                "profiling.sampling",
-                "run",
-                "--blocking",
-                "-r",
-                "1000",
-            ]
+            sampling = [self.newest_python, "-mprofiling.sampling", "run", "--blocking", "-r1000"]
             wrappers = {**self.each_capture(1000), "profiling.sampling --blocking": sampling}
             self.report_loss("at 1000 Hz on Python 3.15", self.newest_python, wrappers)
 
@@ -251,8 +223,8 @@ class Bench:
             run([*self.perf_record("-z"), *program])
             other = Path("perf.data").stat().st_size
             print(f"  perf {other:10} bytes, {other / size:.1f} times as many")
-            readers["perf script"] = [self.perf, "script"]
-            readers["perf script --no-inline"] = [self.perf, "script", "--no-inline"]
+            readers["perf script"] = [self.perf, "script", "-i", "perf.data"]
+            readers["perf script --no-inline"] = [self.perf, "script", "-i", "perf.data", "--no-inline"]
 
         def measure(reader: Command) -> float:
             Path("run.symraw").unlink(missing_ok=True)

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Installs whatever is missing, and says so first.
 #
-# Usage: tests/setup/install.sh demo|test|package|ci
-#   demo   the Debian packages that building and the demo take
-#   test   also the test runners and, where it can, the extra tools and interpreters
+# Usage: tests/setup/install.sh demo|test|package|windows|bench|ci
+#   demo     the Debian packages that building and the demo take
+#   test     also the test runners and, where it can, the extra tools and interpreters
 #   package  the test runners, and the tools that build packages
-#   ci     also the linters
 #   windows  what building for Windows and testing under Wine take
+#   bench    as for test, and the peers
+#   ci       as for test, and the linters
 #
 # What does not come from apt goes into $RAWPROF_TOOLS.
 set -euo pipefail
@@ -150,7 +151,7 @@ windows)
     install_windows
     ;;
 *)
-    echo "usage: $0 demo|test|package|ci" >&2
+    echo "usage: $0 demo|test|package|windows|bench|ci" >&2
     exit 2
     ;;
 esac

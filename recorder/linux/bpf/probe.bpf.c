@@ -3,6 +3,9 @@
  * the memory that the CPython reader is going to ask for. It judges nothing: the sampler runs the
  * same reader as for a stopped thread, over the copy, and learns from whatever it finds missing.
  *
+ * Each read of the thread's memory costs as much as copying a kilobyte. So frames are copied by the
+ * chunk, and pointers are followed in the copy.
+ *
  * Functions that are not static are verified once rather than at each call, which keeps loading
  * quick. They take only integers, and so look the scratch memory up anew.
  */
@@ -23,6 +26,7 @@
 #define MOST_TRIE_LEVELS 7U
 #define RECENT_CODES 64U
 #define KNOWN_CODES 16384U
+#define NOWHERE (UINT64_C(1) << 32)
 
 struct scratch {
     struct probe_orders orders; /* A steady copy. */
@@ -31,6 +35,8 @@ struct scratch {
     uint64_t frame;
     uint64_t landmark;
     uint64_t used;
+    struct probe_range chunk; /* Of the frames, where the interpreter stacks them. */
+    uint64_t chunk_at;        /* Where its copy is in `data`. */
     bool file_is_generated;
     bool is_urgent;
     struct probe_sample sample;
@@ -112,6 +118,23 @@ __noinline uint64_t copy_piece(uint64_t address, uint64_t size)
     return *(uint64_t *)(piece + 1);
 }
 
+/* Returns where the copy is in `data`, or NOWHERE. */
+static __always_inline uint64_t place_piece(const struct scratch *scratch, uint64_t address,
+                                            uint64_t size)
+{
+    uint64_t used = scratch->used;
+    copy_piece(address, size);
+    return scratch->used == used ? NOWHERE : used + sizeof(struct probe_range);
+}
+
+/* Like word_at, in the copy. 0 at NOWHERE. */
+static __always_inline uint64_t copied_word(const struct scratch *scratch, uint64_t at, int offset)
+{
+    at = opaque(at + (uint64_t)offset);
+    return at <= sizeof(scratch->data) - sizeof(uint64_t) ? *(const uint64_t *)(scratch->data + at)
+                                                          : 0;
+}
+
 static __always_inline uint64_t copy_word(uint64_t base, int offset)
 {
     return base ? copy_piece(base + (uint64_t)offset, sizeof(uint64_t)) : 0;
@@ -127,24 +150,24 @@ __noinline uint64_t copy_string(uint64_t string)
     uint64_t state = word_at(string, layout->string_state) >> (layout->string_kind_shift & 31);
     uint64_t size = word_at(string, layout->string_length) * (state & 7);
     size += (uint64_t)(state & 16 ? layout->string_ascii_data : layout->string_compact_data);
-    copy_piece(string, size < LONGEST_STRING ? size : LONGEST_STRING);
-    return word_at(string + size, -8);
+    size = size < LONGEST_STRING ? size : LONGEST_STRING;
+    return copied_word(scratch, place_piece(scratch, string, size) + size, -8);
 }
 
 /* Without a version number, the reader tells code objects apart by their text. */
-static __always_inline uint64_t copy_code_text(struct scratch *scratch, uint64_t code)
+static __always_inline uint64_t copy_code_text(struct scratch *scratch, uint64_t code_at)
 {
     const struct python_layout *layout = &scratch->orders.python.layout;
-    uint64_t file = word_at(code, layout->code_file);
+    uint64_t file = copied_word(scratch, code_at, layout->code_file);
     if (file != scratch->last_file) {
         scratch->last_file = file;
         scratch->file_is_generated = copy_string(file) >> 56 == '>';
     }
     if (scratch->file_is_generated) {
-        uint64_t lines = word_at(code, layout->code_line_table);
+        uint64_t lines = copied_word(scratch, code_at, layout->code_line_table);
         copy_piece(lines, (uint64_t)layout->bytes_data + word_at(lines, layout->object_size));
     }
-    return copy_string(word_at(code, layout->code_name));
+    return copy_string(copied_word(scratch, code_at, layout->code_name));
 }
 
 __noinline uint64_t copy_code(uint64_t code)
@@ -154,16 +177,12 @@ __noinline uint64_t copy_code(uint64_t code)
     uint32_t *known = bpf_map_lookup_elem(&known_codes, &first);
     if (!scratch || !known)
         return 0;
-    uint64_t *recent = &scratch->recent_codes[opaque(code >> 4 ^ code >> 10) % RECENT_CODES];
-    if (*recent == code)
-        return 0;
-    *recent = code;
-
     const struct python_layout *layout = &scratch->orders.python.layout;
-    copy_piece(code, (uint64_t)layout->code_size);
-    uint64_t mark = layout->code_version ? (uint32_t)word_at(code, layout->code_version) : 0;
+    uint64_t at = place_piece(scratch, code, (uint64_t)layout->code_size);
+    uint64_t mark =
+        layout->code_version ? (uint32_t)copied_word(scratch, at, layout->code_version) : 0;
     if (!mark)
-        mark = copy_code_text(scratch, code);
+        mark = copy_code_text(scratch, at);
 
     /* One that is new must be read before it can be freed. */
     uint64_t hash =
@@ -174,6 +193,22 @@ __noinline uint64_t copy_code(uint64_t code)
         scratch->is_urgent = true;
     }
     return 0;
+}
+
+static __always_inline bool holds(struct probe_range range, uint64_t address, uint64_t size)
+{
+    return address >= range.address && address + size <= range.address + range.size;
+}
+
+static __always_inline uint64_t place_frame(const struct scratch *scratch, uint64_t frame)
+{
+    uint64_t size = scratch->orders.python.frame_span;
+    struct probe_range stack = {scratch->sample.stack_address, scratch->sample.stack_size};
+    if (holds(scratch->chunk, frame, size))
+        return scratch->chunk_at + (frame - scratch->chunk.address);
+    if (holds(stack, frame, size))
+        return scratch->sample.kernel_size + (frame - stack.address);
+    return place_piece(scratch, frame, size);
 }
 
 /* For bpf_loop: 1 ends it. */
@@ -188,14 +223,20 @@ static long copy_frame(uint32_t step, void *unused)
     uint64_t frame = scratch->frame;
     if (!(step & (step - 1))) /* A half-linked chain can be a cycle. */
         scratch->landmark = frame;
-    copy_piece(frame, scratch->orders.python.frame_span);
-    scratch->frame = word_at(frame, layout->frame_previous);
-    if (layout->owner_entry && (uint8_t)word_at(frame, layout->frame_owner) >= layout->owner_entry)
+    uint64_t at = place_frame(scratch, frame);
+    scratch->frame = copied_word(scratch, at, layout->frame_previous);
+    if (layout->owner_entry &&
+        (uint8_t)copied_word(scratch, at, layout->frame_owner) >= layout->owner_entry)
         return 0;
 
-    uint64_t code = word_at(frame, layout->frame_code) & ~(uint64_t)layout->reference_tag;
+    uint64_t code = copied_word(scratch, at, layout->frame_code) & ~(uint64_t)layout->reference_tag;
+    uint64_t *recent = &scratch->recent_codes[opaque(code >> 4 ^ code >> 10) % RECENT_CODES];
+    if (*recent == code)
+        return 0;
+    *recent = code;
     copy_code(code);
-    int32_t copy = layout->frame_copy_index ? (int32_t)word_at(frame, layout->frame_copy_index) : 0;
+    int32_t copy =
+        layout->frame_copy_index ? (int32_t)copied_word(scratch, at, layout->frame_copy_index) : 0;
     if (copy > 0)
         copy_word(word_at(code, layout->code_copies), 8 + copy * 8);
     return 0;
@@ -236,22 +277,25 @@ __noinline uint64_t copy_state(uint64_t state, uint64_t is_known)
         return 0;
     const struct python_route *route = &scratch->orders.python;
     const struct python_layout *layout = &route->layout;
-    uint64_t used = scratch->used;
-    copy_piece(state, STATE_SPAN);
-    if (scratch->used == used)
-        copy_piece(state, ARCH_PAGE_SIZE - state % ARCH_PAGE_SIZE);
-    if (!is_known && (layout->thread_tid
-                          ? word_at(state, layout->thread_tid) != route->tid
-                          : word_at(state, layout->thread_ident) != scratch->orders.thread_pointer))
+    uint64_t at = place_piece(scratch, state, STATE_SPAN);
+    if (at == NOWHERE)
+        at = place_piece(scratch, state, ARCH_PAGE_SIZE - state % ARCH_PAGE_SIZE);
+    uint64_t id = copied_word(scratch, at, layout->thread_tid ?: layout->thread_ident);
+    if (!is_known && id != (layout->thread_tid ? route->tid : scratch->orders.thread_pointer))
         return 0;
 
-    copy_word(word_at(state, layout->thread_previous), layout->thread_next);
+    copy_word(copied_word(scratch, at, layout->thread_previous), layout->thread_next);
     if (route->tag_variable)
-        copy_tags(word_at(state, layout->thread_context));
+        copy_tags(copied_word(scratch, at, layout->thread_context));
+    uint64_t chunk = layout->thread_chunk ? copied_word(scratch, at, layout->thread_chunk) : 0;
+    uint64_t chunk_size = copied_word(scratch, at, layout->thread_chunk_top) - chunk;
+    scratch->chunk_at = place_piece(scratch, chunk, chunk_size);
+    scratch->chunk = (struct probe_range){chunk, scratch->chunk_at == NOWHERE ? 0 : chunk_size};
     scratch->landmark = 0;
-    scratch->frame = layout->thread_frame
-                         ? word_at(state, layout->thread_frame)
-                         : word_at(word_at(state, layout->thread_cframe), layout->cframe_frame);
+    scratch->frame =
+        layout->thread_frame
+            ? copied_word(scratch, at, layout->thread_frame)
+            : word_at(copied_word(scratch, at, layout->thread_cframe), layout->cframe_frame);
     if (bpf_loop(MOST_FRAMES, copy_frame, NULL, 0) == MOST_FRAMES)
         scratch->sample.is_too_deep = true;
     return 0;
@@ -269,7 +313,8 @@ static __always_inline void copy_python(struct scratch *scratch)
     /* A C thread that calls into Python makes a new state each time, which heads the list. */
     uint64_t newest = copy_word(interpreter, route->layout.interpreter_threads);
     for (size_t i = 0; i < ROUTE_STATES; i++) {
-        copy_state(route->states[i], true);
+        if (route->states[i])
+            copy_state(route->states[i], true);
         newest = newest == route->states[i] ? 0 : newest;
     }
     copy_state(newest, false);
