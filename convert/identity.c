@@ -60,8 +60,9 @@ struct error *identity_read(const char *path, const char *name, char **recording
 bool identity_is_possible(const void *start, size_t size)
 {
     /* A raw file is still read if its own header is damaged. */
-    bool has_chunk = size >= RAW_HEADER_SIZE + CHUNK_MARK_SIZE &&
-                     memcmp((const char *)start + RAW_HEADER_SIZE, CHUNK_MARK, CHUNK_MARK_SIZE) == 0;
+    bool has_chunk =
+        size >= RAW_HEADER_SIZE + CHUNK_MARK_SIZE &&
+        memcmp((const char *)start + RAW_HEADER_SIZE, CHUNK_MARK, CHUNK_MARK_SIZE) == 0;
     return has_chunk || memcmp(start, INDEX_MAGIC, MIN_OF(size, sizeof(INDEX_MAGIC))) == 0 ||
            memcmp(start, RAW_MAGIC, MIN_OF(size, RAW_MAGIC_SIZE)) == 0;
 }

@@ -5,7 +5,8 @@
 
 enum {
     MATCH_KNOWN = FILTER_END,
-    PROGRESS_ROWS = 1 << 14,
+    BATCH_SIZE = 128,
+    PROGRESS_ROWS = 128 * BATCH_SIZE,
 };
 
 struct loaded_thread {
@@ -32,6 +33,12 @@ struct pass {
     struct viewed_stack *stacks;
     struct loaded_thread *threads;
     struct loaded_tag_set *tag_sets;
+
+    /* Samples wait here while their stacks come into the cache. */
+    struct index_sample batch[BATCH_SIZE];
+    size_t batch_count;
+    struct charge charges[BATCH_SIZE];
+    size_t charge_count;
 };
 
 static void pass_deinit(struct pass *pass)
@@ -247,15 +254,10 @@ static struct cost cost_of(const struct profile *profile, const struct index_sam
     return cost;
 }
 
-static struct error *add_sample(void *context, const struct index_sample *row)
+static struct error *add_sample(struct pass *pass, struct index_sample sample)
 {
-    struct pass *pass = context;
     struct profile *profile = &pass->loader->profile;
-    struct index_sample sample = *row;
     sample.time_ns += pass->offset_ns;
-    if (++pass->loader->rows_read % PROGRESS_ROWS == 0)
-        progress_show(pass->loader->progress, "reading samples, %.1f million",
-                      (double)pass->loader->rows_read / 1e6);
     if (!judge(pass, &sample) || (profile->mode == MODE_GIL && !(sample.state & SAMPLE_HOLDS_GIL)))
         return NULL;
 
@@ -278,7 +280,32 @@ static struct error *add_sample(void *context, const struct index_sample *row)
         thread->origin.tag_set = tag_set;
         thread->origin_id = profile_add(profile, origins, &thread->origin);
     }
-    return profile_add_cost(profile, stack, thread->origin_id, pass->is_base, &cost);
+    pass->charges[pass->charge_count++] = (struct charge){stack, thread->origin_id, cost};
+    return NULL;
+}
+
+static struct error *add_batch(struct pass *pass)
+{
+    struct loader *loader = pass->loader;
+    struct error *error = NULL;
+    for (size_t i = 0; !error && i < pass->batch_count; i++)
+        error = add_sample(pass, pass->batch[i]);
+    if (!error)
+        error =
+            profile_add_charges(&loader->profile, pass->charges, pass->charge_count, pass->is_base);
+    pass->batch_count = pass->charge_count = 0;
+    return error;
+}
+
+static struct error *take_row(void *context, const struct index_sample *row)
+{
+    struct pass *pass = context;
+    if (++pass->loader->rows_read % PROGRESS_ROWS == 0)
+        progress_show(pass->loader->progress, "reading samples, %.1f million",
+                      (double)pass->loader->rows_read / 1e6);
+    __builtin_prefetch(&pass->stacks[row->stack]);
+    pass->batch[pass->batch_count++] = *row;
+    return pass->batch_count == BATCH_SIZE ? add_batch(pass) : NULL;
 }
 
 static void describe_recording(struct pass *pass, const struct index *index, int64_t start_unix_ns)
@@ -322,7 +349,9 @@ struct error *loader_add(struct loader *loader, struct index *index, int64_t sta
         profile->period_ns = (uint64_t)index->recording.period_ns;
     if (!is_base)
         describe_recording(&pass, index, start_unix_ns);
-    error = index_visit_samples(index, add_sample, &pass);
+    error = index_visit_samples(index, take_row, &pass);
+    if (!error)
+        error = add_batch(&pass);
     progress_clear(loader->progress);
     return error ? error : profile_error(profile);
 }

@@ -44,14 +44,16 @@ static const struct rule by_name[] = {
      "*PyCFunction_* "
      "_PyMethodDef_* cfunction_* method_* call_function call_method do_call_core function_code_* "
      "function_call fast_function object_vacall wrapper* *descr_* property_* gen_* _PyGen_* "
-     "PyIter_* PySequence_* PyNumber_* binary_op* binary_iop* PyObject_GetItem PyObject_SetItem *PyFrame_* "
+     "PyIter_* PySequence_* PyNumber_* binary_op* binary_iop* PyObject_GetItem PyObject_SetItem "
+     "*PyFrame_* "
      "frame_dealloc "
      "initialize_locals _PyThreadState_* *PyObject_Malloc *PyObject_Free *PyMem_* pymalloc_* "
      "context_run main Py_Main Py_BytesMain Py_RunMain pymain_* *PyRun_* pyrun_* run_mod "
      "run_eval_code_obj thread_run t_bootstrap pythread_wrapper *@plt"},
     {ROLE_DISPATCH, "*PyObject_Get* *PyObject_Set* *PyObject_Generic* *PyObject_Lookup* "
                     "PyObject_RichCompare* do_richcompare PyObject_IsTrue PyObject_Str "
-                    "PyObject_Repr *PyType_Lookup* *dict_lookup* lookdict* *PyDict_* *PyImport_* import_* *PyArg_*"},
+                    "PyObject_Repr *PyType_Lookup* *dict_lookup* lookdict* *PyDict_* *PyImport_* "
+                    "import_* *PyArg_*"},
 };
 
 static bool fits(const char *pattern, size_t size, const char *text, size_t text_size)

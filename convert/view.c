@@ -77,7 +77,8 @@ static bool add_frame(const struct viewer *viewer, struct state *state,
     if (role < ROLE_DISPATCH && role != ROLE_KERNEL && role != ROLE_MARKER)
         state->runs_python = role == ROLE_PYTHON;
     if (!is_shown(viewer, state, role)) {
-        bool is_tip = state->trunk == TREE_ROOT || (!state->tip && (role == ROLE_DISPATCH || role == ROLE_BRIDGE));
+        bool is_tip = state->trunk == TREE_ROOT ||
+                      (!state->tip && (role == ROLE_DISPATCH || role == ROLE_BRIDGE));
         if (is_tip && viewer->view == VIEW_MIXED)
             state->tip = import_frame(viewer->importer, location, depth, false);
         return false;

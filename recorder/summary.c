@@ -10,7 +10,8 @@
 #define NOTABLE_PARTS 20
 #define TROUBLED_PARTS 100
 
-/* A run mostly waited if the time that its threads ran, or were ready to, is under one part in this many of its length. */
+/* A run mostly waited if the time that its threads ran, or were ready to, is under one part in this
+ * many of its length. */
 #define WAITED_PARTS 2
 
 static const char *plural(uint64_t count, const char *ending)
@@ -98,9 +99,10 @@ static void print_next_step(const struct options *options, const struct writer_t
 {
     if (strcmp(options->writer.path, "-") == 0 || !totals->last_path)
         return;
-    bool waited = options->sampler.records_idle && !options->sampler.is_once &&
-                  totals->snapshots > totals->running_snapshots &&
- MAX_OF(totals->cpu_ns, totals->running_wall_ns) * WAITED_PARTS < totals->duration_ns;
+    bool waited =
+        options->sampler.records_idle && !options->sampler.is_once &&
+        totals->snapshots > totals->running_snapshots &&
+        MAX_OF(totals->cpu_ns, totals->running_wall_ns) * WAITED_PARTS < totals->duration_ns;
     AUTO_BUFFER struct buffer path = {0};
     if (totals->last_path[0] == '-')
         buffer_put_string(&path, "./");

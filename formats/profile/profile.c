@@ -75,17 +75,24 @@ static void add_cost(struct cost *sum, const struct cost *cost)
     sum->waiting_ns += cost->waiting_ns;
 }
 
-struct error *profile_add_cost(struct profile *profile, uint32_t stack, uint32_t origin,
-                               bool is_base, const struct cost *cost)
+struct error *profile_add_charges(struct profile *profile, const struct charge *charges,
+                                  size_t count, bool is_base)
 {
-    uint32_t total = tree_child(&profile->totals, stack, origin);
-    if (total >= profile->costs.count && !vector_resize(&profile->costs, total + 1))
-        return error_no_memory();
-    add_cost(&profile->costs.items[total], cost);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t total = tree_guess_child(&profile->totals, charges[i].stack, charges[i].origin);
+        __builtin_prefetch(&profile->totals.nodes.items[total]);
+        __builtin_prefetch(&profile->costs.items[total]);
+    }
     struct cost *sum = is_base ? &profile->base_sum : &profile->sum;
-    add_cost(sum, cost);
-    if (sum->cpu_ns > INT64_MAX || sum->wall_ns > INT64_MAX)
-        return error_new("the samples add up to over 292 years, which no format holds");
+    for (size_t i = 0; i < count; i++) {
+        uint32_t total = tree_child(&profile->totals, charges[i].stack, charges[i].origin);
+        if (total >= profile->costs.count && !vector_resize(&profile->costs, total + 1))
+            return error_no_memory();
+        add_cost(&profile->costs.items[total], &charges[i].cost);
+        add_cost(sum, &charges[i].cost);
+        if (sum->cpu_ns > INT64_MAX || sum->wall_ns > INT64_MAX)
+            return error_new("the samples add up to over 292 years, which no format holds");
+    }
     return NULL;
 }
 

@@ -144,9 +144,15 @@ uint32_t profile_add_text(struct profile *profile, const char *text);
 /* The frame of a function that is only a name. */
 uint32_t profile_add_marker(struct profile *profile, const char *name);
 
-/* Fails if the profile's time no longer fits in 63 bits. */
-MUST_USE struct error *profile_add_cost(struct profile *profile, uint32_t stack, uint32_t origin,
-                                        bool is_base, const struct cost *cost);
+struct charge {
+    uint32_t stack;
+    uint32_t origin;
+    struct cost cost;
+};
+
+/* Many at once, so that their cache misses overlap. Fails if the time no longer fits in 63 bits. */
+MUST_USE struct error *profile_add_charges(struct profile *profile, const struct charge *charges,
+                                           size_t count, bool is_base);
 
 /* Borrowed until text is next added. */
 static inline const char *profile_text(const struct profile *profile, uint32_t id)

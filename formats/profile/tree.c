@@ -6,10 +6,15 @@ enum {
     FIRST_SLOT_COUNT = 64
 };
 
+static size_t first_slot(const struct tree *tree, struct tree_node node)
+{
+    return hash_mix(0, (uint64_t)node.parent << 32 | node.item) & (tree->slot_count - 1);
+}
+
 static uint32_t *find_slot(const struct tree *tree, struct tree_node wanted)
 {
     size_t mask = tree->slot_count - 1;
-    for (size_t at = hash_mix(0, (uint64_t)wanted.parent << 32 | wanted.item);; at++) {
+    for (size_t at = first_slot(tree, wanted);; at++) {
         uint32_t *slot = &tree->slots[at & mask];
         const struct tree_node *node = &tree->nodes.items[*slot];
         if (*slot == TREE_ROOT || (node->parent == wanted.parent && node->item == wanted.item))
@@ -57,6 +62,11 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t item)
     else
         tree->failed = true;
     return *slot;
+}
+
+uint32_t tree_guess_child(const struct tree *tree, uint32_t parent, uint32_t item)
+{
+    return tree->slots[first_slot(tree, (struct tree_node){parent, item})];
 }
 
 bool tree_path(const struct tree *tree, uint32_t node, id_vector *items_ret)

@@ -28,6 +28,9 @@ void tree_deinit(struct tree *tree);
 /* Finds or adds the node. It is new if its id equals what nodes.count was before the call. */
 uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t item);
 
+/* The node that tree_child would look at first, for prefetching. */
+uint32_t tree_guess_child(const struct tree *tree, uint32_t parent, uint32_t item);
+
 typedef VECTOR(uint32_t) id_vector;
 
 /* The items from the node up to the root: leaf first. False when out of memory. */

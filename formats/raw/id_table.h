@@ -27,5 +27,11 @@ static inline void *id_table_find(const struct id_table *table, uint64_t id, siz
     return table->pages.items[page] + id % ID_TABLE_PAGE_ITEMS * item_size;
 }
 
+/* Starts to bring the item into the cache. A long recording's tables do not fit there. */
+static inline void id_table_prefetch(const struct id_table *table, uint64_t id, size_t item_size)
+{
+    __builtin_prefetch(id_table_find(table, id, item_size));
+}
+
 /* The item, made if need be. Null when out of memory. */
 MUST_USE void *id_table_slot(struct id_table *table, uint32_t id, size_t item_size);

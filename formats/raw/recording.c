@@ -233,6 +233,8 @@ static void drop_unsound_samples(struct recording *recording, uint64_t offset)
     const struct epoch *epoch = &recording->epoch;
     uint64_t sound_thread = 0;
     size_t kept = 0;
+    vector_for_each (sample, &block->samples)
+        id_table_prefetch(&epoch->stacks, sample->stack, sizeof(struct raw_stack));
     vector_for_each (sample, &block->samples) {
         if (sample->thread != sound_thread) {
             const Raw__Thread *thread = recording_thread(recording, sample->thread);

@@ -20,7 +20,7 @@ struct tracee {
     struct os_thread *thread; /* Borrowed; null if nobody wants the stop any more. */
     enum tracee_phase phase;
     uint64_t asked_ns;
-    bool was_prompt; /* It stopped so soon that it must have been on a core. */
+    bool was_prompt;                   /* It stopped so soon that it must have been on a core. */
     int signal;                        /* That it was about to take when it stopped. */
     struct user_regs_struct registers; /* As it stopped. */
     struct remainder remainder;

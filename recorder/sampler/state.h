@@ -104,7 +104,7 @@ struct sampler {
 
     uint64_t round_ns; /* When this round began, */
     uint64_t last_round_ns;
-    size_t sleepers; /* and how many threads slept in the last. */
+    size_t sleepers;       /* and how many threads slept in the last. */
     uint64_t last_stir_ns; /* The last round that found a thread new, or other than probed. */
 
     /* Kept between snapshots, so that nothing is allocated while a thread is held. */

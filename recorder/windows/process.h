@@ -10,8 +10,8 @@ struct os_process {
     struct os_tracker *tracker;
     os_pid pid;
     HANDLE handle;
-    uint64_t loader; /* The address of its PEB_LDR_DATA, once it has one. */
-    uint64_t newest_module;     /* A hash, as of when the mappings were last read. */
+    uint64_t loader;        /* The address of its PEB_LDR_DATA, once it has one. */
+    uint64_t newest_module; /* A hash, as of when the mappings were last read. */
 
     /*
      * The end of the guard pages under the stack that is being copied. Touching one may disarm it,

@@ -33,8 +33,8 @@ static void report_absent(const struct resolver_module *module, const char *path
         return;
     }
     if (identity->kind != RAW__MAPPING__KIND__PE && !object_reads_elf) {
-        message_print(TOOL, "warning: %s has no names: make the index on Linux, where symb reads ELF",
-                      path);
+        message_print(
+            TOOL, "warning: %s has no names: make the index on Linux, where symb reads ELF", path);
         return;
     }
     AUTO_BUFFER struct buffer id = {0};

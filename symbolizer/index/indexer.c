@@ -9,6 +9,7 @@
 enum {
     /* Later epochs share the stacks of earlier ones, until this many have to be remembered. */
     MOST_SHARED_STACKS = 700000,
+    SAMPLES_AHEAD = 16,
 };
 
 /* What the ids of the present epoch have become in the index. Each is 0 until it is used. */
@@ -231,8 +232,12 @@ struct error *indexer_add_samples(struct indexer *indexer)
         translation_deinit(&indexer->translation);
         indexer->translation.epoch_serial = recording->epoch_serial;
     }
-    vector_for_each (sample, &recording->block.samples) {
-        if (!add_sample(indexer, sample))
+    const struct raw_sample *samples = recording->block.samples.items;
+    for (size_t i = 0, count = recording->block.samples.count; i < count; i++) {
+        id_table_prefetch(&indexer->translation.stacks,
+                          samples[MIN_OF(i + SAMPLES_AHEAD, count - 1)].stack,
+                          sizeof(struct index_stack));
+        if (!add_sample(indexer, &samples[i]))
             return error_no_memory();
     }
     return index_writer_check(indexer->writer);

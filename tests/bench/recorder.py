@@ -224,7 +224,13 @@ class Bench:
             other = Path("perf.data").stat().st_size
             print(f"  perf {other:10} bytes, {other / size:.1f} times as many")
             readers["perf script"] = [self.perf, "script", "-i", "perf.data"]
-            readers["perf script --no-inline"] = [self.perf, "script", "-i", "perf.data", "--no-inline"]
+            readers["perf script --no-inline"] = [
+                self.perf,
+                "script",
+                "-i",
+                "perf.data",
+                "--no-inline",
+            ]
 
         def measure(reader: Command) -> float:
             Path("run.symraw").unlink(missing_ok=True)

@@ -25,7 +25,7 @@ def default_binaries() -> list[Path]:
         (Path.home(), ".pyenv/versions/3.12*/lib/libpython3.12.so.1.0"),
         (Path("/usr/lib"), "*/libc.so.6"),
         (TOOLS, "python-3.14/bin/python3.14"),
-        (CHECKOUT, "build-sanitize/bin/rec"),
+        (CHECKOUT, "build-clang/bin/conv"),
         (TOOLS, "tools/lib/libstdc++.so.6"),
     ]
     return [path for folder, pattern in places for path in sorted(folder.glob(pattern))[:1]]

@@ -125,7 +125,12 @@ def test_pprof_holds_every_kind_of_time_and_the_labels(conv):
     assert (profile.total("cpu"), profile.total("wall")) == (610 * MS, 3010 * MS)
     assert (profile.total("samples"), profile.period, profile.default_type) == (5, 10 * MS, "cpu")
     [labels] = (sample.labels for sample in profile.samples if sample.names == ["tagged"])
-    assert labels == {"route": "/cart", "pid": "100", "thread_id": "100", "thread_name": "MainThread"}
+    assert labels == {
+        "route": "/cart",
+        "pid": "100",
+        "thread_id": "100",
+        "thread_name": "MainThread",
+    }
     assert Pprof(conv("pprof", ROWS, "--mode", "wall")).default_type == "wall"
 
 
@@ -160,7 +165,9 @@ def test_flamegraph_is_drawn_without_its_script(conv):
     compress, whole = frames["compress (libwork.so)"], frames["all"]
     assert float(compress.get("width")) == pytest.approx(float(whole.get("width")) / 3, abs=0.1)
     legend = list(svg.find(".//*[@id='legend']"))
-    fills = {text.text: box.get("fill") for box, text in zip(legend[::2], legend[1::2], strict=False)}
+    fills = {
+        text.text: box.get("fill") for box, text in zip(legend[::2], legend[1::2], strict=False)
+    }
     assert list(fills) == ["Python", "Native", "Inlined", "Kernel"]
     assert compress.get("fill") == fills["Native"]
     assert frames["main (app.py:1)"].get("fill") == fills["Python"]

@@ -113,7 +113,9 @@ def test_a_read_only_folder_and_a_pipe_leave_nothing_behind(workspace, user, raw
     (workspace / "closed").chmod(0o555)
     env = {"TMPDIR": str(workspace / "tmp")}
     with raws[0].open("rb") as raw:
-        assert leaves(workspace, "closed/run.raw", env=env) == leaves(workspace, "-", stdin=raw, env=env)
+        assert leaves(workspace, "closed/run.raw", env=env) == leaves(
+            workspace, "-", stdin=raw, env=env
+        )
     assert not os.listdir(workspace / "tmp")
     (workspace / "closed").chmod(0o755)
 

@@ -60,7 +60,9 @@ def test_go_tool_pprof(workspace, layers):
     env = {"GOCACHE": str(TOOLS / "go-cache"), "GOTOOLCHAIN": "local", "GOPROXY": "off"}
 
     def pprof(*flags):
-        return workspace.run(require_tool("go"), "tool", "pprof", *flags, "run.pb.gz", env=env, timeout=600).stdout
+        return workspace.run(
+            require_tool("go"), "tool", "pprof", *flags, "run.pb.gz", env=env, timeout=600
+        ).stdout
 
     rows = re.findall(r"^ *\S+ +([\d.]+)% +\S+ +\S+ +([\d.]+)% +(.*)$", pprof("-top"), re.M)
     assert rows[0][2] == "c_inlined_shuffle (inline)"
@@ -72,7 +74,7 @@ def test_go_tool_pprof(workspace, layers):
 
 def test_speedscopes_schema(layers, speedscope):
     try:
-        import jsonschema  # noqa: PLC0415
+        import jsonschema
     except ImportError:
         unavailable("jsonschema")
     schema = json.loads((speedscope / "file-format-schema.json").read_text())

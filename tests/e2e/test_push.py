@@ -167,7 +167,10 @@ def test_following_outlasts_an_outage_and_a_restart(workspace, server, follow, s
         deliver(workspace, path)
     wall = recorded(workspace, "wall", *series)
     wait_until(lambda: server.total("wall") >= wall, "the other files")
-    assert (server.total("wall"), server.total("cpu")) == (wall, recorded(workspace, "cpu", *series))
+    assert (server.total("wall"), server.total("cpu")) == (
+        wall,
+        recorded(workspace, "cpu", *series),
+    )
 
 
 def test_following_notices_gaps_bad_files_and_a_new_series(workspace, server, follow, series):

@@ -7,6 +7,7 @@ import stat
 from contextlib import closing
 
 import pytest
+
 from harness import CHECKOUT, WORKLOADS
 
 PROGRAM = """\
@@ -38,7 +39,9 @@ def test_views_agree_with_the_samples(recording):
     for view in ("stack_times", "thread_times", "process_times", "tag_times"):
         assert query(recording.index, f"SELECT sum(cpu_ns) FROM {view}") == [(cpu,)]
     assert query(recording.index, "SELECT sum(self_cpu_ns) FROM function_times") == [(cpu,)]
-    [(total,)] = query(recording.index, "SELECT total_cpu_ns FROM function_times WHERE name = 'recurse'")
+    [(total,)] = query(
+        recording.index, "SELECT total_cpu_ns FROM function_times WHERE name = 'recurse'"
+    )
     assert cpu / 2 < total <= cpu
     lines = "SELECT line FROM line_times WHERE name = 'recurse' AND total_cpu_ns > 0.5 * {}"
     assert sorted(query(recording.index, lines.format(cpu))) == [(4,), (6,)]

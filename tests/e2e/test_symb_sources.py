@@ -10,6 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+
 from harness import WORKLOADS, Recording, require_tool, wait_until
 
 SOURCE = WORKLOADS / "inlined.c"
@@ -216,9 +217,13 @@ def test_exe_agrees_with_llvm_symbolizer(workspace, find_python):
     python = find_python("3.12")
     libraries = Path(workspace.run(python, "-c", program).stdout.strip())
     binary = next(libraries.glob("libpython3.12.so.1.0"))
-    text = re.search(r" \.text +\w+ +(\w+) \w+ (\w+)", workspace.run("readelf", "-SW", binary).stdout)
+    text = re.search(
+        r" \.text +\w+ +(\w+) \w+ (\w+)", workspace.run("readelf", "-SW", binary).stdout
+    )
     start, size = int(text[1], 16), int(text[2], 16)
-    addresses = "".join(f"{a:#x}\n" for a in random.Random(1).sample(range(start, start + size), 3000))
+    addresses = "".join(
+        f"{a:#x}\n" for a in random.Random(1).sample(range(start, start + size), 3000)
+    )
 
     def places(*command):
         blocks = workspace.run(*command, binary, input=addresses).stdout.strip().split("\n\n")

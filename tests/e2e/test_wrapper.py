@@ -64,7 +64,9 @@ def test_a_command_that_cannot_start_loses_no_earlier_recording(workspace, rec):
     (workspace / "run.raw").write_text("earlier")
     assert "absent" in workspace.run(*rec, "absent", status=127).stderr
     assert "Permission denied" in workspace.run(*rec, "./run.raw", status=126).stderr
-    [line] = workspace.run("rec", "-o", "no/where", "--", "touch", "ran", status=125).stderr.splitlines()
+    [line] = workspace.run(
+        "rec", "-o", "no/where", "--", "touch", "ran", status=125
+    ).stderr.splitlines()
     assert "cannot write no/where" in line
     assert os.listdir(workspace.path) == ["run.raw"]
     workspace.run(*rec, "true")
@@ -102,7 +104,9 @@ def test_a_signal_comes_once_and_clean_up_finishes(workspace, rec, python, name,
 
 
 def test_a_reader_sees_the_end_when_the_command_closes_its_output(workspace, rec):
-    recorder = workspace.start(*rec, "sh", "-c", "echo bye; exec >&-; read x", stdin=subprocess.PIPE)
+    recorder = workspace.start(
+        *rec, "sh", "-c", "echo bye; exec >&-; read x", stdin=subprocess.PIPE
+    )
     assert recorder.stdout.read() == "bye\n"
     assert recorder.poll() is None
 

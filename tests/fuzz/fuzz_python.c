@@ -3,8 +3,8 @@
  * input damages a well-formed process, a word at a time, between the reader's calls.
  */
 #include "formats/base/cursor.h"
-#include "tests/unit/fake_python.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/fake_python.h"
 
 enum step {
     STEP_PUT_NUMBER,

@@ -56,8 +56,8 @@ static void walk_by_rules(HANDLE process, const CONTEXT *at, uint8_t *stack, str
     }
     struct stack_reader reader = {copies, 0};
     struct registers frame = {{at->Rax, at->Rdx, at->Rcx, at->Rbx, at->Rsi, at->Rdi, at->Rbp,
-                               at->Rsp, at->R8, at->R9, at->R10, at->R11, at->R12, at->R13,
-                               at->R14, at->R15, at->Rip},
+                               at->Rsp, at->R8, at->R9, at->R10, at->R11, at->R12, at->R13, at->R14,
+                               at->R15, at->Rip},
                               REGISTERS_ALL};
     for (struct registers caller; walk->count < MOST_FRAMES && frame.values[REGISTER_PC];
          frame = caller) {

@@ -292,10 +292,9 @@ __noinline uint64_t copy_state(uint64_t state, uint64_t is_known)
     scratch->chunk_at = place_piece(scratch, chunk, chunk_size);
     scratch->chunk = (struct probe_range){chunk, scratch->chunk_at == NOWHERE ? 0 : chunk_size};
     scratch->landmark = 0;
-    scratch->frame =
-        layout->thread_frame
-            ? copied_word(scratch, at, layout->thread_frame)
-            : word_at(copied_word(scratch, at, layout->thread_cframe), layout->cframe_frame);
+    scratch->frame = layout->thread_frame ? copied_word(scratch, at, layout->thread_frame)
+                                          : word_at(copied_word(scratch, at, layout->thread_cframe),
+                                                    layout->cframe_frame);
     if (bpf_loop(MOST_FRAMES, copy_frame, NULL, 0) == MOST_FRAMES)
         scratch->sample.is_too_deep = true;
     return 0;

@@ -51,7 +51,9 @@ class _Ids(dict):
 def make_index(path, rows, period_ms=10, start_s=None, host="alpha", command="python app.py"):
     """Each thread's samples follow each other from time 0. `start_s` is Unix time."""
     with contextlib.closing(sqlite3.connect(path)) as database, database:
-        database.executescript("PRAGMA synchronous = OFF;" + (CHECKOUT / "schema/index.sql").read_text())
+        database.executescript(
+            "PRAGMA synchronous = OFF;" + (CHECKOUT / "schema/index.sql").read_text()
+        )
 
         def insert(table, *values):
             database.execute(f"INSERT INTO {table} VALUES ({','.join('?' * len(values))})", values)

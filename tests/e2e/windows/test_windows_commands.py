@@ -12,7 +12,7 @@ import pytest
 from harness import CHECKOUT, TOOLS, WORKLOADS, Profile, require_tool
 from harness.made_index import MS, Row, make_index
 from pyroscope import Pyroscope
-from wine import BUILD, MINGW, find_python, windows_path
+from wine import BUILD, find_python, windows_path
 
 CHAIN = ("main", "outer", "middle", "inner", "spin")
 SPIN = "import time\nwhile time.process_time() < 0.5: sorted(map(str, range(9999)))"
@@ -30,7 +30,9 @@ def check_commands(wine, python):
 
 
 def test_unit_tests(wine):
-    assert "100% tests passed" in wine.workspace.run("ctest", "--output-on-failure", cwd=BUILD).stdout
+    assert (
+        "100% tests passed" in wine.workspace.run("ctest", "--output-on-failure", cwd=BUILD).stdout
+    )
 
 
 def test_arguments_paths_and_exit_code(wine, python312):
@@ -65,7 +67,9 @@ def test_ctrl_c_lets_a_commands_clean_up_finish(wine, terminal, python312):
         "finally:\n    time.sleep(0.3)\n    print('tidied')\n    raise SystemExit(7)"
     )
     settings = " ".join(f"{k}='{v}'" for k, v in wine.workspace.env.items() if k.startswith("WINE"))
-    terminal.enter(f"{settings} wine '{wine.bin}/rec.exe' -- '{windows_path(python312)}' app.py; echo status $?")
+    terminal.enter(
+        f"{settings} wine '{wine.bin}/rec.exe' -- '{windows_path(python312)}' app.py; echo status $?"
+    )
     terminal.wait_for("waiting")
     terminal.press("C-c")
     screen = terminal.wait_for("status 7")
@@ -76,7 +80,14 @@ def test_rotation_and_saved_binaries(wine):
     program = wine.compile(WORKLOADS / "inlined.c", "-Wl,--strip-debug", output="inlined.exe")
     wine.record(program, flags=("--rotate", "1h", "--save-binaries", "store"))
     program.unlink()
-    wine.compile(WORKLOADS / "inlined.c", "-Dspin=impostor", "-static", "-O0", "-Wl,--no-insert-timestamp", output="inlined.exe")
+    wine.compile(
+        WORKLOADS / "inlined.c",
+        "-Dspin=impostor",
+        "-static",
+        "-O0",
+        "-Wl,--no-insert-timestamp",
+        output="inlined.exe",
+    )
     convert = ("conv", "--to", "folded", "run.000001.raw")
     replaced = wine.run(*convert)
     assert "is not the file that was recorded" in replaced.stderr
@@ -108,11 +119,18 @@ def test_a_matching_pdb_is_read_through_llvm_symbolizer(wine, python312):
 
 
 def test_a_linux_recording_converts_on_windows(wine, workspace):
-    recording = workspace.record(sys.executable, WORKLOADS / "layers.py", 0.3, workspace.compile_library(WORKLOADS / "native.c"))
+    recording = workspace.record(
+        sys.executable,
+        WORKLOADS / "layers.py",
+        0.3,
+        workspace.compile_library(WORKLOADS / "native.c"),
+    )
     without_elf = wine.run("conv", "--to", "folded", "run.raw")
     assert Profile.parse(without_elf.stdout).having("py_outer", "py_inner")
     assert "on Linux" in without_elf.stderr
-    assert wine.run("conv", "--to", "folded", recording.index).stdout.encode() == recording.convert("folded")
+    assert wine.run("conv", "--to", "folded", recording.index).stdout.encode() == recording.convert(
+        "folded"
+    )
 
 
 def test_push(wine):
@@ -133,7 +151,9 @@ def test_the_zip_runs_in_a_clean_prefix(wine, python312):
     wine.bin = wine.workspace / package.stem
     assert (wine.bin / "licenses/libdwarf-dev.txt").exists()
     for command in wine.bin.glob("*.exe"):
-        imports = re.findall(r"DLL Name: (\w+)", wine.workspace.run("objdump", "-p", command).stdout)
+        imports = re.findall(
+            r"DLL Name: (\w+)", wine.workspace.run("objdump", "-p", command).stdout
+        )
         assert set(map(str.lower, imports)) <= {"advapi32", "bcrypt", "kernel32", "msvcrt", "ntdll"}
     check_commands(wine, python312)
 

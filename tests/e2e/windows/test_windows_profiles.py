@@ -45,7 +45,10 @@ def test_frames_are_in_order_and_every_format_converts(wine, exe, native_dll):
 
     recording.index.unlink()
     there = Profile.parse(on_windows("folded").decode()).under_python("main")
-    assert (there.total, there.share(*LAYERS) >= 0.95) == (pytest.approx(profile.total, abs=9), True)
+    assert (there.total, there.share(*LAYERS) >= 0.95) == (
+        pytest.approx(profile.total, abs=9),
+        True,
+    )
     assert "c_inlined_shuffle" in Pprof(on_windows("pprof")).strings
     frames = json.loads(on_windows("speedscope"))["shared"]["frames"]
     assert {frame["name"] for frame in frames} >= set(LAYERS)
@@ -84,7 +87,10 @@ def test_attaching(wine, exe):
     assert recording.folded().share("work") > 0.9
     assert recording.folded("--mode", "wall", "--thread", "dösig").share("wait") > 0.9
     dump = wine.run("rec", "-p", pid, "--once", "-o", "-", text=False).stdout
-    assert b"work (<string>:4)" in wine.run("conv", "--to", "stacks", "-", input=dump, text=False).stdout
+    assert (
+        b"work (<string>:4)"
+        in wine.run("conv", "--to", "stacks", "-", input=dump, text=False).stdout
+    )
     (wine.workspace / "end").touch()
     assert program.communicate()[0] == "done\n"
 
@@ -109,7 +115,10 @@ def test_the_python_package(wine):
         with rawprof.record("run.raw", rate=500), rawprof.tag(route="/cart"):
             end = time.process_time() + 0.5
             while time.process_time() < end: sum(range(9999))"""
-    env = {"PYTHONPATH": str(CHECKOUT / "recorder/module"), "RAWPROF_REC": str(wine.bin / "rec.exe")}
+    env = {
+        "PYTHONPATH": str(CHECKOUT / "recorder/module"),
+        "RAWPROF_REC": str(wine.bin / "rec.exe"),
+    }
     wine.run(find_python("3.12"), "-c", script, env=env)
     recording = wine.recording("run.raw")
     assert recording.folded("--tag", "route=/cart").total >= 150
