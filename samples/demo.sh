@@ -19,18 +19,15 @@ cd "$checkout/build/demo"
 show cc -O2 -g -shared -fPIC ../../samples/fractal.c -o libfractal.so
 show rec -o run.raw --rate 1000 -- python3 ../../samples/fractal.py ./libfractal.so
 show symb run.raw --symbols run.symraw
+show conv --to flamegraph --no-lines -o run.svg
 show conv --to speedscope -o run.speedscope.json
 show conv --to pprof -o run.pb.gz
-show conv --to folded --no-lines -o run.folded
+show conv --to top | sed -n 1,14p
 
 cat <<END
 
-The heaviest stacks, in milliseconds of CPU time:
-$(awk '{ count = $NF; gsub(/ \([^)]*\)| [0-9]+$/, ""); gsub(/;/, " > "); print count, $0 }' run.folded |
-    sort -rn | sed -n '1,4s/^/  /p')
-
 In $PWD:
-  run.speedscope.json  open it in speedscope: npx speedscope run.speedscope.json
+  run.svg              open it in a web browser
+  run.speedscope.json  open it at https://www.speedscope.app
   run.pb.gz            go tool pprof -http=localhost: run.pb.gz
-  run.folded           plain text, one stack a line
 END

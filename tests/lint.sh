@@ -4,7 +4,7 @@
 # Usage: tests/lint.sh [--fix] [FILE...]
 #   --fix  reformat the files first
 #
-# clang-tidy needs a finished build, with -DRAWPROF_TESTS=ON, in build/.
+# clang-tidy needs the builds that `tests/run.sh default windows` leaves.
 set -euo pipefail
 # shellcheck source=tests/setup/common.sh
 source "$(dirname "$0")/setup/common.sh"
@@ -36,17 +36,19 @@ lint() {
 
 all=100000
 if $fix; then
-    lint '\.[ch]$' $all clang-format -i
+    lint '\.(cc?|h)$' $all clang-format -i
     lint '\.py$' $all ruff check --quiet --fix-only
     lint '\.py$' $all ruff format --quiet
 fi
-lint '\.[ch]$' $all clang-format --dry-run --Werror
+lint '\.(cc?|h)$' $all clang-format --dry-run --Werror
 lint '\.py$' $all ruff check --quiet
 lint '\.py$' $all ruff format --quiet --diff
 lint '^(?!tests/(e2e|unit|workloads)/).*\.py$' $all mypy --strict --no-error-summary
 lint '\.(ba)?sh$|^\.ci/run$' $all shellcheck --external-sources
 lint . $all python3 tests/structure.py
-lint '\.c$' 1 clang-tidy --quiet -p build
+lint '^(?!.*(windows/|unwind/pe/module|\.bpf\.)).*\.c$' 1 clang-tidy --quiet -p build
+lint '\.bpf\.c$' 1 clang-tidy --quiet -p build/recorder/linux/bpf
+lint '(windows/|unwind/pe/module).*\.c$' 1 clang-tidy --quiet -p build/windows
 
 if ((${#failed[@]})); then
     say "Failed: ${failed[*]}"

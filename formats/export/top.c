@@ -250,6 +250,8 @@ struct error *top_write_table(const struct function_table *table, const struct t
     if (ranks.count > room) {
         sink_style(sink, STYLE_FAINT);
         buffer_printf(&sink->out, "and %zu more", ranks.count - room);
+        if (ranks.items->row->category != CATEGORY_PYTHON && sink->columns >= NARROW_COLUMNS)
+            buffer_put_string(&sink->out, "; --frames python charges native time to its callers");
         end_line(sink);
     }
     return error;

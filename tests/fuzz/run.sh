@@ -23,8 +23,8 @@ make_seeds() {
     printf __pyx_pw_3pkg_3mod_5Class_1method >seeds/fuzz_small_parsers/cython
     printf '7f00 10 first\nffffffff81000000 T second\n' >seeds/fuzz_symbol_lines/lines
     if have x86_64-w64-mingw32-gcc; then
-        x86_64-w64-mingw32-gcc "${small[@]}" -w -x c - -o seeds/fuzz_pe/a.dll \
-            <<<'int c_entry(int n) { volatile int a[n]; return n ? c_entry(n - 1) + a[0] : 0; }' 2>/dev/null
+        x86_64-w64-mingw32-gcc "${small[@]}" -w -x c - -lgcc -Wl,-e,c_entry -o seeds/fuzz_pe/a.dll \
+            <<<'int c_entry(int n) { volatile int a[n]; return n ? c_entry(n - 1) + a[0] : 0; }'
         cp seeds/fuzz_pe/a.dll seeds/fuzz_object
     fi
     cp "$checkout"/tests/released/*.raw seeds/fuzz_recording

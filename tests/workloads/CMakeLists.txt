@@ -1,4 +1,4 @@
 # The tests compile these themselves, each with the flags that it needs. Listing them here puts
 # them under the warnings and the linters.
-file(GLOB workload_sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/samples/*.c)
+file(GLOB workload_sources CONFIGURE_DEPENDS *.c harm/*.c ${PROJECT_SOURCE_DIR}/samples/*.c)
 add_library(workloads OBJECT ${workload_sources})
