@@ -139,13 +139,9 @@ static bool read_module(struct row *row)
 /* A kind from a later release is shown as native code. */
 static enum function_kind take_function_kind(struct row *row)
 {
-    static const char *const names[] = {
-        [FUNCTION_PYTHON] = "python", [FUNCTION_NATIVE] = "native", [FUNCTION_JIT] = "jit",
-        [FUNCTION_KERNEL] = "kernel", [FUNCTION_MARKER] = "marker", [FUNCTION_UNNAMED] = "unnamed",
-    };
     const char *name = (const char *)sqlite3_column_text(row->statement, row->column++);
-    for (size_t kind = 0; name && kind < ARRAY_COUNT(names); kind++) {
-        if (strcmp(name, names[kind]) == 0)
+    for (size_t kind = 0; name && kind < FUNCTION_KIND_COUNT; kind++) {
+        if (strcmp(name, function_kind_name((enum function_kind)kind)) == 0)
             return (enum function_kind)kind;
     }
     return FUNCTION_NATIVE;

@@ -9,6 +9,7 @@
 
 #include "formats/base/interner.h"
 #include "formats/base/map.h"
+#include "formats/index/function_kind.h"
 
 /* No time in an index is further than this from 0 (four years), so a few can be added safely. */
 #define INDEX_MAX_NS (INT64_C(1) << 57)
@@ -45,15 +46,6 @@ struct index_module {
     uint64_t start_address;
     uint64_t end_address;
     uint64_t file_offset;
-};
-
-enum function_kind {
-    FUNCTION_PYTHON,
-    FUNCTION_NATIVE,
-    FUNCTION_JIT,
-    FUNCTION_KERNEL,
-    FUNCTION_MARKER,
-    FUNCTION_UNNAMED,
 };
 
 struct index_function {

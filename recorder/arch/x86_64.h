@@ -36,6 +36,11 @@ enum arch_register {
 
 #define REGISTERS_ALL ((1U << REGISTER_COUNT) - 1)
 
+/* What a function leaves alone under both the System V and the Windows convention. */
+#define REGISTERS_PRESERVED                                                              \
+    (1U << REGISTER_RBX | 1U << REGISTER_RBP | 1U << REGISTER_R12 | 1U << REGISTER_R13 | \
+     1U << REGISTER_R14 | 1U << REGISTER_R15)
+
 struct registers {
     uint64_t values[REGISTER_COUNT];
     uint32_t known; /* Bit N is set if values[N] holds. A sleeper gives only its stack and pc. */

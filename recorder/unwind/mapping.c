@@ -1,6 +1,7 @@
 #include "recorder/unwind/mapping.h"
 
 #include "formats/base/hash.h"
+#include "formats/base/search.h"
 #include "recorder/unwind/module.h"
 #include "recorder/unwind/target.h"
 
@@ -182,15 +183,7 @@ void address_space_deinit(struct address_space *space)
 /* How many mappings start at or below the address. */
 static size_t count_up_to(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = space->mappings.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (space->mappings.items[middle]->start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(space->mappings.count, i, space->mappings.items[i]->start <= address);
 }
 
 bool address_space_add(struct address_space *space, struct mapping *mapping)

@@ -1,6 +1,7 @@
 #include "recorder/writer/kernel_symbols.h"
 
 #include "formats/base/file.h"
+#include "formats/base/search.h"
 #include "recorder/unwind/target.h"
 
 #define READ_BYTES 65536U
@@ -81,14 +82,7 @@ void kernel_symbols_declare(struct kernel_symbols *table, uint64_t address, uint
     table->epoch = epoch->number;
 
     const struct symbol *symbols = table->list.symbols.items;
-    size_t after = 0;
-    for (size_t high = table->list.symbols.count; after < high;) {
-        size_t middle = after + (high - after) / 2;
-        if (symbols[middle].start <= address)
-            after = middle + 1;
-        else
-            high = middle;
-    }
+    size_t after = COUNT_LEADING(table->list.symbols.count, i, symbols[i].start <= address);
     if (!after)
         return;
     struct symbol symbol = symbols[after - 1];

@@ -5,6 +5,7 @@
 #include "recorder/writer/perf_map.h"
 
 #include "formats/base/file.h"
+#include "formats/base/search.h"
 
 #define READ_BYTES 65536U
 
@@ -88,15 +89,7 @@ static int compare_hits(const void *first, const void *second)
 
 static size_t count_below(const struct jit_hit *hits, size_t count, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (hits[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(count, i, hits[i].address < address);
 }
 
 /* Gives each hit the last symbol from `first` on that covers it, or none. */

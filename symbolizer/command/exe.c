@@ -48,7 +48,8 @@ static bool add_line(struct batch *batch, const char *line)
     query.is_address = isxdigit((unsigned char)*start) && !errno && !end[strspn(end, " \t\r")];
     if (!query.is_address) {
         query.value = batch->other_lines.size;
-        text_put_printable(&batch->other_lines, line, strcspn(line, "\r"));
+        size_t size = strlen(line);
+        text_put_printable(&batch->other_lines, line, size - (size && line[size - 1] == '\r'));
         buffer_put_u8(&batch->other_lines, 0);
     }
     return !batch->other_lines.failed && vector_append(&batch->queries, query);

@@ -4,6 +4,7 @@
  */
 #include "symbolizer/dwarf/debug_info.h"
 
+#include "formats/base/search.h"
 #include "symbolizer/dwarf/code_scan.h"
 #include "symbolizer/resolve/names.h"
 
@@ -81,15 +82,7 @@ static uint64_t address_at(const struct visit *visit, size_t i)
 
 static size_t first_from(const struct visit *visit, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = visit->lookup->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (address_at(visit, middle) < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(visit->lookup->count, i, address_at(visit, i) < address);
 }
 
 /* Code that the linker dropped keeps its DWARF, at address 0, where it overlaps live code. */

@@ -1,6 +1,8 @@
 /* Range lists are decoded here: Debian's libdwarf crashes on damaged ones, and fails split ones. */
 #include "symbolizer/dwarf/unit.h"
 
+#include "formats/base/search.h"
+
 struct attribute {
     Dwarf_Attribute handle; /* Null if absent. */
     Dwarf_Half form;
@@ -257,14 +259,7 @@ void dwarf_file_deinit(struct dwarf_file *file)
 
 struct unit *dwarf_file_unit(const struct dwarf_file *file, uint64_t offset)
 {
-    size_t low = 0;
-    for (size_t high = file->units.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (file->units.items[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = COUNT_LEADING(file->units.count, i, file->units.items[i].offset <= offset);
     return low ? &file->units.items[low - 1] : NULL;
 }
 

@@ -3,16 +3,8 @@
 #include <inttypes.h>
 
 #include "formats/base/text.h"
+#include "formats/index/function_kind.h"
 #include "symbolizer/resolve/names.h"
-
-enum function_kind {
-    FUNCTION_PYTHON,
-    FUNCTION_NATIVE,
-    FUNCTION_JIT,
-    FUNCTION_KERNEL,
-    FUNCTION_MARKER,
-    FUNCTION_UNNAMED,
-};
 
 /* These two are keys, and have no padding. A field is 0 where the index has NULL. */
 struct function {
@@ -352,14 +344,13 @@ static void write_location(struct writing *writing, uint32_t id)
 
 static void write_functions(const struct catalog *catalog, struct index_writer *writer)
 {
-    static const char *const kinds[] = {"python", "native", "jit", "kernel", "marker", "unnamed"};
     for (uint32_t id = 1; id <= interner_count(&catalog->functions); id++) {
         struct function function = function_of(catalog, id);
-        index_writer_add(writer, INDEX_FUNCTIONS, index_integer(id),
-                         index_string(kinds[function.kind]), required_text(catalog, function.name),
-                         optional_text(catalog, function.system_name),
-                         optional_text(catalog, function.file), index_optional(function.first_line),
-                         index_optional(function.module));
+        index_writer_add(
+            writer, INDEX_FUNCTIONS, index_integer(id),
+            index_string(function_kind_name(function.kind)), required_text(catalog, function.name),
+            optional_text(catalog, function.system_name), optional_text(catalog, function.file),
+            index_optional(function.first_line), index_optional(function.module));
     }
 }
 

@@ -2,6 +2,7 @@
 #include "symbolizer/index/python_lines.h"
 
 #include "formats/base/cursor.h"
+#include "formats/base/search.h"
 
 enum {
     INSTRUCTION_BYTES = 2,
@@ -101,13 +102,6 @@ bool python_lines_decode(struct python_lines *lines, const Raw__Function *functi
 
 uint32_t python_lines_find(const struct python_lines *lines, uint64_t offset)
 {
-    size_t low = 0;
-    for (size_t high = lines->runs.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (lines->runs.items[middle].end <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = COUNT_LEADING(lines->runs.count, i, lines->runs.items[i].end <= offset);
     return low < lines->runs.count ? lines->runs.items[low].line : 0;
 }

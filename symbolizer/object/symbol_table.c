@@ -1,5 +1,7 @@
 #include "symbolizer/object/symbol_table.h"
 
+#include "formats/base/search.h"
+
 enum {
     /* Assembly code has entry points inside functions, but never many. */
     MOST_NESTED = 16,
@@ -47,15 +49,7 @@ void symbol_table_sort(struct symbol_table *table)
 
 static size_t count_up_to(const struct symbol_table *table, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = table->symbols.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (table->symbols.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(table->symbols.count, i, table->symbols.items[i].start <= address);
 }
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)

@@ -10,6 +10,8 @@ every capture, and one that takes `user` also without privileges. The default su
 capture on the interpreters that the `pythons` mark names; all other combinations are marked slow.
 """
 
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
@@ -21,6 +23,13 @@ from harness.terminal import Terminal  # noqa: E402
 
 CAPTURES = ("stop", "bpf")
 DEFAULT_PYTHONS = ("3.12",)
+
+
+def pytest_configure():
+    # A background job ignores these, and its children would. A handler is not inherited.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def _cases(names, quick):

@@ -10,11 +10,6 @@
 #define MOST_OPERATIONS 64U
 #define NO_BASE 0xffU
 
-/* Those that a System V function preserves. */
-#define PRESERVED                                                                        \
-    (1U << REGISTER_RBX | 1U << REGISTER_RBP | 1U << REGISTER_R12 | 1U << REGISTER_R13 | \
-     1U << REGISTER_R14 | 1U << REGISTER_R15)
-
 /* base + index * scale + constant; or if loaded, what is at base + index * scale + inner, +
  * constant. */
 struct term {
@@ -208,7 +203,7 @@ static void compile_register(Dwarf_Frame *frame, uint64_t address, unsigned numb
         return;
     if (!count) {
         /* libdw 0.188 calls an untouched rbx undefined, so the ABI decides. */
-        rule->kept |= PRESERVED & 1U << number;
+        rule->kept |= REGISTERS_PRESERVED & 1U << number;
         if (number == REGISTER_PC && ops)
             rule->kind = RULE_ROOT;
     } else if (evaluate(ops, count, address, &place, &is_value) && !place.scale) {

@@ -9,6 +9,7 @@
 #include <elfutils/libdw.h>
 
 #include "formats/base/cursor.h"
+#include "formats/base/search.h"
 #include "recorder/unwind/elf/cfi_guard.h"
 #include "recorder/unwind/elf/cfi_rule.h"
 
@@ -223,14 +224,9 @@ void eh_frame_deinit(struct eh_frame *table)
 /* The last row that starts at or before the address. */
 static bool find_row(const struct eh_frame *table, uint64_t address, struct index_row *row_ret)
 {
-    size_t after = 0;
-    for (size_t high = row_count(table->rows); after < high;) {
-        size_t middle = after + (high - after) / 2;
-        if (table->rows_base + (uint64_t)row_at(table->rows, middle).start <= address)
-            after = middle + 1;
-        else
-            high = middle;
-    }
+    size_t after =
+        COUNT_LEADING(row_count(table->rows), i,
+                      table->rows_base + (uint64_t)row_at(table->rows, i).start <= address);
     if (after)
         *row_ret = row_at(table->rows, after - 1);
     return after > 0;

@@ -8,11 +8,6 @@
 /* Allowed for the arguments that a call passes on the stack, where they cannot be seen. */
 #define ARGUMENT_BYTES 48U
 
-/* What a function leaves alone under both the System V and the Windows convention. */
-#define PRESERVED                                                                        \
-    (1U << REGISTER_RBX | 1U << REGISTER_RBP | 1U << REGISTER_R12 | 1U << REGISTER_R13 | \
-     1U << REGISTER_R14 | 1U << REGISTER_R15)
-
 /* A register's first value + offsets[0]; then for each load, what is there + the next offset. */
 struct value {
     bool is_known;
@@ -99,7 +94,7 @@ static void store(struct path *path, struct value address, struct value content)
 {
     struct store *known = find_store(path, address);
     bool matters = content.is_known && !content.loads &&
-                   (content.base == REGISTER_STACK || PRESERVED >> content.base & 1);
+                   (content.base == REGISTER_STACK || REGISTERS_PRESERVED >> content.base & 1);
     if (known)
         known->content = content;
     else if (address.is_known && matters && path->store_count < MOST_STORES)
@@ -177,7 +172,7 @@ static void execute(struct path *path, const struct instruction *instruction)
         path->registers[REGISTER_FRAME] = pop(path);
         break;
     case OPERATION_CALL:
-        forget(path, ~(PRESERVED | 1U << REGISTER_STACK) & ((1U << REGISTER_PC) - 1));
+        forget(path, ~(REGISTERS_PRESERVED | 1U << REGISTER_STACK) & ((1U << REGISTER_PC) - 1));
         if (!path->aligned.is_known)
             path->aligned = *stack;
         break;
@@ -272,7 +267,7 @@ static bool express(struct path *path, struct frame_rule *rule)
         .cfa_addend = cfa.loads ? cfa.offsets[1] : 0,
     };
     frame_rule_save(rule, REGISTER_PC, RULE_CFA, -8, false);
-    for (uint32_t left = PRESERVED; left; left &= left - 1) {
+    for (uint32_t left = REGISTERS_PRESERVED; left; left &= left - 1) {
         unsigned number = (unsigned)__builtin_ctz(left);
         express_register(rule, number, path->registers[number], cfa);
     }
