@@ -1,4 +1,4 @@
-"""Deadlocks as a server might: two requests take two locks in opposite orders. End it with Ctrl-C."""
+"""Deadlocks as a server might: two requests take two locks in opposite orders."""
 
 import os
 import threading

@@ -49,14 +49,14 @@ static_library() {
 }
 
 build_protobuf_c() (
-    cd protobuf-c-*/
+    cd protobuf-c-*/ || return
     install -D protobuf-c/protobuf-c.h "$windows_libraries/include/protobuf-c/protobuf-c.h"
     static_library protobuf-c protobuf-c/protobuf-c.c
 )
 
 # Only the demanglers.
 build_libiberty() (
-    cd libiberty-*/
+    cd libiberty-*/ || return
     install -D -t "$windows_libraries/include/libiberty" include/{ansidecl,demangle,libiberty}.h
     static_library iberty -Iinclude -DHAVE_{STDLIB,STRING,LIMITS}_H \
         libiberty/{cp-demangle,cplus-dem,d-demangle,rust-demangle,safe-ctype}.c \
@@ -64,13 +64,13 @@ build_libiberty() (
 )
 
 build_cmocka() (
-    cd cmocka-*/
+    cd cmocka-*/ || return
     install -t "$windows_libraries/include" include/cmocka.h
     static_library cmocka -Iinclude -D_GNU_SOURCE -DHAVE_{INTTYPES,MALLOC,SIGNAL,STRINGS}_H src/cmocka.c
 )
 
 build_libdwarf() (
-    cd dwarfutils-*/
+    cd dwarfutils-*/ || return
     ./configure --quiet --host=$mingw --disable-libelf --disable-shared CFLAGS='-O2 -w' >/dev/null &&
         make --silent -C libdwarf -j "$(nproc)" >/dev/null || return
     install -D -t "$windows_libraries/include/libdwarf" libdwarf/{dwarf,libdwarf}.h
@@ -78,20 +78,20 @@ build_libdwarf() (
 )
 
 build_zstd() (
-    cd libzstd-*/lib
+    cd libzstd-*/lib || return
     install -t "$windows_libraries/include" zstd.h zstd_errors.h
     static_library zstd -DZSTD_DISABLE_ASM {common,compress,decompress}/*.c
 )
 
 build_sqlite() (
-    cd sqlite3-*/
+    cd sqlite3-*/ || return
     { ./configure --quiet --disable-tcl && make --silent sqlite3.c; } >/dev/null || return
     install -t "$windows_libraries/include" sqlite3.h
     static_library sqlite3 -DSQLITE_OMIT_LOAD_EXTENSION sqlite3.c
 )
 
 build_pcre2() (
-    cd pcre2-*/src
+    cd pcre2-*/src || return
     cp config.h.generic config.h
     cp pcre2_chartables.c.dist pcre2_chartables.c
     sed '1i #define PCRE2_STATIC' pcre2.h.generic | tee pcre2.h >"$windows_libraries/include/pcre2.h"
@@ -108,7 +108,7 @@ build_windows_libraries() (
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     mkdir -p "$windows_libraries"/{include,lib}
-    cd "$scratch"
+    cd "$scratch" || return
     unpack_sources "${sources[@]}"
     build_sqlite &
     build_protobuf_c && build_libiberty && build_cmocka && build_libdwarf && build_zstd &&
