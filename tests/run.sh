@@ -86,7 +86,9 @@ suite_fuzz() {
 suite_bench() {
     tests/setup/install.sh bench
     build build -DRAWPROF_TESTS=ON
-    for benchmark in recorder symbolizer converter; do
+    # One of the binaries that the symbolizer is measured on.
+    CC=clang build build-clang
+    for benchmark in recorder symbolizer converter tag_cost; do
         "$RAWPROF_TOOLS/tools/bin/python" "tests/bench/$benchmark.py"
     done
 }
