@@ -95,7 +95,8 @@ def test_speedscope_itself(workspace, browser, layers, speedscope):
         try:
             browser.open(f"{site}/app/index.html#profileURL={site}/run.json")
             browser.wait_for("document.title.includes('layers.py')")
-            tab = "[...document.querySelectorAll('div')].findLast((d) => /Sandwich/.test(d.innerText))"
+            boxes = "[...document.querySelectorAll('div')]"
+            tab = f"{boxes}.findLast((box) => /Sandwich/.test(box.innerText))"
             click_on(browser, browser.wait_for(f"{tab}?.getBoundingClientRect().toJSON()"))
             browser.wait_for("document.body.innerText.includes('c_inlined_shuffle')")
             browser.press("f", control=True)
@@ -202,5 +203,6 @@ def test_stacks_says_where_a_program_is_stuck(workspace, python):
         line = f"rec -p {program.pid} --once -o - | conv --to stacks --frames python -"
         return workspace.run("sh", "-c", line).stdout
 
-    group = r'3 threads, waiting: \d+ "hungry-0", \d+ "hungry-1", \d+ "hungry-2"\n    starve \(<string>:6\)'
+    threads = r'3 threads, waiting: \d+ "hungry-0", \d+ "hungry-1", \d+ "hungry-2"'
+    group = threads + r"\n    starve \(<string>:6\)"
     wait_until(lambda: re.search(group, dump()), "the threads to block")

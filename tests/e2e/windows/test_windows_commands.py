@@ -67,9 +67,8 @@ def test_ctrl_c_lets_a_commands_clean_up_finish(wine, terminal, python312):
         "finally:\n    time.sleep(0.3)\n    print('tidied')\n    raise SystemExit(7)"
     )
     settings = " ".join(f"{k}='{v}'" for k, v in wine.workspace.env.items() if k.startswith("WINE"))
-    terminal.enter(
-        f"{settings} wine '{wine.bin}/rec.exe' -- '{windows_path(python312)}' app.py; echo status $?"
-    )
+    command = f"wine '{wine.bin}/rec.exe' -- '{windows_path(python312)}' app.py"
+    terminal.enter(f"{settings} {command}; echo status $?")
     terminal.wait_for("waiting")
     terminal.press("C-c")
     screen = terminal.wait_for("status 7")
