@@ -118,7 +118,7 @@ struct error *explain_selection(const struct loader *loader)
 {
     const struct census *census = &loader->census;
     unsigned given = selection_filters(&loader->options->selection);
-    if (census->selected_count || !census->sample_count)
+    if (census->selected_count || census->base_selected_count || !census->sample_count)
         return NULL;
     unsigned hopeless = given & ~census->passed_filters;
     CLEANUP(listing_deinit) struct listing listing = {.loader = loader};
@@ -154,10 +154,13 @@ void explain_mode(const struct loader *loader)
     if (census->sample_count == 0)
         message_print(TOOL, "warning: the recording has no samples: if the program was brief, "
                             "record it at a higher --rate");
+    else if (profile->has_base && !(census->selected_count && census->base_selected_count))
+        message_print(TOOL, "warning: only the %s has samples that are selected",
+                      census->selected_count ? "new recording" : "base");
+    else if (profile->mode == MODE_GIL && time_ns == 0 && profile->sightings.count == 0)
+        message_print(TOOL, "warning: no sample holds the GIL: try --mode cpu or --mode wall");
     else if (loader->options->format->traits & FORMAT_SIGHTINGS)
         return;
-    else if (profile->mode == MODE_GIL && time_ns == 0)
-        message_print(TOOL, "warning: no sample holds the GIL: try --mode cpu or --mode wall");
     else if (profile->mode == MODE_CPU && time_ns < profile->period_ns && census->waiting_ns)
         message_print(TOOL,
                       "warning: there is %s CPU time, but %s of waiting: see it with --mode wall",

@@ -6,5 +6,5 @@
 /* An error that lists what there is, if the filters left no sample. */
 MUST_USE struct error *explain_selection(const struct loader *loader);
 
-/* Warns if the mode counts no time in what was selected. */
+/* Warns if the mode counts no time in what was selected, or a comparison has only one side. */
 void explain_mode(const struct loader *loader);

@@ -1,6 +1,5 @@
 #include "convert/importer.h"
 
-#include "convert/paths.h"
 #include "formats/base/text.h"
 
 struct error *importer_init(struct importer *importer, const struct index *index,
@@ -14,9 +13,9 @@ struct error *importer_init(struct importer *importer, const struct index *index
         .functions = calloc(index->functions.count, sizeof(uint32_t)),
         .frames = calloc(index->frames.count + 1, sizeof(*importer->frames)),
     };
-    bool ok =
-        importer->path_skips && importer->functions && importer->frames &&
-        (detail.whole_paths || paths_shorten(index, !detail.is_comparison, importer->path_skips));
+    bool ok = importer->path_skips && importer->functions && importer->frames &&
+              (detail.whole_paths ||
+               paths_shorten(index, detail.namesakes, !detail.is_comparison, importer->path_skips));
     return ok ? NULL : error_no_memory();
 }
 
@@ -69,7 +68,7 @@ uint32_t import_thread(struct importer *importer, uint32_t id)
         .tid = source->tid,
         .name = import_text(importer, source->name),
     };
-    return profile_add(importer->profile, threads, &thread);
+    return profile_add_thread(importer->profile, thread);
 }
 
 uint32_t import_tag_set(struct importer *importer, uint32_t position)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "convert/paths.h"
 #include "formats/profile/profile.h"
 
 /* What is left out cannot keep frames apart, so they merge. */
@@ -11,6 +12,7 @@ struct detail {
     bool whole_paths;
     bool binaries;      /* Addresses, build ids and mangled names. */
     bool is_comparison; /* Paths have to be the same in both runs, rather than distinct. */
+    const struct namesakes *namesakes;
 };
 
 struct importer {
@@ -28,8 +30,8 @@ MUST_USE struct error *importer_init(struct importer *importer, const struct ind
 void importer_deinit(struct importer *importer);
 
 uint32_t import_text(struct importer *importer, uint32_t text);
-uint32_t import_module(struct importer *importer, uint32_t module);
-uint32_t import_thread(struct importer *importer, uint32_t thread);
-uint32_t import_tag_set(struct importer *importer, uint32_t tag_set);
+uint32_t import_module(struct importer *importer, uint32_t id);
+uint32_t import_thread(struct importer *importer, uint32_t id);
+uint32_t import_tag_set(struct importer *importer, uint32_t position);
 uint32_t import_frame(struct importer *importer, const struct index_location *location,
                       uint32_t depth, bool is_inlined);

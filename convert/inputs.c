@@ -5,11 +5,14 @@
 #include "convert/identity.h"
 #include "formats/base/file.h"
 #include "formats/base/folder.h"
+#include "formats/base/hash.h"
 #include "formats/base/message.h"
 #include "formats/base/text.h"
+#include "formats/raw/series.h"
 
 #define DEFAULT_RAW "run.raw"
 #define DEFAULT_INDEX "run.symraw"
+#define NO_START INT64_MAX
 
 enum {
     COPY_SIZE = 64 * 1024
@@ -169,7 +172,8 @@ static struct error *find_index(struct input *input, const input_vector *inputs,
     if (!input->recording_id ||
         (options->symb_arguments.count == 0 && index_matches(input->index_path, input)))
         return NULL;
-    if (!folder_of_is_writable(input->index_path) ||
+    /* The index of a file that is about to be renamed would be left over. */
+    if (series_is_unfinished(input->path) || !folder_of_is_writable(input->index_path) ||
         (path_exists(input->index_path) && (!path_is_writable_file(input->index_path) ||
                                             holds_an_input(input->index_path, input, inputs)))) {
         free(TAKE(input->index_path));
@@ -180,12 +184,18 @@ static struct error *find_index(struct input *input, const input_vector *inputs,
     return session_make_index(session, input->path, input->index_path);
 }
 
-static struct error *read_start(struct input *input)
+/* Learns what has to be known of every input before the first is loaded. */
+static struct error *survey(struct input *input, struct session *session)
 {
     AUTO_INDEX struct index index;
     struct error *error = index_init(&index, input->index_path, input->name);
-    input->start_unix_ns = index.recording.start_unix_ns;
-    return error;
+    if (error)
+        return error;
+    const char *id = index_text(&index, index.recording.id);
+    input->id_hash = hash_bytes(0, id, strlen(id));
+    /* A recording whose header was damaged has no start, and must not become the earliest. */
+    input->start_unix_ns = index.recording.start_unix_ns ? index.recording.start_unix_ns : NO_START;
+    return namesakes_add(&session->namesakes, &index, input->is_base);
 }
 
 static int compare_inputs(const void *first, const void *second)
@@ -200,11 +210,24 @@ static int compare_inputs(const void *first, const void *second)
     return order ? order : (a->position > b->position) - (a->position < b->position);
 }
 
-/* `conv run.*` names a raw file and its index, which are one recording. */
-static bool is_repeat(const struct input *input, const struct input *previous)
+/* `conv run.*` names a raw file and its index, which count once. Copies count each. */
+static void find_repeats(input_vector *inputs)
 {
-    return previous->is_base == input->is_base && !previous->recording_id != !input->recording_id &&
-           strcmp(previous->index_path, input->index_path) == 0;
+    bool has_warned = false;
+    for (size_t i = 1; i < inputs->count; i++) {
+        struct input *input = &inputs->items[i];
+        const struct input *previous = input - 1;
+        if (previous->is_base != input->is_base || previous->id_hash != input->id_hash ||
+            previous->start_unix_ns != input->start_unix_ns)
+            continue;
+        input->is_repeat = !previous->recording_id != !input->recording_id &&
+                           file_is_same(previous->index_path, input->index_path);
+        if (input->is_repeat || has_warned || input->start_unix_ns == NO_START)
+            continue;
+        message_print(TOOL, "warning: %s and %s hold the same recording, and both are counted",
+                      previous->name, input->name);
+        has_warned = true;
+    }
 }
 
 struct error *inputs_resolve(input_vector *inputs, struct session *session)
@@ -216,14 +239,13 @@ struct error *inputs_resolve(input_vector *inputs, struct session *session)
         progress_show(&session->progress, "indexing input %zu of %zu", i + 1, inputs->count);
         error = find_index(&inputs->items[i], inputs, session);
         if (!error)
-            error = read_start(&inputs->items[i]);
+            error = survey(&inputs->items[i], session);
     }
     progress_clear(&session->progress);
     if (error)
         return error;
     vector_sort(inputs, compare_inputs);
-    for (size_t i = 1; i < inputs->count; i++)
-        inputs->items[i].is_repeat = is_repeat(&inputs->items[i], &inputs->items[i - 1]);
+    find_repeats(inputs);
     return NULL;
 }
 

@@ -12,6 +12,7 @@ struct input {
     char *recording_id; /* Of a raw file; null for an index. */
     uint64_t raw_bytes;
     char *index_path;
+    uint64_t id_hash; /* Of the recording's id, whatever the kind of file. */
     int64_t start_unix_ns;
     size_t position; /* Among the arguments. */
 };

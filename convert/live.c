@@ -38,10 +38,21 @@ static void live_deinit(struct live *live)
     error_free(live->no_match);
 }
 
+static struct error *survey_piece(struct live *live, const char *path)
+{
+    AUTO_INDEX struct index index;
+    struct error *error = index_init(&index, path, live->name);
+    return error ? error : namesakes_add(&live->session->namesakes, &index, false);
+}
+
 static struct error *add_piece(struct live *live, const char *path)
 {
     AUTO_LOADER struct loader loader;
-    struct error *error = loader_init(&loader, live->session->options, &live->session->progress);
+    struct session *session = live->session;
+    struct error *error =
+        loader_init(&loader, session->options, &session->namesakes, &session->progress);
+    if (!error)
+        error = survey_piece(live, path);
     if (!error)
         error = input_load_index(path, live->name, NULL, false, &loader);
     file_remove(path);

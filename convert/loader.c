@@ -50,7 +50,7 @@ static void pass_deinit(struct pass *pass)
 }
 
 struct error *loader_init(struct loader *loader, const struct options *options,
-                          struct progress *progress)
+                          const struct namesakes *namesakes, struct progress *progress)
 {
     bool compares = options->bases.count > 0;
     bool for_tools = options->format->traits & FORMAT_FOR_TOOLS;
@@ -65,6 +65,7 @@ struct error *loader_init(struct loader *loader, const struct options *options,
                 .whole_paths = options->full_filenames || (for_tools && !compares),
                 .binaries = for_tools && !compares,
                 .is_comparison = compares,
+                .namesakes = namesakes,
             },
     };
     struct error *error = profile_init(&loader->profile, options->mode);
@@ -216,7 +217,9 @@ static bool judge(struct pass *pass, struct index_sample *sample)
         census->frame_ns.items[loader->profile.stacks.nodes.items[stack].item] +=
             (uint64_t)sample->wall_ns + 1;
     }
-    if (!pass->is_base) {
+    if (pass->is_base) {
+        census->base_selected_count += !failed;
+    } else {
         census->sample_count++;
         census->selected_count += !failed;
         census->passed_filters |= ~failed;

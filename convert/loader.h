@@ -8,6 +8,7 @@
 struct census {
     uint64_t sample_count;
     uint64_t selected_count;
+    uint64_t base_selected_count;
     unsigned passed_filters; /* Those that at least one sample passed. */
     uint64_t waiting_ns;     /* Of the selected samples. */
     int64_t end_ns;
@@ -19,7 +20,7 @@ struct loader {
     struct progress *progress;
     uint64_t rows_read;
     struct profile profile;
-    struct census census; /* Leaves out the base. */
+    struct census census; /* Leaves out the base, unless a field says otherwise. */
     struct detail detail;
 
     VECTOR(uint8_t) frame_matches; /* Bits of enum filter, as far as they were needed. */
@@ -30,7 +31,7 @@ struct loader {
 
 /* Call loader_deinit even if this fails. */
 MUST_USE struct error *loader_init(struct loader *loader, const struct options *options,
-                                   struct progress *progress);
+                                   const struct namesakes *namesakes, struct progress *progress);
 void loader_deinit(struct loader *loader);
 #define AUTO_LOADER CLEANUP(loader_deinit)
 

@@ -35,7 +35,8 @@ static void say_how_to_open(const struct format *format, const char *path)
 
 static struct error *load(struct session *session, input_vector *inputs, struct loader *loader)
 {
-    struct error *error = loader_init(loader, session->options, &session->progress);
+    struct error *error =
+        loader_init(loader, session->options, &session->namesakes, &session->progress);
     if (!error)
         error = inputs_resolve(inputs, session);
     if (!error)

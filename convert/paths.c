@@ -15,11 +15,6 @@ struct scripts {
     size_t count;
 };
 
-static bool is_separator(char character)
-{
-    return character == '/' || character == '\\';
-}
-
 static size_t folder_size(const char *path)
 {
     return (size_t)(text_base_name(path) - path);
@@ -29,7 +24,7 @@ static size_t folder_size(const char *path)
 static size_t with_one_more_folder(const char *path, size_t skip)
 {
     skip -= skip > 0;
-    while (skip > 0 && !is_separator(path[skip - 1]))
+    while (skip > 0 && !text_is_separator(path, skip - 1))
         skip--;
     return skip;
 }
@@ -55,7 +50,13 @@ static size_t library_skip(const char *path)
     return skip;
 }
 
-static size_t python_skip(const char *path, const struct scripts *scripts)
+static bool is_shared(const struct namesakes *namesakes, const char *ending)
+{
+    return interner_find(&namesakes->shared, ending, strlen(ending)) != INTERNER_NONE;
+}
+
+static size_t python_skip(const char *path, const struct scripts *scripts,
+                          const struct namesakes *namesakes)
 {
     size_t skip = library_skip(path);
     if (skip || path[0] == '<')
@@ -68,7 +69,65 @@ static size_t python_skip(const char *path, const struct scripts *scripts)
     if (skip)
         return skip;
     skip = folder_size(path);
-    return strcmp(path + skip, "__init__.py") == 0 ? with_one_more_folder(path, skip) : skip;
+    if (strcmp(path + skip, "__init__.py") == 0)
+        skip = with_one_more_folder(path, skip);
+    while (skip && is_shared(namesakes, path + skip))
+        skip = with_one_more_folder(path, skip);
+    return skip;
+}
+
+void namesakes_deinit(struct namesakes *namesakes)
+{
+    interner_deinit(&namesakes->paths);
+    interner_deinit(&namesakes->endings);
+    interner_deinit(&namesakes->shared);
+}
+
+struct survey {
+    struct namesakes *namesakes;
+    const char *host;
+    bool is_base;
+    struct buffer key;
+    bool failed;
+};
+
+/* Adds the text, under the survey's side and host. Returns whether it is new there. */
+static bool add_for_host(struct survey *survey, struct interner *set, const char *text)
+{
+    size_t count = interner_count(set);
+    buffer_clear(&survey->key);
+    buffer_printf(&survey->key, "%d%s\n%s", survey->is_base, survey->host, text);
+    uint32_t id = interner_add_string(set, buffer_string(&survey->key));
+    survey->failed |= survey->key.failed || id == INTERNER_NONE;
+    return id == count;
+}
+
+static void add_path(struct survey *survey, const char *path)
+{
+    struct namesakes *namesakes = survey->namesakes;
+    if (library_skip(path) || !add_for_host(survey, &namesakes->paths, path))
+        return;
+    size_t skip = folder_size(path);
+    for (size_t folders = 0; folders < MAX_ADDED_FOLDERS; folders++) {
+        if (!add_for_host(survey, &namesakes->endings, path + skip))
+            survey->failed |= interner_add_string(&namesakes->shared, path + skip) == INTERNER_NONE;
+        if (!skip)
+            break;
+        skip = with_one_more_folder(path, skip);
+    }
+}
+
+struct error *namesakes_add(struct namesakes *namesakes, struct index *index, bool is_base)
+{
+    struct error *error = index_load_python_files(index);
+    if (error)
+        return error;
+    struct survey survey = {namesakes, index_text(index, index->recording.host),
+                            .is_base = is_base};
+    vector_for_each (file, &index->python_files)
+        add_path(&survey, index_text(index, *file));
+    buffer_deinit(&survey.key);
+    return survey.failed ? error_no_memory() : NULL;
 }
 
 static void add_script(struct scripts *scripts, const char *path)
@@ -123,7 +182,8 @@ static bool lengthen_clashes(const struct index *index, const uint32_t *paths, s
     return uses != NULL;
 }
 
-bool paths_shorten(const struct index *index, bool keep_apart, uint32_t *skips)
+bool paths_shorten(const struct index *index, const struct namesakes *namesakes, bool keep_apart,
+                   uint32_t *skips)
 {
     struct scripts scripts = {0};
     AUTO_FREE bool *is_done = calloc(interner_count(&index->strings), sizeof(bool));
@@ -140,7 +200,7 @@ bool paths_shorten(const struct index *index, bool keep_apart, uint32_t *skips)
                 continue;
             is_done[files[i]] = true;
             skips[files[i]] =
-                (uint32_t)(is_python ? python_skip(path, &scripts) : folder_size(path));
+                (uint32_t)(is_python ? python_skip(path, &scripts, namesakes) : folder_size(path));
             if (is_python && !vector_append(&python_paths, files[i]))
                 return false;
         }

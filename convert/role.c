@@ -22,10 +22,11 @@ static const struct rule by_module[] = {
 /* Names that overrule their file. */
 static const struct rule by_exception[] = {
     {ROLE_WORK, "take_gil drop_gil"},
-    {ROLE_PLUMBING, "*ectorcall* slot_* wrap_* type_call long_dealloc float_dealloc _Py_Dealloc "
-                    "_Py_NewReference _PyLong_New *PyLong_From* PyFloat_FromDouble *ExactDealloc "
-                    "builtin_exec* builtin_eval* builtin___build_class__ builtin_next"},
-    {ROLE_DISPATCH, "*_dealloc *_traverse *maybe_freelist_* *PyObject_GC_* gc_alloc "
+    {ROLE_PLUMBING,
+     "*ectorcall* slot_* wrap_* type_call long_dealloc float_dealloc _Py_Dealloc "
+     "_Py_NewReference _PyLong_New *PyLong_From* PyFloat_FromDouble *ExactDealloc "
+     "builtin_exec* builtin_eval* builtin___build_class__ builtin_next get_float_state"},
+    {ROLE_DISPATCH, "*dealloc *_traverse *maybe_freelist_* *PyObject_GC_* gc_alloc _PyTuple_From* "
                     "PyUnicode_New PyTuple_New tuple_alloc PyList_New *PyType_Generic*"},
 };
 

@@ -27,6 +27,7 @@ void session_deinit(struct session *session)
         temporary_folder_remove(session->scratch_folder);
     janitor_destroy(TAKE(session->janitor));
     free(TAKE(session->scratch_folder));
+    namesakes_deinit(&session->namesakes);
     buffer_deinit(&session->symb_output);
 }
 

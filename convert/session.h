@@ -3,6 +3,7 @@
 
 #include "convert/janitor.h"
 #include "convert/options.h"
+#include "convert/paths.h"
 #include "formats/base/progress.h"
 
 #define TOOL "conv"
@@ -11,7 +12,8 @@ struct session {
     const struct options *options;
     struct janitor *janitor;
     struct progress progress;
-    char *scratch_folder; /* Made when first needed. */
+    struct namesakes namesakes; /* Of the inputs that were surveyed. */
+    char *scratch_folder;       /* Made when first needed. */
     unsigned scratch_count;
     struct child symb;
     struct buffer symb_output; /* Read, and not yet taken as lines. */

@@ -10,7 +10,8 @@
  *   of a stack is shown, where the time is their own.
  *
  * In every view, what is inlined into the evaluator comes after the Python frames that it runs: the
- * bytecode asked for that work, and was not called by it.
+ * bytecode asked for that work, and was not called by it. And a `.part` piece takes the place of
+ * the frame that called it, since the two are one call of one function.
  */
 #include "convert/view.h"
 
@@ -27,6 +28,7 @@ struct state {
     uint32_t host;      /* What is left of the trunk once Python runs. */
     uint32_t evaluator; /* The location whose inlined frames are still to come, or 0. */
     uint32_t tip;       /* A frame to show only if nothing follows, or 0. */
+    uint32_t head;      /* The function that ends the trunk, if it may go on in a part; or 0. */
     uint8_t phase;
     bool runs_python; /* No native frame has been shown since the last Python one. */
 };
@@ -40,10 +42,16 @@ struct viewer {
     bool *is_evaluator; /* By location. */
 };
 
+static uint32_t function_at(const struct viewer *viewer, const struct index_location *location,
+                            uint32_t depth)
+{
+    return viewer->index->frames.items[location->first_frame + depth].function;
+}
+
 static enum role role_at(const struct viewer *viewer, const struct index_location *location,
                          uint32_t depth)
 {
-    return viewer->roles[viewer->index->frames.items[location->first_frame + depth].function];
+    return viewer->roles[function_at(viewer, location, depth)];
 }
 
 static bool is_shown(const struct viewer *viewer, const struct state *state, enum role role)
@@ -68,11 +76,24 @@ static void enter_phase(const struct viewer *viewer, struct state *state, enum r
         state->trunk = state->host;
 }
 
+static void drop_last_frame(const struct viewer *viewer, struct state *state)
+{
+    const struct tree_node *nodes = viewer->stacks->nodes.items;
+    if (nodes[state->host].item == nodes[state->trunk].item)
+        state->host = nodes[state->host].parent;
+    state->trunk = nodes[state->trunk].parent;
+}
+
 /* Returns whether the frame is shown. */
 static bool add_frame(const struct viewer *viewer, struct state *state,
                       const struct index_location *location, uint32_t depth, bool is_inlined)
 {
-    enum role role = role_at(viewer, location, depth);
+    uint32_t function = function_at(viewer, location, depth);
+    bool is_part = location->is_part && depth == 0;
+    if (is_part && state->head == function)
+        drop_last_frame(viewer, state);
+    state->head = 0;
+    enum role role = viewer->roles[function];
     enter_phase(viewer, state, role);
     if (role < ROLE_DISPATCH && role != ROLE_KERNEL && role != ROLE_MARKER)
         state->runs_python = role == ROLE_PYTHON;
@@ -86,6 +107,8 @@ static bool add_frame(const struct viewer *viewer, struct state *state,
     uint32_t frame = import_frame(viewer->importer, location, depth, is_inlined);
     state->trunk = tree_child(viewer->stacks, state->trunk, frame);
     state->tip = 0;
+    /* A part that calls itself does recurse. */
+    state->head = is_part ? 0 : function;
     bool is_start_up = role == ROLE_WORK || (role == ROLE_RUNTIME && state->host == TREE_ROOT);
     if (viewer->view == VIEW_MIXED && state->phase != PHASE_PYTHON && !is_start_up)
         state->host = tree_child(viewer->stacks, state->host, frame);

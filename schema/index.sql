@@ -71,7 +71,8 @@ CREATE TABLE functions (
 CREATE TABLE locations (
     id INTEGER PRIMARY KEY,
     module_id INTEGER REFERENCES modules,
-    address INTEGER                 -- in the module's own addresses; inside the call for a caller
+    address INTEGER,                -- in the module's own addresses; inside the call for a caller
+    is_part INTEGER NOT NULL DEFAULT 0  -- 1 in a `.part` piece: its function's call of it is no recursion
 );
 
 -- Every location has the row of depth 0. Greater depths are the functions inlined there.

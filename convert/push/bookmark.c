@@ -1,6 +1,7 @@
 /* The file is one line: the number, whether it is finished, the total, the part, and the id. */
 #include "convert/push/bookmark.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <zlib.h>
@@ -31,6 +32,17 @@ static bool parse(struct bookmark *bookmark, char *line)
     return true;
 }
 
+/* The bookmark itself is replaced at each change, so it cannot carry the lock. */
+static struct error *lock(struct bookmark *bookmark, const char *pattern)
+{
+    AUTO_FREE char *path = text_format("%s.lock", bookmark->path);
+    struct error *error = path ? file_lock(path, &bookmark->lock_fd) : error_no_memory();
+    if (!error || error->system_error != EAGAIN)
+        return error;
+    error_free(error);
+    return error_new("another conv is already sending %s to this server and service", pattern);
+}
+
 struct error *bookmark_init(struct bookmark *bookmark, const char *pattern, const char *server,
                             const char *service)
 {
@@ -43,12 +55,13 @@ struct error *bookmark_init(struct bookmark *bookmark, const char *pattern, cons
         return error_new("cannot keep track of what was sent in %s: its folder is missing or "
                          "cannot be written",
                          bookmark->path);
-    if (!path_exists(bookmark->path))
-        return NULL;
+    struct error *error = lock(bookmark, pattern);
+    if (error || !path_exists(bookmark->path))
+        return error;
     AUTO_CLOSE int fd = -1;
     uint64_t size;
     char line[LONGEST_LINE + 1] = "";
-    struct error *error = file_open_regular(bookmark->path, &fd, &size);
+    error = file_open_regular(bookmark->path, &fd, &size);
     if (!error &&
         !(size <= LONGEST_LINE && file_read_at(fd, 0, line, size) && parse(bookmark, line)))
         error = error_new("%s is damaged: remove it to send every file again", bookmark->path);
@@ -57,12 +70,14 @@ struct error *bookmark_init(struct bookmark *bookmark, const char *pattern, cons
 
 void bookmark_deinit(struct bookmark *bookmark)
 {
+    file_close(&bookmark->lock_fd);
     free(TAKE(bookmark->path));
 }
 
 void bookmark_begin(struct bookmark *bookmark, uint64_t number, const char *recording_id)
 {
-    *bookmark = (struct bookmark){.path = bookmark->path, .number = number};
+    *bookmark =
+        (struct bookmark){.path = bookmark->path, .lock_fd = bookmark->lock_fd, .number = number};
     snprintf(bookmark->recording_id, sizeof(bookmark->recording_id), "%s", recording_id);
 }
 
@@ -82,6 +97,8 @@ struct error *bookmark_save(const struct bookmark *bookmark, struct janitor *jan
     janitor_watch_file(janitor, file.temporary);
     if (!error)
         error = file_write_all(file.fd, bookmark->path, line, (size_t)size);
+    if (!error)
+        error = file_sync(file.fd, bookmark->path);
     janitor_watch_file(janitor, NULL);
     return error ? error : pending_file_commit(&file);
 }

@@ -5,6 +5,7 @@
 
 struct bookmark {
     char *path;
+    int lock_fd;           /* Keeps a second follower from sending everything too. */
     uint64_t number;       /* Of the latest file that was begun; 0 if none was. */
     char recording_id[65]; /* Of that file, to tell it from one that has taken its number. */
     bool is_finished;

@@ -121,6 +121,9 @@ static struct error *configure(struct http *http, const struct http_options *opt
         (options->user && set(handle, CURLOPT_USERNAME, options->user)) ||
         (options->password && set(handle, CURLOPT_PASSWORD, options->password)) ||
         (options->ca_file && set(handle, CURLOPT_CAINFO, options->ca_file));
+    /* The system's folder would be trusted too. A libcurl that has none refuses the option. */
+    if (options->ca_file)
+        set(handle, CURLOPT_CAPATH, (char *)NULL);
     return failed ? error_new("cannot set up libcurl") : NULL;
 }
 

@@ -59,8 +59,9 @@ static struct error *send_index(struct pusher *pusher, const char *path, const c
                                 const int64_t *start_unix_ns)
 {
     AUTO_LOADER struct loader loader;
+    struct session *session = pusher->session;
     struct error *error =
-        loader_init(&loader, pusher->session->options, &pusher->session->progress);
+        loader_init(&loader, session->options, &session->namesakes, &session->progress);
     if (!error)
         error = input_load_index(path, name, start_unix_ns, false, &loader);
     if (error)
@@ -123,6 +124,10 @@ static struct error *send_file(struct pusher *pusher, const char *path, uint64_t
         message_report(TOOL, error_wrap(TAKE(error), "warning: skipping a file"));
     else if (id && !error)
         error = send_index(pusher, pusher->index_path, path, NULL);
+    /* Once anything has matched, a file without a match is nothing odd. */
+    if (!pusher->selected_count && pusher->no_match)
+        message_report(TOOL,
+                       error_wrap(TAKE(pusher->no_match), "warning: nothing of %s was sent", path));
     bookmark->is_finished = true;
     return error ? error : bookmark_save(bookmark, pusher->session->janitor);
 }

@@ -29,6 +29,12 @@ MUST_USE bool file_read_at(int fd, uint64_t offset, void *data, size_t size);
 
 MUST_USE struct error *file_write_all(int fd, const char *path, const void *data, size_t size);
 
+/* Returns once what was written is on the disk. */
+MUST_USE struct error *file_sync(int fd, const char *path);
+
+/* Makes the file if need be, and holds it until *fd_ret is closed. EAGAIN if another holds it. */
+MUST_USE struct error *file_lock(const char *path, int *fd_ret);
+
 /* Whether both paths exist and lead to the same file. */
 bool file_is_same(const char *first, const char *second);
 

@@ -82,11 +82,17 @@ void text_put_shell_word(struct buffer *out, const char *text)
     buffer_put_u8(out, '\'');
 }
 
+bool text_is_separator(const char *path, size_t at)
+{
+    return path[at] == '/' || (path[at] == '\\' && path[0] != '/');
+}
+
 const char *text_base_name(const char *path)
 {
-    for (const char *at = path; *at; at++) {
-        if (*at == '/' || *at == '\\')
-            path = at + 1;
+    const char *name = path;
+    for (size_t at = 0; path[at]; at++) {
+        if (text_is_separator(path, at))
+            name = path + at + 1;
     }
-    return path;
+    return name;
 }

@@ -23,5 +23,8 @@ void text_put_hex(struct buffer *out, const void *data, size_t size);
 /* Appends the text as one shell word, in quotes if it needs them, for commands that we suggest. */
 void text_put_shell_word(struct buffer *out, const char *text);
 
+/* A backslash separates folders too, except in a path that starts with a slash. */
+bool text_is_separator(const char *path, size_t at);
+
 /* What follows the last / or \ of a path from any system. Borrowed from `path`. */
 const char *text_base_name(const char *path);

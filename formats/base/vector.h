@@ -25,7 +25,7 @@ void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size
 #define vector_reserve(vector, total)                                                    \
     ({                                                                                   \
         size_t wanted_ = (total);                                                        \
-        if (wanted_ > (vector)->capacity)                                                \
+        if (wanted_ > (vector)->capacity || !(vector)->items)                            \
             (vector)->items = vector_grow((vector)->items, &(vector)->capacity, wanted_, \
                                           sizeof(__typeof__(*(vector)->items)));         \
         wanted_ <= (vector)->capacity;                                                   \

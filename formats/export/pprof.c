@@ -231,13 +231,19 @@ static void add_number_label(struct encoder *encoder, const char *key, uint32_t 
     add_label(encoder, key, number ? text : "");
 }
 
-/* Keys that a reader reserves, or would refuse, get a prefix. */
+static bool is_own_label(const char *key)
+{
+    return strcmp(key, "pid") == 0 || strcmp(key, "thread_id") == 0 ||
+           strcmp(key, "thread_name") == 0;
+}
+
+/* Keys that are taken, or that a reader would refuse, get a prefix. */
 static const char *key_for_tag(struct encoder *encoder, const char *key)
 {
     struct buffer *text = &encoder->text;
     bool plain = encoder->limits.plain_keys;
     buffer_clear(text);
-    if (!*key || strncmp(key, "pprof::", strlen("pprof::")) == 0 ||
+    if (!*key || is_own_label(key) || strncmp(key, "pprof::", strlen("pprof::")) == 0 ||
         (plain && (!isalpha((unsigned char)*key) || strcmp(key, "service_name") == 0)))
         buffer_put_string(text, "tag_");
     for (; *key; key++)

@@ -84,7 +84,7 @@ static void put_stack(const struct profile *profile, uint32_t stack, struct sink
 
 struct error *stacks_write(const struct profile *profile, struct sink *sink)
 {
-    int64_t last_ns = INT64_MIN;
+    int64_t last_ns = profile->until_ns;
     vector_for_each (sighting, &profile->sightings)
         last_ns = sighting->stack ? MAX_OF(last_ns, sighting->time_ns) : last_ns;
 

@@ -70,7 +70,7 @@ MUST_USE struct error *index_writer_create(const char *path, struct index_writer
 void index_writer_destroy(struct index_writer *writer);
 
 /* Takes the columns in the schema's order. Use index_writer_add instead. */
-void index_writer_add_row(struct index_writer *writer, enum index_table table,
+void index_writer_add_row(struct index_writer *writer, enum index_table which,
                           const struct index_value *values, size_t count);
 
 #define index_writer_add(writer, table, ...)                                \

@@ -147,6 +147,14 @@ static enum function_kind take_function_kind(struct row *row)
     return FUNCTION_NATIVE;
 }
 
+static bool read_python_file(struct row *row)
+{
+    if (take_function_kind(row) != FUNCTION_PYTHON)
+        return true;
+    uint32_t file = take_text(row);
+    return vector_append(&row->index->python_files, file);
+}
+
 static bool read_function(struct row *row)
 {
     struct index_function function;
@@ -164,6 +172,7 @@ static bool read_location(struct row *row)
 {
     take_own_id(row, row->index->locations.count);
     struct index_location location = {.address = (uint64_t)take_integer(row)};
+    location.is_part = take_integer(row) != 0;
     return vector_append(&row->index->locations, location);
 }
 
@@ -286,6 +295,7 @@ void index_deinit(struct index *index)
     sqlite3_close(TAKE(index->database));
     interner_deinit(&index->strings);
     buffer_deinit(&index->text);
+    vector_deinit(&index->python_files);
     vector_deinit(&index->warnings);
     vector_deinit(&index->processes);
     vector_deinit(&index->threads);
@@ -297,6 +307,12 @@ void index_deinit(struct index *index)
     vector_deinit(&index->tags);
     vector_deinit(&index->tag_sets);
     map_deinit(&index->tag_set_positions);
+}
+
+struct error *index_load_python_files(struct index *index)
+{
+    static const struct table files = {"functions", "kind, file", "id", read_python_file};
+    return read_table(&files, (struct row){.index = index});
 }
 
 struct error *index_load(struct index *index)
@@ -311,7 +327,7 @@ struct error *index_load(struct index *index)
          "id", read_module},
         {"functions", "id, kind, name, system_name, file, first_line, module_id", "id",
          read_function},
-        {"locations", "id, address", "id", read_location},
+        {"locations", "id, address, is_part", "id", read_location},
         {"frames", "location_id, depth, function_id, file, line", "location_id, depth", read_frame},
         {"stacks", "id, parent_id, location_id", "id", read_stack},
         {"tags", "tag_set_id, key, value", "tag_set_id, key", read_tag},

@@ -67,6 +67,7 @@ struct index_location {
     uint64_t address;
     uint32_t first_frame; /* In `frames`: the physical function, then those inlined into it. */
     uint32_t frame_count; /* At least 1. */
+    bool is_part;         /* The compiler made a function of the rest of this one. */
 };
 
 struct index_stack {
@@ -102,6 +103,8 @@ struct index {
     struct buffer text; /* Scratch. */
     struct index_recording recording;
 
+    VECTOR(uint32_t) python_files; /* Filled by index_load_python_files. Some are repeated. */
+
     /* Filled by index_load. */
     VECTOR(uint32_t) warnings;
     VECTOR(struct index_process) processes;
@@ -120,6 +123,9 @@ struct index {
 MUST_USE struct error *index_init(struct index *index, const char *path, const char *name);
 void index_deinit(struct index *index);
 #define AUTO_INDEX CLEANUP(index_deinit)
+
+/* Far quicker than index_load, and independent of it. */
+MUST_USE struct error *index_load_python_files(struct index *index);
 
 /* Reads every table but the samples. */
 MUST_USE struct error *index_load(struct index *index);

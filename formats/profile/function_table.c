@@ -100,6 +100,8 @@ static uint32_t leave(struct walk *walk, uint32_t stack)
 
 static bool add_side(struct walk *walk, bool is_base)
 {
+    if (!vector_resize(&walk->open_calls, walk->table->rows.count))
+        return false;
     sum_and_link(walk, is_base);
     for (uint32_t stack = walk->branches[TREE_ROOT].first_child; stack != TREE_ROOT;) {
         const struct branch *branch = &walk->branches[stack];

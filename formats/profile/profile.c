@@ -8,7 +8,7 @@ struct error *profile_init(struct profile *profile, enum profile_mode mode)
     profile_add(profile, functions, &(struct profile_function){0});
     profile_add(profile, frames, &(struct profile_frame){0});
     profile_add(profile, processes, &(struct profile_process){0});
-    profile_add(profile, threads, &(struct profile_thread){0});
+    profile_add_thread(profile, (struct profile_thread){0});
     profile_add(profile, origins, &(struct profile_origin){0});
     profile_add(profile, tags, &(struct profile_tag){0});
     profile->truncation_frame = profile_add_marker(profile, "[truncated]");
@@ -26,6 +26,7 @@ void profile_deinit(struct profile *profile)
     interner_deinit(&profile->frames);
     interner_deinit(&profile->processes);
     interner_deinit(&profile->threads);
+    vector_deinit(&profile->thread_names);
     interner_deinit(&profile->origins);
     interner_deinit(&profile->tags);
     tree_deinit(&profile->stacks);
@@ -54,6 +55,19 @@ uint32_t profile_intern(struct profile *profile, struct interner *table, const v
 uint32_t profile_add_text(struct profile *profile, const char *text)
 {
     return profile_intern(profile, &profile->strings, text, strlen(text));
+}
+
+uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread)
+{
+    struct profile_thread nameless = {thread.process, thread.tid, 0};
+    uint32_t id = profile_add(profile, threads, &nameless);
+    if (!vector_resize(&profile->thread_names, interner_count(&profile->threads)) ||
+        profile->failed) {
+        profile->failed = true;
+        return 0;
+    }
+    profile->thread_names.items[id] = thread.name;
+    return id;
 }
 
 uint32_t profile_add_marker(struct profile *profile, const char *name)
@@ -108,9 +122,16 @@ DEFINE_GETTER(profile_module, modules)
 DEFINE_GETTER(profile_function, functions)
 DEFINE_GETTER(profile_frame, frames)
 DEFINE_GETTER(profile_process, processes)
-DEFINE_GETTER(profile_thread, threads)
 DEFINE_GETTER(profile_origin, origins)
 DEFINE_GETTER(profile_tag, tags)
+
+struct profile_thread profile_thread(const struct profile *profile, uint32_t id)
+{
+    struct profile_thread thread;
+    memcpy(&thread, interner_get(&profile->threads, id), sizeof(thread));
+    thread.name = profile->thread_names.items[id];
+    return thread;
+}
 
 struct profile_total profile_total(const struct profile *profile, size_t position)
 {

@@ -56,7 +56,7 @@ struct profile_process {
 struct profile_thread {
     uint32_t process;
     uint32_t tid;
-    uint32_t name;
+    uint32_t name; /* The latest. It is no part of the thread's identity. */
 };
 
 /* What keeps samples with the same stack apart. Only what the output shows is filled in. */
@@ -106,7 +106,8 @@ struct profile {
     struct interner functions;
     struct interner frames;
     struct interner processes;
-    struct interner threads;
+    struct interner threads; /* Without their names. */
+    id_vector thread_names;
     struct interner origins;
     struct interner tags;
     struct tree stacks;   /* Of frames, outermost first. */
@@ -140,6 +141,9 @@ uint32_t profile_intern(struct profile *profile, struct interner *table, const v
     profile_intern(profile, &(profile)->table, record, sizeof(*(record)))
 
 uint32_t profile_add_text(struct profile *profile, const char *text);
+
+/* Adds the thread, or renames it. */
+uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread);
 
 /* The frame of a function that is only a name. */
 uint32_t profile_add_marker(struct profile *profile, const char *name);

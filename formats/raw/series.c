@@ -47,6 +47,12 @@ static int compare_files(const void *first, const void *second)
     return (a->number > b->number) - (a->number < b->number);
 }
 
+bool series_is_unfinished(const char *path)
+{
+    const char *ending = strrchr(path, '.');
+    return ending && strcmp(ending, UNFINISHED) == 0;
+}
+
 struct error *series_list(const char *pattern, series_files *files_ret)
 {
     size_t folder_length = path_folder_length(pattern);

@@ -41,10 +41,11 @@ static LONG WINAPI on_crash(EXCEPTION_POINTERS *exception)
     return EXCEPTION_CONTINUE_SEARCH;
 }
 
+/* On Windows abort simply calls this, so it interrupts nothing. */
 static void on_abort(int signal)
 {
     (void)signal;
-    hold_forbid(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): abort simply calls this. */
+    hold_forbid();
 }
 
 void hold_prepare(void)

@@ -197,6 +197,7 @@ static struct registers to_registers(const CONTEXT *context)
 struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
 {
     struct os_tracker *tracker = thread->process->tracker;
+    /* NOLINTNEXTLINE(misc-redundant-expression): both flags include that of the architecture. */
     CONTEXT context = {.ContextFlags = CONTEXT_CONTROL | CONTEXT_INTEGER};
     /* SuspendThread only asks. GetThreadContext returns once the thread has stopped. */
     *asked_ret = hold_begin(thread->handle) && GetThreadContext(thread->handle, &context);

@@ -284,29 +284,39 @@ static uint32_t add_native_function(struct writing *writing, uint32_t module,
     return add_function(catalog, function);
 }
 
+/* gcc may split a function and inline the part again, as if called from the function's heading. */
+static bool calls_own_part(const struct resolved_frame *caller, const struct resolved_frame *callee)
+{
+    return caller->symbol == callee->symbol && caller->line == caller->first_line &&
+           callee->line != callee->first_line;
+}
+
+/* `place` is null if nothing is known. */
 static enum detail write_resolved_frames(struct writing *writing, uint32_t id,
-                                         struct location location)
+                                         struct location location, const struct resolution *known,
+                                         const struct resolved_place *place)
 {
     static const struct resolved_frame unknown;
-    const struct resolver_module *module =
-        writing->coverage->modules.items[location.module - 1].resolved;
-    const struct resolved_place *place = resolver_find(module, location.position);
-    const struct resolved_frame *frame = &unknown;
-    for (uint32_t depth = 0; depth < (place ? place->frame_count : 1); depth++) {
-        if (place)
-            frame = &module->known.frames.items[place->first_frame + depth];
+    const struct resolved_frame *frames =
+        place ? &known->frames.items[place->first_frame] : &unknown;
+    const struct resolved_frame *last = place ? &frames[place->frame_count - 1] : frames;
+    uint32_t depth = 0;
+    for (const struct resolved_frame *frame = frames; frame <= last; frame++) {
+        if (frame < last && calls_own_part(frame, frame + 1))
+            continue;
         uint32_t function =
-            frame->symbol ? add_native_function(writing, location.module, &module->known, frame)
+            frame->symbol ? add_native_function(writing, location.module, known, frame)
                           : add_unnamed_function(writing->catalog, location.module,
                                                  place ? place->function_start : location.position);
-        const char *file = resolution_string(&module->known, frame->file);
+        const char *file = resolution_string(known, frame->file);
         index_writer_add(writing->writer, INDEX_FRAMES, index_integer(id), index_integer(depth),
                          index_integer(function), index_optional_text(file, strlen(file)),
                          index_optional(frame->line));
+        depth++;
     }
-    if (!frame->symbol)
+    if (!last->symbol)
         return DETAIL_NONE;
-    return frame->line ? DETAIL_LINE : DETAIL_NAME;
+    return last->line ? DETAIL_LINE : DETAIL_NAME;
 }
 
 static enum detail write_recorded_frame(struct writing *writing, uint32_t id,
@@ -328,11 +338,17 @@ static enum detail write_recorded_frame(struct writing *writing, uint32_t id,
 static void write_location(struct writing *writing, uint32_t id)
 {
     struct location location = location_of(writing->catalog, id);
+    const struct resolver_module *resolved =
+        location.function ? NULL : writing->coverage->modules.items[location.module - 1].resolved;
+    const struct resolved_place *place =
+        resolved ? resolver_find(resolved, location.position) : NULL;
     index_writer_add(writing->writer, INDEX_LOCATIONS, index_integer(id),
                      index_optional(location.module),
-                     location.module ? index_integer(location.position) : index_optional(0));
-    enum detail detail = location.function ? write_recorded_frame(writing, id, location)
-                                           : write_resolved_frames(writing, id, location);
+                     location.module ? index_integer(location.position) : index_optional(0),
+                     index_integer(place && place->is_part));
+    enum detail detail = resolved
+                             ? write_resolved_frames(writing, id, location, &resolved->known, place)
+                             : write_recorded_frame(writing, id, location);
     uint64_t samples = writing->catalog->leaf_samples.items[id];
     writing->coverage->samples[detail] += samples;
     if (location.module) {

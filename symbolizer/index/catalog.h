@@ -34,7 +34,7 @@ struct catalog {
 
 void catalog_deinit(struct catalog *catalog);
 
-uint32_t catalog_module(struct catalog *catalog, const Raw__Mapping *mapping);
+uint32_t catalog_module(struct catalog *catalog, const Raw__Mapping *declared);
 uint32_t catalog_python_function(struct catalog *catalog, const Raw__Function *function);
 
 uint32_t catalog_python_location(struct catalog *catalog, uint32_t function, uint32_t line);

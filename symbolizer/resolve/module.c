@@ -172,7 +172,8 @@ static void add_place(struct module *module, const struct lookup *lookup, size_t
                       struct resolution *out)
 {
     struct symbol function = find_function(module, lookup->addresses[i], out);
-    resolution_add_place(out, lookup->addresses[i], function.start);
+    resolution_add_place(out, lookup->addresses[i], function.start,
+                         function.name && name_is_part(function.name));
     size_t count = add_scopes(lookup, &lookup->findings[i], out);
     if (!count)
         return;

@@ -28,6 +28,11 @@ size_t name_stem_length(const char *symbol)
     return length;
 }
 
+bool name_is_part(const char *symbol)
+{
+    return strstr(symbol, ".part.") != NULL;
+}
+
 bool name_is_mangled(const char *symbol)
 {
     return starts_with(symbol, "_Z") || starts_with(symbol, "_R");

@@ -9,6 +9,9 @@
 /* The length of the symbol without its version and the likes of .cold, .part.0 and .isra.0. */
 size_t name_stem_length(const char *symbol);
 
+/* Whether gcc split it off a function, whose first few lines remain and call it. */
+bool name_is_part(const char *symbol);
+
 /* Whether it is a symbol of C++ or Rust. */
 bool name_is_mangled(const char *symbol);
 

@@ -157,7 +157,7 @@ bool pdb_resolve(struct pdb *pdb, uint64_t address, struct resolution *out)
     size_t frames = split_answer(&pdb->answer, lines) / 2;
     if (!frames)
         return false;
-    resolution_add_place(out, address, entry);
+    resolution_add_place(out, address, entry, false);
     for (size_t i = frames; i-- > (is_exact ? 0 : frames - 1);) {
         struct resolved_frame frame = parse_frame(lines[2 * i], lines[2 * i + 1], out);
         if (!is_exact)

@@ -17,9 +17,11 @@ uint32_t resolution_add_string(struct resolution *resolution, const char *string
     return id + 1;
 }
 
-void resolution_add_place(struct resolution *resolution, uint64_t address, uint64_t function_start)
+void resolution_add_place(struct resolution *resolution, uint64_t address, uint64_t function_start,
+                          bool is_part)
 {
-    struct resolved_place place = {address, function_start, (uint32_t)resolution->frames.count, 0};
+    struct resolved_place place = {address, function_start, (uint32_t)resolution->frames.count, 0,
+                                   is_part};
     resolution->failed |= !vector_append(&resolution->places, place);
 }
 
@@ -40,6 +42,7 @@ void resolution_encode(const struct resolution *resolution, struct buffer *out)
     vector_for_each (place, &resolution->places) {
         buffer_put_varint(out, place->address);
         buffer_put_varint(out, place->address - place->function_start);
+        buffer_put_u8(out, place->is_part);
         buffer_put_varint(out, place->frame_count);
         for (uint32_t i = 0; i < place->frame_count; i++) {
             const struct resolved_frame *frame = &resolution->frames.items[place->first_frame + i];
@@ -73,7 +76,8 @@ bool resolution_decode(struct resolution *resolution, struct cursor *in)
         ids[i] = resolution_add_string(resolution, cursor_string(in));
     while (cursor_left(in)) {
         uint64_t address = cursor_varint(in);
-        resolution_add_place(resolution, address, address - cursor_varint(in));
+        uint64_t function_start = address - cursor_varint(in);
+        resolution_add_place(resolution, address, function_start, cursor_u8(in) != 0);
         uint64_t frames = cursor_varint(in);
         in->failed |= frames == 0;
         for (; frames && !in->failed; frames--) {

@@ -20,6 +20,7 @@ struct resolved_place {
     uint64_t function_start; /* For naming an unnamed function; the address itself if unknown. */
     uint32_t first_frame;    /* The outermost; those inlined in it follow. */
     uint32_t frame_count;    /* At least 1. */
+    bool is_part;            /* See name_is_part. */
 };
 
 struct resolution {
@@ -42,7 +43,8 @@ static inline const char *resolution_string(const struct resolution *resolution,
 }
 
 /* Appends a place without frames. Frames that are added next belong to it. */
-void resolution_add_place(struct resolution *resolution, uint64_t address, uint64_t function_start);
+void resolution_add_place(struct resolution *resolution, uint64_t address, uint64_t function_start,
+                          bool is_part);
 void resolution_add_frame(struct resolution *resolution, struct resolved_frame frame);
 
 void resolution_encode(const struct resolution *resolution, struct buffer *out);

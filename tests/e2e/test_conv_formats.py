@@ -134,6 +134,11 @@ def test_pprof_holds_every_kind_of_time_and_the_labels(conv):
     assert Pprof(conv("pprof", ROWS, "--mode", "wall")).default_type == "wall"
 
 
+def test_a_tag_does_not_replace_a_label(conv):
+    [sample] = Pprof(conv("pprof", [Row(["main"], tags={"pid": "mine"})])).samples
+    assert (sample.labels["pid"], sample.labels["tag_pid"]) == ("100", "mine")
+
+
 def test_speedscope_keeps_each_threads_order(conv):
     file = json.loads(conv("speedscope", ROWS, "--mode", "wall"))
     main, *workers = file["profiles"]

@@ -11,7 +11,7 @@ import subprocess
 import pytest
 
 from harness import WORKLOADS, Profile, wait_until
-from harness.made_index import WAITING, Row, make_index, native
+from harness.made_index import WAITING, Code, Row, make_index, native
 
 ROWS = [
     Row(["main", "early"], 1000, tags={"route": "/a", "zone": "eu"}),
@@ -80,6 +80,67 @@ def test_inputs_merge_across_hosts_and_rates(workspace):
     assert leaves(workspace, "b", "a", "--from", 5) == {"work": 50}
 
 
+def views(root, **times):
+    return [Row([Code("get", 1, f"{root}/{app}/views.py")], ms) for app, ms in times.items()]
+
+
+def test_a_file_has_one_name_in_all_inputs(workspace):
+    make_index(workspace / "a", views("/srv", shop=100))
+    make_index(workspace / "b", views("/srv", blog=200))
+    make_index(workspace / "c", views("/opt", shop=400), host="beta")
+    folded = workspace.run("conv", "--to", "folded", "a", "b", "c").stdout
+    assert sorted(folded.splitlines()) == ["get (blog/views.py:1) 20", "get (shop/views.py:1) 50"]
+
+
+def test_a_comparison_keeps_namesakes_apart_and_matches_moved_folders(workspace):
+    make_index(workspace / "a", views("/v1", shop=300, blog=100))
+    make_index(workspace / "b", views("/v2", shop=100, blog=300))
+    folded = workspace.run("conv", "--to", "folded", "--base", "a", "b").stdout
+    assert sorted(folded.splitlines()) == ["get (blog/views.py) 10 30", "get (shop/views.py) 30 10"]
+
+
+@pytest.mark.parametrize(
+    ("focus", "side", "line"),
+    [("gone", "base", "gone (app.py) 1 0"), ("added", "new recording", "added (app.py) 0 1")],
+)
+def test_a_selection_may_match_one_side_of_a_comparison(workspace, focus, side, line):
+    make_index(workspace / "a", [Row(["gone"])])
+    make_index(workspace / "b", [Row(["added"])])
+    result = workspace.run("conv", "--to", "folded", "--base", "a", "b", "--focus", focus)
+    assert result.stdout == line + "\n" and f"only the {side} has" in result.stderr
+
+
+def test_a_recording_that_counts_twice_is_pointed_out(workspace):
+    shutil.copy(make_index(workspace / "a", [Row(["work"])]), workspace / "copy")
+    assert "a and copy hold the same" in workspace.run("conv", "--to", "top", "a", "copy").stderr
+
+
+def test_an_input_without_a_start_does_not_shift_the_others(workspace):
+    make_index(workspace / "damaged", [Row(["lost"], 100)], start_s=0)
+    make_index(workspace / "sound", ROWS)
+    assert leaves(workspace, "damaged", "sound", "--from", 1) == {"inflate": 100}
+
+
+def test_a_renamed_thread_stays_one_thread(workspace):
+    make_index(workspace / "a", [Row(["old"], thread=(100, 101, "first"))], start_s=1000)
+    make_index(workspace / "b", [Row(["new"], thread=(100, 101, "second"))], start_s=1001)
+    stacks = workspace.run("conv", "--to", "stacks", "a", "b").stdout
+    assert stacks.endswith('\n\nThread, running, holds the GIL: 101 "second"\n    new (app.py:1)\n')
+    assert "first" not in stacks
+
+
+def test_stacks_tells_the_age_of_a_selected_stack(workspace):
+    make_index(workspace / "run.symraw", ROWS)
+    stacks = workspace.run("conv", "--to", "stacks", "--focus", "early").stdout
+    assert "(last seen at 1.00s)" in stacks
+
+
+def test_an_unfinished_file_leaves_no_index(workspace, raws):
+    shutil.copy(raws[0], workspace / "run.000001.raw.part")
+    assert leaves(workspace, "run.000001.raw.part")["spin"]
+    assert os.listdir(workspace.path) == ["run.000001.raw.part"]
+
+
 def test_inputs_merge_across_load_addresses(workspace, raws):
     folded = workspace.run("conv", "--to", "folded", "--no-lines", *raws).stdout
     [stack] = Profile.parse(folded).having("inner", "spin")
@@ -98,7 +159,7 @@ def test_the_index_beside_a_raw_file_is_used_only_if_it_matches(workspace, raws)
     shutil.copy(raws[0], workspace / "run.raw")
     first = leaves(workspace)
     made = (workspace / "run.symraw").stat().st_ino
-    assert leaves(workspace) == leaves(workspace, "run.raw", "run.symraw") == first
+    assert leaves(workspace) == leaves(workspace, "./run.raw", "run.symraw") == first
     assert (workspace / "run.symraw").stat().st_ino == made
 
     shutil.copy(raws[1], workspace / "run.raw")

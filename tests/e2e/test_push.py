@@ -32,7 +32,8 @@ def push(workspace, server):
 
 @pytest.fixture
 def follow(workspace, server):
-    return lambda: workspace.start("conv", "--push", server.url, "--service", "shop", "--follow")
+    command = ("conv", "--push", server.url, "--service", "shop", "--follow")
+    return lambda *flags: workspace.start(*command, *flags)
 
 
 @pytest.fixture(scope="module")
@@ -187,6 +188,24 @@ def test_following_notices_gaps_bad_files_and_a_new_series(workspace, server, fo
     messages = follower.communicate()[1]
     assert "run.000002.raw is empty" in messages
     assert "2 files before run.000005.raw were deleted unsent" in messages
+
+
+def test_a_second_follower_is_refused(workspace, server, follow, series):
+    deliver(workspace, series[0])
+    follow()
+    wait_until(lambda: server.answers == [200], "the first file")
+    second = follow()
+    assert "another conv is already sending run.raw" in second.communicate(timeout=60)[1]
+    assert (second.returncode, server.answers) == (1, [200])
+
+
+def test_following_says_when_nothing_is_selected(workspace, follow, series):
+    deliver(workspace, series[0])
+    follower = follow("-q", "--tag", "zone=ue")
+    wait_until(lambda: list(workspace.path.glob("*.pushed")), "the first file")
+    follower.terminate()
+    message = follower.communicate()[1]
+    assert "nothing of run.000001.raw was sent" in message and "zone=eu" in message
 
 
 def test_wrong_credentials_end_following_and_lose_nothing(workspace, server, follow, series):

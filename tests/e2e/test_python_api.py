@@ -213,3 +213,61 @@ def test_tags_unwind_and_wrappers_are_transparent(workspace, python):
     assert run(workspace, python, script).stdout == (
         "3\n['\\x01a\\x001\\x00', '\\x01', 5, None] ['\\x01'] Documented. True\n"
     )
+
+
+@pytest.mark.pythons("3.8", "3.12", since="3.7")
+def test_the_event_loop_closes_a_tagged_generator_once(workspace, python):
+    script = """
+        import asyncio
+        @rawprof.tag(a=1)
+        async def rows():
+            try: yield 1
+            finally:
+                await asyncio.sleep(0.001)
+                print("cleaned")
+        unfinished = [rows() for _ in range(4)]
+        async def main():
+            for generator in unfinished: await generator.__anext__()
+        asyncio.run(main())
+    """
+    result = run(workspace, python, script)
+    assert (result.stdout, result.stderr) == ("cleaned\n" * 4, "")
+
+
+@pytest.mark.pythons("3.12", since="3.7")
+def test_a_shared_tag_and_every_kind_of_function(workspace, python):
+    script = """
+        import asyncio, types
+        from rawprof import _tags
+        resets, reset = [], _tags._reset
+        _tags._reset = lambda token: (resets.append(token), reset(token))
+        shared = rawprof.tag(a=1)
+        async def request():
+            with shared: await asyncio.sleep(0)
+            assert _tags._get() == "\\x01"
+        async def serve(): await asyncio.gather(*[request() for _ in range(300)])
+        asyncio.run(serve())
+        print(len(resets), len(shared._tokens))
+
+        def suspended():
+            with rawprof.tag(b=2): yield
+        left_open = suspended()
+        with shared: next(left_open)
+        print([_tags._get()], len(shared._tokens))
+
+        class Shop:
+            @shared
+            @staticmethod
+            def one(x): return x
+            @shared
+            @classmethod
+            def two(cls): return cls.__name__
+        @shared
+        @types.coroutine
+        def old_style():
+            yield
+            return 3
+        async def main(): print(Shop().one(1), Shop.two(), await old_style())
+        asyncio.run(main())
+    """
+    assert run(workspace, python, script).stdout == "300 0\n['\\x01'] 0\n1 Shop 3\n"

@@ -101,6 +101,19 @@ def test_dwz(workspace):
     assert "shared.debug was not found" in messages
 
 
+@pytest.mark.parametrize("debug_info", ["-g", "-g0"])
+def test_a_split_function_is_one_call(workspace, debug_info):
+    program = workspace.compile(WORKLOADS / "parts.c", debug_info, compiler="gcc")
+    assert " split.part." in workspace.run("nm", program).stdout
+    folded = workspace.record(program).convert("folded", "--no-lines").decode()
+    stacks = re.findall(r";main \S+;(.*) \d+$", folded, re.MULTILINE)
+    calls = {re.sub(r" \S+\)", "", stack) for stack in stacks if "clock" not in stack}
+    assert {"split", "rejoined"} <= calls
+    assert not calls & {"split;split", "rejoined;rejoined"}
+    if debug_info == "-g":
+        assert "recursive;recursive;recursive" in calls
+
+
 def test_mini_debug_info(workspace):
     recording = record_stripped(workspace)
     workspace.run("objcopy", "--strip-debug", "hidden/inlined.debug", "mini")

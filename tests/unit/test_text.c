@@ -53,6 +53,7 @@ TEST(base_names_come_from_paths_of_any_system)
 {
     assert_string_equal(text_base_name("/usr/lib/os.py"), "os.py");
     assert_string_equal(text_base_name("C:\\Python/Lib\\os.py"), "os.py");
+    assert_string_equal(text_base_name("/srv/caf\\xe9.py"), "caf\\xe9.py");
     assert_string_equal(text_base_name("<string>"), "<string>");
 }
 

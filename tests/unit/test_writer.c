@@ -50,6 +50,8 @@ static void read_functions(struct tables *tables, const struct chunk *chunk)
 
 static struct raw_frame frame_of(const struct tables *tables, uint32_t stack)
 {
+    if (!tables->stacks.items || !tables->frames.items)
+        abort();
     assert_in_range(stack, 1, tables->stacks.count);
     assert_in_range(tables->stacks.items[stack - 1].frame, 1, tables->frames.count);
     return tables->frames.items[tables->stacks.items[stack - 1].frame - 1];

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -67,6 +68,19 @@ struct error *file_write_all(int fd, const char *path, const void *data, size_t 
             return error_errno(errno, "cannot write %s", path);
         done += (size_t)count;
     }
+    return NULL;
+}
+
+struct error *file_sync(int fd, const char *path)
+{
+    return fsync(fd) < 0 ? error_errno(errno, "cannot write %s", path) : NULL;
+}
+
+struct error *file_lock(const char *path, int *fd_ret)
+{
+    *fd_ret = open(path, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
+    if (*fd_ret < 0 || flock(*fd_ret, LOCK_EX | LOCK_NB) < 0)
+        return error_errno(errno, "cannot lock %s", path);
     return NULL;
 }
 

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <io.h>
+#include <share.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "formats/base/windows/open.h"
@@ -97,6 +99,20 @@ static bool identify(const char *path, BY_HANDLE_FILE_INFORMATION *identity_ret)
     AUTO_HANDLE HANDLE file =
         CreateFileA(path, 0, SHARE_ALL, NULL, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
     return file != INVALID_HANDLE_VALUE && GetFileInformationByHandle(file, identity_ret);
+}
+
+struct error *file_sync(int fd, const char *path)
+{
+    return _commit(fd) < 0 ? error_errno(errno, "cannot write %s", path) : NULL;
+}
+
+struct error *file_lock(const char *path, int *fd_ret)
+{
+    *fd_ret = _sopen(path, _O_RDWR | _O_CREAT | _O_NOINHERIT, _SH_DENYRW, _S_IREAD | _S_IWRITE);
+    if (*fd_ret >= 0)
+        return NULL;
+    return error_errno(_doserrno == ERROR_SHARING_VIOLATION ? EAGAIN : errno, "cannot lock %s",
+                       path);
 }
 
 bool file_is_same(const char *first, const char *second)

@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import sys
-from typing import Any, AsyncGenerator, Callable, Dict, Generator, List, TypeVar, cast
+import types
+from typing import Any, AsyncGenerator, Awaitable, Callable, Dict, Generator, TypeVar, cast
 
 from . import _protocol, _threads
 from ._protocol import MARKER, NO_TAGS, PROCESS_TAGS, SAFE_LENGTH, SHARED, compact, encode
@@ -30,7 +31,7 @@ def tag(**tags: object) -> "Tags":
         text += f"{key}\0{tags[key]}\0"
     made = Tags()
     made._text = text if text.count("\0") == 2 * len(tags) and "" not in tags else encode(tags)
-    made._tokens = []
+    made._tokens = {}
     return made
 
 
@@ -39,32 +40,35 @@ class Tags:
 
     __slots__ = ("_text", "_tokens")
     _text: str
-    _tokens: List[object]
+    _tokens: Dict[int, object]  # By the identity of the text that each entry set.
 
     def __enter__(self) -> None:
         text = _get() + self._text
-        self._tokens.append(_set(text if len(text) <= SAFE_LENGTH else compact(text)))
+        if len(text) > SAFE_LENGTH:
+            text = compact(text)
+        self._tokens[id(text)] = _set(text)
 
     def __exit__(self, kind: object, exception: object, traceback: object) -> None:
-        token = self._tokens[-1]
         try:
-            _reset(token)
+            _reset(self._tokens.pop(id(_get())))
+        except KeyError:
+            self._exit_out_of_order()
         except (ValueError, RuntimeError):
-            self._exit_shared()
-        else:
-            self._tokens.remove(token)
+            pass  # The block ends in a copy of the context that it began in.
 
-    def _exit_shared(self) -> None:
-        """Several tasks or threads are inside. A token serves only the one that made it."""
-        for token in self._tokens[::-1]:
+    def _exit_out_of_order(self) -> None:
+        """A later block is still open. A token serves only the task or thread that made it."""
+        for key, token in list(self._tokens.items())[::-1]:
             with contextlib.suppress(ValueError, RuntimeError):
                 _reset(token)
-                self._tokens.remove(token)
+                self._tokens.pop(key, None)
                 return
 
     def __call__(self, function: _Function) -> _Function:
         import inspect  # It takes longer to import than all the rest.
 
+        if isinstance(function, (staticmethod, classmethod)):
+            return cast(_Function, type(function)(self(function.__func__)))
         wrap = _wrap_function
         if inspect.iscoroutinefunction(function):
             wrap = _wrap_coroutine_function
@@ -72,7 +76,11 @@ class Tags:
             wrap = _wrap_generator_function
         elif inspect.isasyncgenfunction(function):
             wrap = _wrap_async_generator_function
-        return cast(_Function, functools.wraps(function)(wrap(function, self._text)))
+        tagged = wrap(function, self._text)
+        code = getattr(function, "__code__", None)
+        if code and code.co_flags & inspect.CO_ITERABLE_COROUTINE:
+            tagged = types.coroutine(tagged)
+        return cast(_Function, functools.wraps(function)(tagged))
 
 
 class _Steps:
@@ -135,21 +143,35 @@ def _wrap_generator_function(function: Callable[..., Any], added: str) -> Callab
     return tagged
 
 
+def _first_step(generator: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
+    """Hides the generator from the event loop, which would close it while its wrapper does."""
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
+    try:
+        return generator.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
+
+
 def _wrap_async_generator_function(function: Callable[..., Any], added: str) -> Callable[..., Any]:
     async def tagged(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         steps = _Steps(added)
         generator = function(*args, **kwargs)
-        resume, argument = generator.asend, None
+        step = _first_step(generator)
         while True:
             try:
                 with steps:
-                    item = await resume(argument)
+                    item = await step
             except StopAsyncIteration:
                 return
             try:
-                resume, argument = generator.asend, (yield item)
+                step = generator.asend((yield item))
+            except GeneratorExit:
+                with steps:
+                    await generator.aclose()
+                raise
             except BaseException as error:
-                resume, argument = generator.athrow, error
+                step = generator.athrow(error)
 
     return tagged
 

@@ -61,7 +61,7 @@ def make_index(path, rows, period_ms=10, start_s=None, host="alpha", command="py
         def add_location(number, code):
             module = None if code.kind == "python" else 1
             function = functions[code.kind, code.name, None, code.file, 1, module]
-            insert("locations", number, module, number)
+            insert("locations", number, module, number, 0)
             insert("frames", number, 0, function, code.file, code.line)
 
         def add_tags(number, pairs):
