@@ -157,8 +157,9 @@ struct snapshot_event {
 /* Time passed for a thread, and no snapshot was taken. */
 struct still_event {
     uint64_t thread;
-    uint64_t wall_ns; /* It slept on in its last stack. 0 where sleepers are not recorded. */
-    uint64_t cpu_ns;  /* Used unseen, and owed to its running stacks. */
+    uint64_t wall_ns;  /* It slept on in its last stack. 0 where sleepers are not recorded. */
+    uint64_t cpu_ns;   /* Used unseen, and owed to its running stacks. */
+    bool is_unsampled; /* Instead, both belong to no stack that was seen. */
 };
 
 /* One line for the user. */

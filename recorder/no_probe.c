@@ -16,11 +16,18 @@ void os_probe_destroy(struct os_probe *probe)
     (void)probe;
 }
 
-struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid)
+struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid, uint64_t first_period_ns)
 {
     (void)probe;
     (void)tid;
+    (void)first_period_ns;
     return NULL;
+}
+
+void os_probe_steady(struct os_probe *probe, struct probe_orders *orders)
+{
+    (void)probe;
+    (void)orders;
 }
 
 void os_probe_unwatch(struct os_probe *probe, struct probe_orders *orders)

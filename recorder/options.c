@@ -189,7 +189,8 @@ static struct error *take_value(struct options *options, int option, const char 
     unsigned long count;
     switch (option) {
     case 'o':
-        options->writer.path = value;
+        /* Under either name, the command must not write there too. */
+        options->writer.path = strcmp(value, "/dev/stdout") == 0 ? "-" : value;
         return *value ? NULL : error_new("--output takes a file name, not an empty word");
     case 'p':
         error = parse_count("--pid", value, INT32_MAX, &count);

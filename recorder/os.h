@@ -133,6 +133,9 @@ MUST_USE struct error *os_process_read_image(struct os_process *process, struct 
 /* Of all its threads, dead ones too. False if it is gone. */
 MUST_USE bool os_process_cpu_time(struct os_process *process, uint64_t *cpu_ns_ret);
 
+/* Of the descendants that it has waited for. 0 where the system does not add that up. */
+uint64_t os_process_children_cpu_time(struct os_process *process);
+
 /* Memory */
 
 struct os_read {

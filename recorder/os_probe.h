@@ -16,10 +16,13 @@ MUST_USE struct error *os_probe_create(struct os_tracker *tracker, uint64_t peri
 void os_probe_destroy(struct os_probe *probe);
 
 /*
- * Samples the thread after each period of its CPU time. Returns its orders, zeroed, for the caller
- * to fill in and keep up to date; or null if it cannot be watched.
+ * Samples the thread after each `first_period_ns` of its CPU time. Returns its orders, zeroed, for
+ * the caller to fill in and keep up to date; or null if it cannot be watched.
  */
-struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid);
+struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid, uint64_t first_period_ns);
+
+/* Changes to the probe's own period, which starts now. */
+void os_probe_steady(struct os_probe *probe, struct probe_orders *orders);
 void os_probe_unwatch(struct os_probe *probe, struct probe_orders *orders);
 
 /* Calls `take` with each waiting sample, oldest first. `size` covers what follows it too. */

@@ -23,7 +23,8 @@ struct probe_orders {
     uint64_t stack_top;      /* Copy up to here; 0 if it is not known yet. */
     uint64_t thread_pointer; /* Its pthread_t, or 0. */
     uint32_t tid;
-    uint32_t copies_stack;
+    uint16_t copies_stack;
+    uint16_t is_urgent;                          /* Each sample wakes the sampler. */
     struct probe_range ranges[PROBE_MAX_RANGES]; /* Copied every time, up to one of size 0. */
     struct python_route python;
 };

@@ -1,6 +1,9 @@
 rawprof_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
 find_package(Threads REQUIRED)
 
+add_library(recorder_procfs STATIC procfs.c)
+target_link_libraries(recorder_procfs PUBLIC formats_base)
+
 add_library(recorder_os STATIC
   clock.c
   command.c
@@ -9,7 +12,6 @@ add_library(recorder_os STATIC
   loaded_elf.c
   maps.c
   process.c
-  procfs.c
   refusal.c
   relay.c
   remainder.c
@@ -17,6 +19,6 @@ add_library(recorder_os STATIC
   thread.c
   tracee.c
   tracker.c)
-target_link_libraries(recorder_os PUBLIC formats_base PRIVATE dep::elf Threads::Threads)
+target_link_libraries(recorder_os PUBLIC recorder_procfs PRIVATE dep::elf Threads::Threads)
 
 add_subdirectory(bpf)

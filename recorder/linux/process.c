@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/uio.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "formats/base/cursor.h"
 #include "formats/base/duration.h"
@@ -14,6 +15,8 @@
 #define AUXV_SIZE 1024U
 #define RANDOM_BYTES 16U
 #define READS_PER_CALL 256U
+#define CHILDREN_USER_FIELD 16
+#define CHILDREN_SYSTEM_FIELD 17
 #define START_STACK_FIELD 28
 
 struct os_process *os_process_open(struct os_tracker *tracker, os_pid pid)
@@ -106,6 +109,13 @@ bool os_process_cpu_time(struct os_process *process, uint64_t *cpu_ns_ret)
     return true;
 }
 
+uint64_t os_process_children_cpu_time(struct os_process *process)
+{
+    uint64_t ticks = procfs_stat_number(process->pid, CHILDREN_USER_FIELD) +
+                     procfs_stat_number(process->pid, CHILDREN_SYSTEM_FIELD);
+    return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
 /* Returns how many of the reads are settled: those before the first that fails, and that one. */
 static size_t read_batch(struct os_process *process, struct os_read *reads, size_t count)
 {
@@ -116,6 +126,12 @@ static size_t read_batch(struct os_process *process, struct os_read *reads, size
         remote[i] = (struct iovec){(void *)(uintptr_t)reads[i].address, reads[i].size};
     }
     ssize_t result = process_vm_readv((pid_t)process->living_tid, local, count, remote, count, 0);
+    if (result < 0 && errno == ESRCH && process->living_tid != process->pid) {
+        /* That thread has just ended. As a rule the first is still there. */
+        result = process_vm_readv((pid_t)process->pid, local, count, remote, count, 0);
+        if (result >= 0)
+            process->living_tid = process->pid;
+    }
     size_t left = (size_t)MAX_OF(result, 0);
     for (size_t i = 0; i < count; i++) {
         if (left < reads[i].size) {

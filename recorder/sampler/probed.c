@@ -7,14 +7,19 @@
 
 #include "formats/base/cursor.h"
 #include "formats/base/duration.h"
+#include "formats/base/hash.h"
 #include "recorder/sampler/roster.h"
 #include "recorder/sampler/snapshot.h"
 
 #define MOST_MISSED_IN_A_ROW 4U
 #define SETTLED_LIBRARY_NS (2 * NS_PER_S)
 
-/* A thread that is not once found asleep in this long was kept from its core in some other way. */
-#define MOST_OWED_SLEEP_NS (200 * NS_PER_MS)
+/* A timer keeps its first period until the sampler has answered, so that cannot be much shorter. */
+#define LEAST_FIRST_PERIOD_NS (200 * NS_PER_US)
+
+/* Chance explains no more than this. Each sleeping snapshot settles one part in so many. */
+#define MOST_WALL_BALANCE_NS ((int64_t)(200 * NS_PER_MS))
+#define WALL_BALANCE_PARTS 8
 
 static void write_orders(struct sampler *sampler, struct thread *thread)
 {
@@ -27,20 +32,34 @@ static void write_orders(struct sampler *sampler, struct thread *thread)
         python_describe(thread->python, &orders->python);
     else
         orders->python.interpreters = 0;
+    thread->has_old_orders = false;
 }
 
-bool probed_watch(struct sampler *sampler, struct thread *thread)
+/*
+ * A first sample after a whole period would never see how threads begin. One that is found running
+ * is sampled at once, as a stop would have; a sleeper, at a random point of its next period.
+ */
+static void start_timer(struct sampler *sampler, struct thread *thread, bool is_running)
 {
-    if (!sampler->probe)
-        return false;
+    uint64_t period_ns = sampler->probe_period_ns;
+    uint64_t first_ns = is_running ? 0 : hash_mix(thread->id, sampler->round_ns) % period_ns;
+    first_ns = MIN_OF(MAX_OF(first_ns, LEAST_FIRST_PERIOD_NS), period_ns);
+    thread->orders = os_probe_watch(sampler->probe, thread->tid, first_ns);
     if (!thread->orders)
-        thread->orders = os_probe_watch(sampler->probe, thread->tid);
-    if (thread->orders && (thread->orders->thread_id != thread->id || thread->has_old_orders)) {
-        if (thread->orders->thread_id != thread->id)
-            thread->orders->stack_top = thread->orders->thread_pointer = 0;
+        return;
+    thread->has_old_orders = true;
+    thread->orders->is_urgent = true;
+    /* Rounds can be further apart than samples, and no sample speaks for what it did until now. */
+    if (is_running && sampler->round_ns > thread->told_until_ns + 2 * period_ns)
+        thread_send_unsampled(sampler, thread, sampler->round_ns - period_ns, period_ns);
+}
+
+bool probed_watch(struct sampler *sampler, struct thread *thread, bool is_running)
+{
+    if (sampler->probe && !thread->orders)
+        start_timer(sampler, thread, is_running);
+    if (thread->orders && thread->has_old_orders)
         write_orders(sampler, thread);
-        thread->has_old_orders = false;
-    }
     return thread->orders != NULL;
 }
 
@@ -113,24 +132,42 @@ static enum outcome replay(struct sampler *sampler, struct thread *thread, const
 }
 
 /*
- * The probe's clock runs only while the thread does. The rest of the time since its last event went
- * into waiting for a core, or into sleeps that the next sleeping snapshot will stand for.
+ * A sample stands for its period on a core and the wait for that core, and a sleeping snapshot for
+ * one round. Giving each the time since the one before would favour whatever follows work. Their
+ * sum is right only on average, so the difference is kept and evened out slowly.
  */
-static uint64_t take_wall(struct sampler *sampler, struct thread *thread, uint64_t time_ns)
+static uint64_t charge_balance(struct thread *thread, int64_t wall_ns)
 {
-    uint64_t on_core_ns = sampler->probe_period_ns * thread->unsent_samples;
+    if (thread->process->is_paused)
+        return 0;
+    wall_ns = MAX_OF(MIN_OF(wall_ns, thread->wall_balance_ns + MOST_WALL_BALANCE_NS), 0);
+    thread->wall_balance_ns -= wall_ns;
+    return (uint64_t)wall_ns;
+}
+
+uint64_t probed_take_sleep(struct sampler *sampler, struct thread *thread, uint64_t time_ns)
+{
+    thread->wall_balance_ns += (int64_t)thread_take_wall(thread, time_ns);
+    int64_t round_ns = (int64_t)(sampler->round_ns - sampler->last_round_ns);
+    int64_t surplus_ns = thread->wall_balance_ns - round_ns;
+    return charge_balance(thread, round_ns + surplus_ns / WALL_BALANCE_PARTS);
+}
+
+static uint64_t take_run(struct sampler *sampler, struct thread *thread, uint64_t time_ns)
+{
     if (thread->asleep_since_ns)
-        thread_send_still(sampler, thread, time_ns - on_core_ns);
+        thread_send_still(sampler, thread,
+                          sampler->round_ns < time_ns ? sampler->round_ns : sampler->last_round_ns);
     thread->asleep_since_ns = thread->next_look_ns = 0;
 
-    uint64_t wall_ns = thread->owed_sleep_ns + thread_take_wall(thread, time_ns);
-    uint64_t queued_ns =
-        MIN_OF(thread->queued_ns - thread->told_queued_ns, wall_ns - MIN_OF(wall_ns, on_core_ns));
-    thread->told_queued_ns += queued_ns;
-    thread->owed_sleep_ns = wall_ns - MIN_OF(wall_ns, on_core_ns + queued_ns);
-    thread->owed_sleep_ns -=
-        thread->owed_sleep_ns > MOST_OWED_SLEEP_NS ? MIN_OF(on_core_ns, thread->owed_sleep_ns) : 0;
-    return wall_ns - thread->owed_sleep_ns;
+    thread->wall_balance_ns += (int64_t)thread_take_wall(thread, time_ns);
+    int64_t on_core_ns = (int64_t)(sampler->probe_period_ns * thread->unsent_samples);
+    int64_t surplus_ns = MAX_OF(thread->wall_balance_ns - on_core_ns, 0);
+    int64_t queued_ns = MIN_OF((int64_t)(thread->queued_ns - thread->told_queued_ns), surplus_ns);
+    thread->told_queued_ns += (uint64_t)queued_ns;
+    /* One that is not once found asleep in so long was kept from its core in some other way. */
+    bool is_held_back = surplus_ns - queued_ns > MOST_WALL_BALANCE_NS;
+    return charge_balance(thread, on_core_ns + queued_ns + (is_held_back ? on_core_ns : 0));
 }
 
 static enum outcome read_sample(struct sampler *sampler, struct thread *thread,
@@ -153,18 +190,32 @@ static enum outcome read_sample(struct sampler *sampler, struct thread *thread,
     enum outcome outcome = replay(sampler, thread, &copy, sample->time_ns);
     memory_view_end(sampler->view, NULL);
     if (outcome == COPIED) {
-        uint64_t wall_ns = take_wall(sampler, thread, sample->time_ns);
+        uint64_t wall_ns = take_run(sampler, thread, sample->time_ns);
         snapshot_send(sampler, thread, &copy, wall_ns, sampler->probe_period_ns);
     }
     return outcome;
 }
 
+/* The sample's thread, unless the sample is outdated or a repeat of the first. */
+static struct thread *accept_sample(struct sampler *sampler, const struct probe_sample *sample)
+{
+    struct thread *thread = map_find_pointer(&sampler->thread_by_tid, sample->tid);
+    if (!thread || !thread->orders || !thread->id || thread->id != sample->thread_id ||
+        sample->time_ns < thread->steady_since_ns)
+        return NULL;
+    if (thread->orders->is_urgent) {
+        thread->orders->is_urgent = false;
+        os_probe_steady(sampler->probe, thread->orders);
+        thread->steady_since_ns = os_now_ns();
+    }
+    return thread;
+}
+
 static void take_sample(void *context, const struct probe_sample *sample, size_t size)
 {
     struct sampler *sampler = context;
-    struct thread *thread = map_find_pointer(&sampler->thread_by_tid, sample->tid);
-    if (!thread || !thread->orders || !thread->id || thread->id != sample->thread_id ||
-        thread->process->has_replaced_image)
+    struct thread *thread = accept_sample(sampler, sample);
+    if (!thread || thread->process->has_replaced_image)
         return;
     thread->unsent_samples++;
     enum outcome outcome = read_sample(sampler, thread, sample, size);
@@ -177,7 +228,8 @@ static void take_sample(void *context, const struct probe_sample *sample, size_t
         thread->missed_in_a_row++;
         thread->last_miss_ns = os_now_ns();
     }
-    probed_watch(sampler, thread);
+    if (thread->has_old_orders)
+        write_orders(sampler, thread);
 
     /* Right after exec the stack seems too deep, because it is elsewhere. */
     bool is_hopeless = thread->missed_in_a_row > (sample->is_too_deep ? 1 : MOST_MISSED_IN_A_ROW);
@@ -195,9 +247,9 @@ void probed_drain(struct sampler *sampler)
 
 static void discard_sample(void *context, const struct probe_sample *sample, size_t size)
 {
-    (void)sample;
+    struct sampler *sampler = context;
     (void)size;
-    ((struct sampler *)context)->counters.lost++;
+    sampler->counters.lost += accept_sample(sampler, sample) != NULL;
 }
 
 void probed_discard(struct sampler *sampler)

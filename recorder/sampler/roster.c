@@ -32,7 +32,21 @@ void thread_send_still(struct sampler *sampler, struct thread *thread, uint64_t 
     if (wall_ns && sampler->options->records_idle)
         event_put(&sampler->outbox, &(struct event){.type = EVENT_STILL,
                                                     .time_ns = until_ns,
-                                                    .still = {thread->id, wall_ns, 0}});
+                                                    .still = {thread->id, wall_ns, 0, false}});
+}
+
+void thread_send_unsampled(struct sampler *sampler, struct thread *thread, uint64_t until_ns,
+                           uint64_t kept_cpu_ns)
+{
+    uint64_t wall_ns = thread_take_wall(thread, until_ns);
+    uint64_t cpu_ns = thread->cpu_ns - thread->told_cpu_ns;
+    cpu_ns -= MIN_OF(cpu_ns, kept_cpu_ns);
+    thread->told_cpu_ns += cpu_ns;
+    sampler->accounted_cpu_ns += cpu_ns;
+    if (!thread->process->is_paused)
+        event_put(&sampler->outbox, &(struct event){.type = EVENT_STILL,
+                                                    .time_ns = thread->told_until_ns,
+                                                    .still = {thread->id, wall_ns, cpu_ns, true}});
 }
 
 static void name_thread(struct sampler *sampler, struct thread *thread)
@@ -89,7 +103,10 @@ static void announce_thread_end(struct sampler *sampler, struct thread *thread, 
         return;
     if (thread->python && python_thread_name(thread->python))
         name_thread(sampler, thread);
-    uint64_t wall_ns = thread_take_wall(thread, end_ns) + thread->owed_sleep_ns;
+    if (thread->is_out_of_sight)
+        thread_send_unsampled(sampler, thread, end_ns, 0);
+    uint64_t wall_ns =
+        thread_take_wall(thread, end_ns) + (uint64_t)MAX_OF(thread->wall_balance_ns, 0);
     if (thread->asleep_since_ns && !sampler->options->records_idle)
         wall_ns = 0;
     event_put(&sampler->outbox,
@@ -100,8 +117,11 @@ static void announce_thread_end(struct sampler *sampler, struct thread *thread, 
               });
     python_thread_destroy(TAKE(thread->python));
     free(TAKE(thread->name));
-    thread->id = thread->owed_sleep_ns = thread->asleep_since_ns = thread->next_look_ns = 0;
-    thread->has_python_name = false;
+    /* The kernel takes the timer from a thread in some kinds of exec. */
+    probed_unwatch(sampler, thread);
+    thread->id = thread->asleep_since_ns = thread->next_look_ns = 0;
+    thread->wall_balance_ns = thread->unsampled_looks = 0;
+    thread->has_python_name = thread->is_out_of_sight = false;
 }
 
 /* `extra_cpu_ns` is put down to it, beyond its own. */
@@ -337,8 +357,10 @@ static struct process *add_process(struct sampler *sampler, os_pid pid)
         os_process_close(process->os);
         return NULL;
     }
-    if (had_a_past(sampler) && os_process_cpu_time(process->os, &process->clock_ns))
+    if (had_a_past(sampler) && os_process_cpu_time(process->os, &process->clock_ns)) {
         process->seen_cpu_ns = process->clock_ns;
+        sampler->past_cpu_ns += process->clock_ns + os_process_children_cpu_time(process->os);
+    }
     sampler->processes.items[sampler->processes.count++] = process;
     return TAKE(process);
 }
@@ -362,6 +384,8 @@ static void add_thread(struct sampler *sampler, struct process *process, os_tid 
         thread->cpu_ns = thread->told_cpu_ns = look.cpu_ns;
         thread->queued_ns = thread->told_queued_ns = look.queued_ns;
     }
+    if (sampler->counters.rounds > 1)
+        sampler->last_birth_ns = sampler->round_ns;
     if (process->id)
         announce_thread(sampler, thread);
     process->threads.items[process->threads.count++] = TAKE(thread);
@@ -435,12 +459,22 @@ void roster_remove_gone(struct sampler *sampler)
     sampler->processes.count = kept;
 }
 
+uint64_t roster_tree_cpu_time(const struct sampler *sampler)
+{
+    uint64_t cpu_ns = 0;
+    vector_for_each (process, &sampler->processes)
+        cpu_ns += (*process)->clock_ns + os_process_children_cpu_time((*process)->os);
+    return cpu_ns - MIN_OF(cpu_ns, sampler->past_cpu_ns);
+}
+
 void roster_clear(struct sampler *sampler, uint64_t end_ns, uint64_t tree_cpu_ns)
 {
     /* The root is the first, so it comes last. */
     while (sampler->processes.count) {
         struct process *process = sampler->processes.items[--sampler->processes.count];
         uint64_t own_ns = process->clock_ns - MIN_OF(process->clock_ns, process->seen_cpu_ns);
+        vector_for_each (thread, &process->threads)
+            own_ns += (*thread)->cpu_ns - (*thread)->told_cpu_ns;
         uint64_t unseen_ns = tree_cpu_ns - MIN_OF(tree_cpu_ns, sampler->accounted_cpu_ns + own_ns);
         announce_process_end(sampler, process, end_ns,
                              process->pid == sampler->root_pid ? unseen_ns : 0);

@@ -36,8 +36,15 @@ void roster_clear(struct sampler *sampler, uint64_t end_ns, uint64_t tree_cpu_ns
 /* Tells the writer that the thread has slept on until this time. */
 void thread_send_still(struct sampler *sampler, struct thread *thread, uint64_t until_ns);
 
+/* Gives up on its time until then, but for some CPU time that its next snapshot will stand for. */
+void thread_send_unsampled(struct sampler *sampler, struct thread *thread, uint64_t until_ns,
+                           uint64_t kept_cpu_ns);
+
 /* Takes the thread's CPU time that no event has carried yet. */
 uint64_t thread_take_cpu(struct sampler *sampler, struct thread *thread);
 
 /* Takes its wall time up to `time_ns`, likewise. */
 uint64_t thread_take_wall(struct thread *thread, uint64_t time_ns);
+
+/* What the living processes and their ended children have used during the recording. */
+uint64_t roster_tree_cpu_time(const struct sampler *sampler);

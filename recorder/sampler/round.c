@@ -22,6 +22,10 @@
 #define RESTLESS_TIME_PER_CPU 50
 #define RESTLESS_NS (250 * NS_PER_MS)
 
+/* A thread that uses this much CPU time over so many looks, without a sample, is out of sight. */
+#define OUT_OF_SIGHT_CPU_NS (100 * NS_PER_MS)
+#define OUT_OF_SIGHT_LOOKS 4U
+
 /* Bound the sampler's own CPU time: each of these waits so many times what it cost. */
 #define SWEEP_INTERVAL_PER_COST 4
 #define CLOCK_INTERVAL_PER_COST 50
@@ -54,6 +58,21 @@ static void visit_unmoved(struct sampler *sampler, struct thread *thread)
                                                LONGEST_LOOK_INTERVAL_NS);
 }
 
+/* Its time must not go to the stack that it had before, or the one that it is next seen with. */
+static void check_sight(struct sampler *sampler, struct thread *thread)
+{
+    bool is_spared = sampler->round_ns < thread->next_stop_ns && !thread->process->is_refused;
+    if (!thread->id || is_spared || ++thread->unsampled_looks < OUT_OF_SIGHT_LOOKS ||
+        thread->cpu_ns - thread->told_cpu_ns <
+            OUT_OF_SIGHT_CPU_NS + 2 * sampler->options->period_ns)
+        return;
+    thread->is_out_of_sight = true;
+    thread->unsent_samples = 0;
+    thread_send_unsampled(sampler, thread, sampler->round_ns, 0);
+    /* A new timer cures it if the kernel has taken the old one. */
+    probed_unwatch(sampler, thread);
+}
+
 /* False if it is worth another look at once. */
 static bool visit(struct sampler *sampler, struct thread *thread)
 {
@@ -71,12 +90,14 @@ static bool visit(struct sampler *sampler, struct thread *thread)
         thread_send_still(sampler, thread, sampler->last_round_ns);
     thread->asleep_since_ns = thread->next_look_ns = 0;
     thread->has_moved = thread->process->has_moved = true;
+    if (look.activity == OS_RUNNING)
+        check_sight(sampler, thread);
     if ((sampler->options->is_once && thread->is_sampled) ||
         !roster_prepare(sampler, thread->process))
         return true;
     /* A thread that has only ever slept is not worth a timer. */
     bool is_probed = (look.activity != OS_ASLEEP || was_asleep || thread->orders) &&
-                     probed_watch(sampler, thread);
+                     probed_watch(sampler, thread, look.activity != OS_ASLEEP);
     if (!is_probed || was_asleep || look.activity == OS_ASLEEP)
         sampler->last_stir_ns = sampler->round_ns;
     if (thread->process->is_paused) {
@@ -160,7 +181,7 @@ static size_t visit_process(struct sampler *sampler, struct process *process)
 static void stop_runner(struct sampler *sampler, struct thread *thread)
 {
     if (os_now_ns() < thread->next_stop_ns) {
-        sampler->counters.spared++;
+        sampler->counters.spared += !thread->process->is_refused;
         return;
     }
     bool is_asked;

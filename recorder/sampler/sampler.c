@@ -22,6 +22,8 @@
 /* And they are rarer still once they have found nothing to do for a while. */
 #define CALM_ROUND_NS (20 * NS_PER_MS)
 #define CALM_AFTER_NS (250 * NS_PER_MS)
+/* But while threads are being started, each goes unsampled until a round finds it. */
+#define BUSY_ROUND_NS NS_PER_MS
 
 #define ONCE_PATIENCE_NS (500 * NS_PER_MS)
 #define ONCE_RETRY_NS NS_PER_MS
@@ -82,6 +84,8 @@ static uint64_t next_interval(const struct sampler *sampler)
         return ONCE_RETRY_NS;
     if (sampler->probe && sampler->round_ns > sampler->last_stir_ns + CALM_AFTER_NS)
         period_ns = MAX_OF(period_ns, CALM_ROUND_NS);
+    if (sampler->probe && sampler->round_ns < sampler->last_birth_ns + CALM_AFTER_NS)
+        period_ns = MAX_OF(sampler->options->period_ns, BUSY_ROUND_NS);
     return period_ns - period_ns / 4 +
            hash_mix(sampler->channel->start_ns, sampler->round_ns) % (period_ns / 2 + 1);
 }
@@ -170,8 +174,11 @@ static void finish_recording(struct sampler *sampler)
     bool has_ended = root_has_ended(sampler);
     if (has_ended && !options->waits_for_all)
         name_stragglers(sampler);
-    roster_clear(sampler, channel->end_ns,
-                 has_ended && options->follows_children ? channel->exit.cpu_ns : 0);
+    uint64_t tree_cpu_ns = 0;
+    if (options->follows_children && !options->is_once)
+        tree_cpu_ns =
+            has_ended && options->command ? channel->exit.cpu_ns : roster_tree_cpu_time(sampler);
+    roster_clear(sampler, channel->end_ns, tree_cpu_ns);
     if (sampler->probe)
         sampler->counters.lost += os_probe_lost(sampler->probe);
     os_probe_destroy(TAKE(sampler->probe));

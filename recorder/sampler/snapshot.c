@@ -5,6 +5,7 @@
 #include "recorder/sampler/snapshot.h"
 
 #include "formats/base/duration.h"
+#include "recorder/sampler/probed.h"
 #include "recorder/sampler/roster.h"
 
 /* Of a stack whose extent is unknown: a signal handler's, or a coroutine's. */
@@ -154,13 +155,14 @@ void snapshot_send(struct sampler *sampler, struct thread *thread, const struct 
     uint64_t cpu_ns = thread_take_cpu(sampler, thread);
     bool is_running = cpu_claim_ns != 0;
     thread->is_sampled = true;
-    thread->unsent_samples = 0;
+    thread->is_out_of_sight = false;
+    thread->unsent_samples = thread->unsampled_looks = 0;
     if (thread->process->is_paused)
         return;
     if (!is_running && !sampler->options->records_idle) {
         event_put(&sampler->outbox, &(struct event){.type = EVENT_STILL,
                                                     .time_ns = time_ns,
-                                                    .still = {thread->id, 0, cpu_ns}});
+                                                    .still = {thread->id, 0, cpu_ns, false}});
         return;
     }
     /* One snapshot has no time before it, so it stands for a period. */
@@ -197,12 +199,15 @@ void snapshot_send(struct sampler *sampler, struct thread *thread, const struct 
 static void send_copy(struct sampler *sampler, struct thread *thread, const struct copy *copy,
                       bool is_running, uint64_t time_ns)
 {
+    if (!is_running && thread->orders) {
+        snapshot_send(sampler, thread, copy, probed_take_sleep(sampler, thread, time_ns), 0);
+        return;
+    }
     uint64_t wall_ns = thread_take_wall(thread, time_ns);
     uint64_t queued_ns = thread->queued_ns - thread->told_queued_ns;
     thread->told_queued_ns = thread->queued_ns;
     if (!is_running) {
-        snapshot_send(sampler, thread, copy, wall_ns + thread->owed_sleep_ns, 0);
-        thread->owed_sleep_ns = 0;
+        snapshot_send(sampler, thread, copy, wall_ns, 0);
         return;
     }
     /* The kernel reports a wait for a core when it ends, so it can exceed this snapshot's time. */

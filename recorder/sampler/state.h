@@ -32,12 +32,15 @@ struct thread {
 
     uint64_t next_stop_ns; /* Its holds so far are paid for at this time. */
     unsigned torn_in_a_row;
-    bool is_sampled; /* At least once. */
+    unsigned unsampled_looks; /* Found it running, since its last snapshot. */
+    bool is_out_of_sight;     /* So many that its time is written off. */
+    bool is_sampled;          /* At least once. */
     bool is_gone;
 
     /* Where the probe samples it. */
     struct probe_orders *orders; /* Borrowed from the probe; null if it is not watched. */
-    uint64_t owed_sleep_ns;      /* Passed between its samples, while no look found it asleep. */
+    uint64_t steady_since_ns;    /* Its timer has had the full period since then. */
+    int64_t wall_balance_ns;     /* The time that has passed, less what its snapshots stand for. */
     unsigned unsent_samples;     /* Since its last snapshot. */
     unsigned missed_in_a_row;
     uint64_t last_miss_ns;
@@ -101,11 +104,13 @@ struct sampler {
     uint64_t last_process_id;
     uint64_t last_thread_id;
     uint64_t accounted_cpu_ns; /* Of all processes. */
+    uint64_t past_cpu_ns; /* What they and their ended children had used before rec attached. */
 
     uint64_t round_ns; /* When this round began, */
     uint64_t last_round_ns;
-    size_t sleepers;       /* and how many threads slept in the last. */
-    uint64_t last_stir_ns; /* The last round that found a thread new, or other than probed. */
+    size_t sleepers;        /* and how many threads slept in the last. */
+    uint64_t last_stir_ns;  /* The last round that found a thread new, or other than probed. */
+    uint64_t last_birth_ns; /* The last, other than the first, that found one new. */
 
     /* Kept between snapshots, so that nothing is allocated while a thread is held. */
     struct os_sightings sightings;

@@ -23,11 +23,12 @@ MUST_USE int target_open_path(os_pid pid, const char *path, uint64_t *size_ret);
 struct target_user {
     bool is_known;
     uint32_t id;
+    int64_t start_unix_s; /* Of the process. */
 };
 
 /*
- * Opens the process's perf map, if it has one that it owns. `user` starts zeroed, and remembers
- * whose the process is for when it has ended.
+ * Opens the process's perf map, if it owns one that is newer than itself. `user` starts zeroed, and
+ * remembers whose the process is for when it has ended.
  */
 MUST_USE int target_open_perf_map(os_pid pid, os_pid own_pid, struct target_user *user,
                                   uint64_t *size_ret);

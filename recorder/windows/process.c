@@ -82,6 +82,12 @@ bool os_process_cpu_time(struct os_process *process, uint64_t *cpu_ns_ret)
     return true;
 }
 
+uint64_t os_process_children_cpu_time(struct os_process *process)
+{
+    (void)process;
+    return 0;
+}
+
 bool os_process_read(struct os_process *process, uint64_t address, void *into, size_t size)
 {
     uint64_t guarded = process->guard_end - address;

@@ -131,10 +131,9 @@ void ledger_settle(struct ledger *ledger)
     ledger->claims.count = ledger->open.count = 0;
 }
 
-void ledger_write_off(struct ledger *ledger, struct account *account)
+static void add_unsampled_row(struct ledger *ledger, struct account *account, uint64_t wall_us,
+                              uint64_t cpu_us)
 {
-    uint64_t wall_us = take_us(&account->wall_ns);
-    uint64_t cpu_us = take_us(&account->cpu_ns);
     if (!wall_us && !cpu_us)
         return;
     struct activity unsampled = {
@@ -142,6 +141,18 @@ void ledger_write_off(struct ledger *ledger, struct account *account)
         .state = SAMPLE_NO_SNAPSHOT | (cpu_us ? SAMPLE_RUNNING : 0),
     };
     add_row(ledger, account, unsampled, wall_us, cpu_us);
+}
+
+void ledger_add_unsampled(struct ledger *ledger, struct account *account, uint64_t time_ns,
+                          uint64_t wall_ns, uint64_t cpu_ns)
+{
+    credit(ledger, account, time_ns, wall_ns % NS_PER_US, cpu_ns % NS_PER_US);
+    add_unsampled_row(ledger, account, wall_ns / NS_PER_US, cpu_ns / NS_PER_US);
+}
+
+void ledger_write_off(struct ledger *ledger, struct account *account)
+{
+    add_unsampled_row(ledger, account, take_us(&account->wall_ns), take_us(&account->cpu_ns));
 }
 
 static void carry_activity(struct epoch *epoch, const struct epoch *earlier,

@@ -51,6 +51,10 @@ void ledger_add_snapshot(struct ledger *ledger, struct account *account, uint64_
 void ledger_add_time(struct ledger *ledger, struct account *account, uint64_t time_ns,
                      uint64_t wall_ns, uint64_t cpu_ns);
 
+/* Time that no stack may stand for. */
+void ledger_add_unsampled(struct ledger *ledger, struct account *account, uint64_t time_ns,
+                          uint64_t wall_ns, uint64_t cpu_ns);
+
 /* Gives out the CPU time, before the batch is sealed. A thread never seen running keeps its own. */
 void ledger_settle(struct ledger *ledger);
 

@@ -213,7 +213,12 @@ static void handle_still(struct recording *recording, const struct still_event *
     struct thread *thread = map_find_pointer(&recording->threads, event->thread);
     if (!thread)
         return;
-    ledger_add_time(&recording->ledger, &thread->account, time_ns, event->wall_ns, event->cpu_ns);
+    if (event->is_unsampled)
+        ledger_add_unsampled(&recording->ledger, &thread->account, time_ns, event->wall_ns,
+                             event->cpu_ns);
+    else
+        ledger_add_time(&recording->ledger, &thread->account, time_ns, event->wall_ns,
+                        event->cpu_ns);
     recording->totals.cpu_ns += event->cpu_ns;
 }
 

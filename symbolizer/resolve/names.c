@@ -95,7 +95,7 @@ static size_t read_number(const char **text)
 
 /*
  * Cython writes __pyx_KIND_, then LENGTH NAME _ for each enclosing scope, then the function's name.
- * That of a `def` function may follow a serial number.
+ * That of a `def` function follows a serial number, which the first body (pf) in a scope lacks.
  */
 static bool put_cython(struct buffer *out, const char *symbol)
 {
@@ -110,10 +110,16 @@ static bool put_cython(struct buffer *out, const char *symbol)
             rest = symbol + strlen(kinds[i]);
     }
     size_t start = out->size;
+    bool has_serials = rest && !starts_with(symbol, "__pyx_f_");
     for (size_t length; rest && (length = read_number(&rest)); rest += length + 1) {
         if (strnlen(rest, length + 2) < length + 2 || rest[length] != '_')
             break;
-        /* In `12sum_of_all` the number could be either. No name follows a scope with "_" alone. */
+        /* `3get_item` is a serial and a name, unless it can only be the module or a class. */
+        bool is_sure = !has_serials || out->size == start ||
+                       isdigit((unsigned char)rest[length + 1]) ||
+                       (starts_with(symbol, "__pyx_pf_") && isupper((unsigned char)rest[0]));
+        if (!is_sure)
+            break;
         buffer_put(out, rest, length);
         buffer_put_u8(out, '.');
     }

@@ -137,6 +137,6 @@ class RawFile:
 
 def content_id(data):
     pages = -(-len(data) // 4096)
-    chosen = range(pages) if pages <= 64 else [i * (pages - 1) // 63 for i in range(64)]
+    chosen = range(pages) if pages <= 4096 else [i * (pages - 1) // 63 for i in range(64)]
     covered = b"".join(data[page * 4096 : (page + 1) * 4096] for page in chosen)
     return struct.pack("<QI", len(data), zlib.crc32(covered))

@@ -1,7 +1,9 @@
 """rec -p: a running process is recorded and left running, or refused with the reason."""
 
+import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -124,6 +126,21 @@ def refusal(workspace, pid, *prefix):
     (line,) = result.stderr.splitlines()
     assert f"process {pid}" in line
     return line
+
+
+def test_children_too_brief_to_be_seen_are_counted(workspace, capture):
+    script = "read _; for i in $(seq 400); do /bin/true; done; times; read _"
+    shell = workspace.start("bash", "-c", script, stdin=subprocess.PIPE)
+    flags = ("--supervised", "--capture", capture, "-r", 20)
+    rec = workspace.start("rec", "-p", shell.pid, *flags, stdin=subprocess.PIPE)
+    assert rec.stdout.readline() == "recording\n"
+    wait_until(lambda: b"SMPL" in (workspace / "run.raw").read_bytes(), "the first samples")
+    print(file=shell.stdin, flush=True)
+    times = shell.stdout.readline() + shell.stdout.readline()
+    rec.communicate()
+    recorded = Recording(workspace, workspace / "run.raw").query("SELECT sum(cpu_ns) FROM samples")
+    used = sum(map(float, re.findall(r"0m([\d.]+)s", times)))
+    assert recorded[0][0] / 1e9 == pytest.approx(used, rel=0.05, abs=0.05)
 
 
 def test_a_missing_process_is_refused(workspace):

@@ -33,9 +33,11 @@ def test_rotated_files_stand_alone_and_add_up(workspace, capture, python):
     assert cpu_us == pytest.approx(800_000, rel=0.05)
 
 
-def test_a_recording_can_go_through_a_pipe(workspace, python):
-    piped = workspace.run("rec", "-o", "-", "--", python, "-c", BUSY, 0.2, text=False)
+@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+def test_a_recording_can_go_through_a_pipe(workspace, python, output):
+    piped = workspace.run("rec", "-o", output, "--", python, "-c", BUSY, 0.2, text=False)
     (workspace / "run.raw").write_bytes(piped.stdout)
+    assert b"done" in piped.stderr
     assert Recording(workspace, workspace / "run.raw").folded().share("work") > 0.3
 
 

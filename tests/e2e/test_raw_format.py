@@ -84,10 +84,10 @@ def test_conv_finds_the_same_time(raw, recording):
     assert recording.folded().total == pytest.approx(cpu_ms, abs=1)
 
 
-@pytest.mark.parametrize("padding", [0, 1_000_001])
+@pytest.mark.parametrize("padding", [0, 1_000_001, 17_000_001])
 def test_a_file_without_a_build_id_has_a_content_id(workspace, find_python, padding):
     library = workspace.compile_library(WORKLOADS / "native.c", "-Wl,--build-id=none")
-    content = library.read_bytes() + bytes(i % 251 for i in range(padding))
+    content = library.read_bytes() + (bytes(range(251)) * 70_000)[:padding]
     library.write_bytes(content)
     recording = workspace.record(find_python("system"), WORKLOADS / "layers.py", 0.2, library)
     mappings = mappings_of(RawFile(chunks_of(recording)), library)

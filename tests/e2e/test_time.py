@@ -1,10 +1,12 @@
 """CPU, wall and GIL time, against what the threads measured of themselves."""
 
 import collections
+import contextlib
 
 import pytest
 
-from harness import WORKLOADS
+from harness import WORKLOADS, Workspace
+from harness.places import IS_ROOT
 
 TIMEKEEPING = WORKLOADS / "timekeeping.py"
 
@@ -87,6 +89,36 @@ def test_a_program_in_step_with_the_rate_is_not_misjudged(record, python):
     # A sampler that keeps step gives the short beat none of the time, or all of it.
     profile = record(python, TIMEKEEPING, "in_step", 2.5, rate=100).folded().having("in_step")
     assert 0.12 < profile.share("short_beat") < 0.5, profile
+
+
+@pytest.mark.pythons("system", only=True)
+def test_the_start_of_a_short_thread_is_sampled(record, python):
+    profile = record(python, TIMEKEEPING, "brief", 1.5, rate=100).folded("--no-lines")
+    assert profile.having("first_half").total >= 8, profile
+
+
+@pytest.mark.pythons("system", only=True)
+def test_a_sleep_does_not_get_the_wall_time_of_the_work_before_it(record, python):
+    recording = record(python, TIMEKEEPING, "naps", 3, rate=200)
+    spent = {name: float(wall) for name, wall in map(str.split, recording.stdout.splitlines())}
+    profile = recording.folded("--mode", "wall").having("naps")
+    for name, wall in spent.items():
+        assert profile.share(name) == pytest.approx(wall / sum(spent.values()), abs=0.1), profile
+
+
+@pytest.mark.pythons("system", only=True)
+def test_sampling_goes_on_after_a_thread_calls_exec(record, python):
+    assert record(python, TIMEKEEPING, "execs", 0.8).folded().having("work").total >= 400
+
+
+@pytest.mark.pythons("system", only=True)
+def test_time_out_of_sight_goes_to_no_stack(stage, python):
+    with contextlib.closing(Workspace(stage, "nobody" if IS_ROOT else None)) as workspace:
+        recording = workspace.record(python, TIMEKEEPING, "hides", 0.6)
+        profile = recording.folded()
+    assert profile.having("work").total <= 150, profile
+    assert profile.having("[unsampled]").total >= 550, profile
+    assert "not dumpable" in recording.summary
 
 
 @pytest.mark.pythons("system", only=True)

@@ -57,7 +57,15 @@ def test_jit_code_is_passed_and_named_by_its_perf_map(workspace, capture, user):
     assert_whole(recording.folded("--frames", "all"), "spin", "main", "outer", "jitted")
 
 
-@pytest.mark.parametrize("plant", ["mkfifo $MAP", "ln -s $PWD/elsewhere $MAP", "chown nobody $MAP"])
+@pytest.mark.parametrize(
+    "plant",
+    [
+        "mkfifo $MAP",
+        "ln -s $PWD/elsewhere $MAP",
+        "chown nobody $MAP",
+        "cp elsewhere $MAP; touch -d yesterday $MAP",
+    ],
+)
 def test_a_perf_map_that_is_not_the_programs_own_is_ignored(workspace, plant):
     if "chown" in plant and workspace.run("id", "-u").stdout != "0\n":
         pytest.skip("needs root")

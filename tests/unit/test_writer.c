@@ -172,7 +172,8 @@ static void snapshot(struct run *run, uint32_t slot, uint64_t wall_ns, uint64_t 
 
 static void still(struct run *run, uint64_t wall_ns, uint64_t cpu_ns)
 {
-    send_event(run, wall_ns, (struct event){.type = EVENT_STILL, .still = {1, wall_ns, cpu_ns}});
+    send_event(run, wall_ns,
+               (struct event){.type = EVENT_STILL, .still = {1, wall_ns, cpu_ns, false}});
 }
 
 static void finish(struct run *run, uint64_t unclaimed_ns)

@@ -5,8 +5,13 @@ gil     two threads take turns at the GIL in `contend`, one hashes without it, a
 crowded eight processes compute at once, and each prints "PID CPU".
 in_step keeps exact time with a period of 10 ms: 7 ms in `long_beat`, 3 ms in `short_beat`.
 pool    a hundred threads that have long slept each serve a few short requests. Prints their CPU.
+brief   one short thread after another computes for 5 ms in `first_half`, then in `second_half`.
+naps    over and over, 5 ms each of `work`, `first_nap` and `second_nap`. Prints "NAME WALL".
+execs   a second thread calls exec, and the new program computes in `work`.
+hides   computes a little in `work`, makes itself not dumpable, and computes in `first_half`.
 """
 
+import ctypes
 import hashlib
 import os
 import queue
@@ -102,6 +107,57 @@ def pool(seconds):
     for inbox in inboxes:
         inbox.put(False)
     say(requests * 0.003)
+
+
+def work(seconds):
+    spin_until(time.thread_time, time.thread_time() + seconds)
+
+
+def first_half(seconds):
+    spin_until(time.thread_time, time.thread_time() + seconds)
+
+
+def second_half(seconds):
+    spin_until(time.thread_time, time.thread_time() + seconds)
+
+
+def brief(seconds):
+    for _ in range(round(seconds * 100)):
+        thread = threading.Thread(target=lambda: (first_half(0.005), second_half(0.005)))
+        thread.start()
+        thread.join()
+
+
+def first_nap(seconds):
+    time.sleep(seconds)
+
+
+def second_nap(seconds):
+    time.sleep(seconds)
+
+
+def naps(seconds):
+    spent = dict.fromkeys([work, first_nap, second_nap], 0)
+    for _ in range(round(seconds / 0.015)):
+        for step in spent:
+            start = time.monotonic()
+            step(0.005)
+            spent[step] += time.monotonic() - start
+    for step, wall in spent.items():
+        say(step.__name__, wall)
+
+
+def execs(seconds):
+    command = [sys.executable, __file__, "work", str(seconds)]
+    threading.Thread(target=os.execv, args=(sys.executable, command)).start()
+    time.sleep(60)
+
+
+def hides(seconds):
+    set_dumpable = 4
+    work(0.1)
+    ctypes.CDLL(None).prctl(set_dumpable, 0, 0, 0, 0)
+    first_half(seconds)
 
 
 globals()[sys.argv[1]](float(sys.argv[2]))

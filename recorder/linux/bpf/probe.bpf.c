@@ -403,7 +403,7 @@ int take_sample(void *event)
                                             .time_ns = bpf_ktime_get_ns(),
                                             .tid = scratch->orders.tid};
     scratch->used = 0;
-    scratch->is_urgent = false;
+    scratch->is_urgent = scratch->orders.is_urgent;
 
     if (scratch->orders.copies_stack) {
         long size =

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -34,7 +35,8 @@ struct os_probe {
     int first_timer_fd;
     struct probe_shared *shared;
     struct ring_buffer *ring;
-    int link_fds[PROBE_MAX_THREADS]; /* By slot of the orders; -1 if it is free. */
+    int link_fds[PROBE_MAX_THREADS];  /* By slot of the orders; -1 if it is free. */
+    int timer_fds[PROBE_MAX_THREADS]; /* Open until the period is steady; then the link keeps it. */
     size_t next_slot;
 
     void (*take)(void *context, const struct probe_sample *sample, size_t size);
@@ -144,33 +146,48 @@ void os_probe_destroy(struct os_probe *probe)
     free(probe);
 }
 
-struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid)
+struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid, uint64_t first_period_ns)
 {
     size_t slot = probe->next_slot;
     for (size_t tried = 0; tried < PROBE_MAX_THREADS && probe->link_fds[slot] >= 0; tried++)
         slot = (slot + 1) % PROBE_MAX_THREADS;
-    if (probe->link_fds[slot] >= 0 || probe->tracker->spare_fds == 0)
+    if (probe->link_fds[slot] >= 0 || probe->tracker->spare_fds < 2)
         return NULL;
     probe->shared->orders[slot] = (struct probe_orders){0};
 
-    /* The link keeps the timer open. */
-    AUTO_CLOSE int timer_fd = open_timer(probe->period_ns, tid, false);
+    int timer_fd = open_timer(first_period_ns, tid, false);
     const struct bpf_link_create_opts options = {.sz = sizeof(options),
                                                  .perf_event.bpf_cookie = slot};
     int link_fd =
         timer_fd < 0 ? -1 : bpf_link_create(probe->program_fd, timer_fd, BPF_PERF_EVENT, &options);
-    if (link_fd < 0)
+    if (link_fd < 0) {
+        file_close(&timer_fd);
         return NULL;
+    }
     probe->link_fds[slot] = link_fd;
+    probe->timer_fds[slot] = timer_fd;
     probe->next_slot = slot;
-    probe->tracker->spare_fds--;
+    probe->tracker->spare_fds -= 2;
     return &probe->shared->orders[slot];
+}
+
+static void give_back(struct os_probe *probe, int *fd)
+{
+    probe->tracker->spare_fds += *fd >= 0;
+    file_close(fd);
+}
+
+void os_probe_steady(struct os_probe *probe, struct probe_orders *orders)
+{
+    int *timer_fd = &probe->timer_fds[orders - probe->shared->orders];
+    ioctl(*timer_fd, PERF_EVENT_IOC_PERIOD, &probe->period_ns);
+    give_back(probe, timer_fd);
 }
 
 void os_probe_unwatch(struct os_probe *probe, struct probe_orders *orders)
 {
-    file_close(&probe->link_fds[orders - probe->shared->orders]);
-    probe->tracker->spare_fds++;
+    give_back(probe, &probe->timer_fds[orders - probe->shared->orders]);
+    give_back(probe, &probe->link_fds[orders - probe->shared->orders]);
 }
 
 void os_probe_drain(struct os_probe *probe,

@@ -12,11 +12,17 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "formats/base/file.h"
+#include "recorder/linux/procfs.h"
 
 #define PROC_PATH_SIZE 96
+#define START_TIME_FIELD 22
+
+/* Covers rounding to seconds, and small steps of the clock. */
+#define START_TIME_SLACK_S 5
 
 bool target_read_memory(os_pid pid, uint64_t address, void *into, size_t size)
 {
@@ -117,7 +123,7 @@ static bool learn_user(os_pid pid, struct target_user *user)
     AUTO_CLOSE int root = locate_in_proc(pid, "root");
     if (root < 0 || folder < 0 || fstat(folder, &status) < 0)
         return false;
-    *user = (struct target_user){true, status.st_uid};
+    *user = (struct target_user){true, status.st_uid, user->start_unix_s};
     return true;
 }
 
@@ -135,10 +141,20 @@ int target_open_path(os_pid pid, const char *path, uint64_t *size_ret)
     return fd;
 }
 
+static int64_t start_unix_s(os_pid pid)
+{
+    struct timespec since_boot;
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    int64_t start_ticks = (int64_t)procfs_stat_number(pid, START_TIME_FIELD);
+    return time(NULL) - since_boot.tv_sec + start_ticks / sysconf(_SC_CLK_TCK);
+}
+
 int target_open_perf_map(os_pid pid, os_pid own_pid, struct target_user *user, uint64_t *size_ret)
 {
     char path[PROC_PATH_SIZE];
     snprintf(path, sizeof(path), "/tmp/perf-%" PRIu32 ".map", own_pid);
+    if (!user->start_unix_s)
+        user->start_unix_s = start_unix_s(pid);
     int located = -1;
     if (learn_user(pid, user))
         located = locate_in_root(pid, path, O_NOFOLLOW);
@@ -150,7 +166,9 @@ int target_open_perf_map(os_pid pid, os_pid own_pid, struct target_user *user, u
     if (fd < 0)
         return -1;
     *size_ret = (uint64_t)status.st_size;
-    if (status.st_uid != (user->is_known ? user->id : geteuid()))
+    /* An older one was left by an earlier process with this id. */
+    if (status.st_uid != (user->is_known ? user->id : geteuid()) ||
+        status.st_mtime < user->start_unix_s - START_TIME_SLACK_S)
         file_close(&fd);
     return fd;
 }

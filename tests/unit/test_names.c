@@ -1,0 +1,53 @@
+/* From symbols to the names that a profile shows. */
+#include "symbolizer/resolve/names.h"
+#include "tests/unit/unit.h"
+
+static void assert_named(const char *symbol, const char *expected)
+{
+    AUTO_BUFFER struct buffer stem = {0};
+    AUTO_BUFFER struct buffer name = {0};
+    buffer_put(&stem, symbol, name_stem_length(symbol));
+    name_put_readable(&name, buffer_string(&stem));
+    assert_string_equal(buffer_string(&name), expected);
+}
+
+static void pieces_have_their_functions_name(void **state)
+{
+    (void)state;
+    assert_named("parse.cold", "parse");
+    assert_named("parse.part.0.isra.1", "parse");
+    assert_named("memcpy@@GLIBC_2.14", "memcpy");
+    assert_named("memcpy@plt", "memcpy@plt");
+    assert_named("runtime.partition", "runtime.partition");
+}
+
+static void cpp_and_rust_are_demangled(void **state)
+{
+    (void)state;
+    assert_named("_ZN4shop4Cart3addEi.cold", "shop::Cart::add");
+    assert_named("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write");
+    assert_named("_RNvNtCs1234_4shop4cart3add", "shop::cart::add");
+    assert_named("_Znonsense", "_Znonsense");
+}
+
+static void cython_has_its_sources_names(void **state)
+{
+    (void)state;
+    assert_named("__pyx_pw_3pkg_3mod_5Class_1method", "pkg.mod.Class.method");
+    assert_named("__pyx_f_3pkg_3mod_get_item", "pkg.mod.get_item");
+    assert_named("__pyx_pf_5mymod_first", "mymod.first");
+    assert_named("__pyx_pf_5mymod_6Parser___init__", "mymod.Parser.__init__");
+    /* The serial number happens to be the length of the first word. */
+    assert_named("__pyx_pw_5mymod_3get_item", "mymod.get_item");
+    assert_named("__pyx_pf_5mymod_6Parser_2to_dict", "mymod.Parser.to_dict");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(pieces_have_their_functions_name),
+        cmocka_unit_test(cpp_and_rust_are_demangled),
+        cmocka_unit_test(cython_has_its_sources_names),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
