@@ -30,7 +30,9 @@ def leaves(workspace, *words, **options):
 def raws(module_workspace):
     """Two recordings of one program, which is at another address in each."""
     program = module_workspace.compile(WORKLOADS / "inlined.c")
-    return [module_workspace.record(program, output=name).raw for name in ("one.raw", "two.raw")]
+    stop = ("--capture", "stop")  # Whose first stacks are whole too.
+    names = ("one.raw", "two.raw")
+    return [module_workspace.record(program, flags=stop, output=name).raw for name in names]
 
 
 @pytest.mark.parametrize(
