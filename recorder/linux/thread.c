@@ -233,8 +233,10 @@ struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
     /* The first thread may just have died in another's exec, which has taken over its id. */
     if (cause == EPERM && thread->tid == pid)
         cause = seize(tracker, thread);
+    if (cause == ESRCH || (cause && (has_ended(thread) || tracker_traces(tracker, thread->tid))))
+        return NULL;
     if (cause)
-        return cause == ESRCH || has_ended(thread) ? NULL : refusal_diagnose(pid, thread->tid);
+        return refusal_diagnose(pid, thread->tid);
     tracker->last_asked = thread->tid;
     *asked_ret = vector_append(
         &tracker->tracees,

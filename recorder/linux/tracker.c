@@ -320,12 +320,10 @@ bool os_tracker_wait_briefly(struct os_tracker *tracker, struct os_stop *stop_re
     return true;
 }
 
-/* A thread can vanish unreported: the first of a process, when it ends early or another calls exec.
- */
-static bool is_still_ours(const struct os_tracker *tracker, const struct tracee *tracee)
+bool tracker_traces(const struct os_tracker *tracker, os_tid tid)
 {
     char status[PROCFS_STATUS_SIZE];
-    return procfs_read(tracee->tid, "status", status, sizeof(status)) &&
+    return procfs_read(tid, "status", status, sizeof(status)) &&
            *procfs_field(status, "State") != 'Z' &&
            procfs_number(status, "TracerPid", 10) == tracker->discovery.sampler_pid;
 }
@@ -337,7 +335,8 @@ void os_tracker_destroy(struct os_tracker *tracker)
     /* Exiting would free them too, but with their system calls unrepaired. */
     for (tracker_collect(tracker); tracker->tracees.count; tracker_collect(tracker)) {
         struct tracee *last = &tracker->tracees.items[tracker->tracees.count - 1];
-        if (!is_still_ours(tracker, last))
+        /* The first thread vanishes unreported when it ends early, or another calls exec. */
+        if (!tracker_traces(tracker, last->tid))
             forget(tracker, last);
         else
             sleep_until(tracker, os_now_ns() + 100 * NS_PER_MS);

@@ -65,3 +65,6 @@ void tracker_release(struct os_tracker *tracker, struct tracee *tracee);
 
 /* Sets wake_fd. Setting it to -1 cannot fail. */
 MUST_USE struct error *tracker_also_wake_for(struct os_tracker *tracker, int fd);
+
+/* By the kernel's word, which differs from `tracees` when exec has changed a thread's id. */
+bool tracker_traces(const struct os_tracker *tracker, os_tid tid);

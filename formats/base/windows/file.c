@@ -1,6 +1,7 @@
 #include "formats/base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <io.h>
 #include <share.h>
 #include <stdio.h>
