@@ -43,7 +43,8 @@ suite_slow() {
 }
 
 suite_sanitize() (
-    export UBSAN_OPTIONS=print_stacktrace=1
+    # AddressSanitizer would forbid the core dumps of the programs that rec starts.
+    export ASAN_OPTIONS=disable_coredump=0 UBSAN_OPTIONS=print_stacktrace=1
     build build-sanitize -DRAWPROF_TESTS=ON -DRAWPROF_SANITIZE=ON
     unit_tests build-sanitize
     end_to_end_tests build-sanitize

@@ -187,7 +187,7 @@ static void finish_recording(struct sampler *sampler)
     while (sampler->outbox.size && !os_link_writer_is_gone(sampler->link)) {
         send_events(sampler);
         if (sampler->outbox.size)
-            wait_until(sampler, UINT64_MAX);
+            wait_until(sampler, os_now_ns() + BACKLOG_RETRY_NS);
     }
     channel->counters = sampler->counters;
     set_phase(sampler, PHASE_RECORDED);

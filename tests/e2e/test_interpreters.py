@@ -141,6 +141,14 @@ def test_deep_recursion_is_whole(workspace, python):
     assert not [name for name in stack.names if name.startswith("[")]
 
 
+@pytest.mark.pythons("3.9", only=True)
+def test_rec_ends_though_its_last_sample_fills_the_ring(workspace, python):
+    program = workspace.start(python, WORKLOADS / "recursion.py", 5000, stdin=subprocess.PIPE)
+    assert program.stdout.readline() == "ready\n"
+    for _ in range(15):
+        assert "2 threads" in workspace.run("rec", "-p", program.pid, "--once", timeout=30).stderr
+
+
 @pytest.mark.pythons("3.12")
 def test_both_ends_of_a_deeper_recursion_are_kept(workspace, python):
     stack = deep_stack(workspace, python, 50000)
