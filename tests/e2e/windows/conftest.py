@@ -1,5 +1,6 @@
 """The suite `windows`. Its tests take `wine`, and `exe` for each CPython in turn."""
 
+import ctypes
 import subprocess
 
 import pytest
@@ -9,6 +10,7 @@ from wine import Wine, find_python
 
 QUICK = ("3.6", "3.10", "3.12", "3.14", "3.14t")
 SLOW = ("3.7", "3.8", "3.9", "3.11", "3.13", "3.13t")
+ADDR_NO_RANDOMIZE = 0x40000
 
 
 @pytest.fixture(params=[*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)])
@@ -19,6 +21,9 @@ def exe(request):
 @pytest.fixture(scope="session")
 def prefix(stage):
     """A new Wine prefix, in which nothing is ever installed."""
+    # Debian's Wine reserves no addresses. One process in some hundreds would fail to start, its
+    # randomly placed heap lying where Windows wants something else. Children inherit this.
+    ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
     workspace = Workspace(stage)
     Wine(workspace, workspace.path)
     # Wine's services would hold a pipe open.

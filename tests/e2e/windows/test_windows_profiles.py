@@ -14,8 +14,8 @@ from wine import BUILD, MINGW, find_python
 BUSY = """if 1:
     import os, sys, threading, json, zlib
     def work():
-        while not os.path.exists("end"):
-            zlib.compress(json.dumps(sorted(map(str, range(9999)))).encode())
+        while not os.path.exists("end"): zlib.compress(json.dumps(sorted(words)).encode())
+    words = list(map(str, range(9999)))
     threading.Thread(target=threading.Event().wait, name="d\\u00f6sig", daemon=True).start()
     print(os.getpid(), threading.get_ident(), flush=True)
     work()
