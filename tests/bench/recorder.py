@@ -106,6 +106,10 @@ class Bench:
     def each_capture(self, rate: int) -> dict[str, Command]:
         return {f"rec {name}": [*rec(name, rate), "--"] for name in self.captures}
 
+    def other_cores_busy(self) -> contextlib.AbstractContextManager[object]:
+        others = len(os.sched_getaffinity(0)) - 1
+        return running(*[[self.python, "-c", "while True: pass"]] * others)
+
     def perf_record(self, *flags: str) -> Command:
         options = "record -q -o perf.data -e cpu-clock -F 1000 --call-graph dwarf"
         return [self.perf, *options.split(), *flags, "--"]
@@ -126,6 +130,11 @@ class Bench:
         print(f"  (bare, it loses {lost['bare']:.2f} %)")
         for name in wrappers:
             print(f"  {name:32} {lost[name] - lost['bare']:6.2f}")
+
+    def loss_100(self) -> None:
+        self.report_loss("at 100 Hz", self.python, self.each_capture(100))
+        with self.other_cores_busy():
+            self.report_loss("at 100 Hz with every core busy", self.python, self.each_capture(100))
 
     def loss_200(self) -> None:
         wrappers = self.each_capture(200)
@@ -150,14 +159,13 @@ class Bench:
         taken = self.medians(
             {"bare": [], **wrappers}, lambda c: number_after("seconds", run([*c, *job])), 3
         )
-        print(f"\nSlowdown of a fixed job of {taken['bare']:.2f} s at {rate} Hz, {title}")
+        print(f"\nSlowdown of a fixed job of {1000 * taken['bare']:.0f} ms at {rate} Hz, {title}")
         for name in wrappers:
             print(f"  {name:32} {100 * (taken[name] / taken['bare'] - 1):+6.1f} %")
 
     def slowdown(self) -> None:
         self.report_slowdown("alone", 100, 700)
-        others = len(os.sched_getaffinity(0)) - 1
-        with running(*[[self.python, "-c", "while True: pass"]] * others):
+        with self.other_cores_busy():
             self.report_slowdown("with every core busy", 100, 700)
 
     def depth(self) -> None:
@@ -241,7 +249,17 @@ class Bench:
             print(f"  to stacks as text with {name:24} {seconds:6.2f} s")
 
 
-SECTIONS = ["loss_200", "loss_1000", "slowdown", "depth", "own_cost", "rate", "start_up", "size"]
+SECTIONS = [
+    "loss_100",
+    "loss_200",
+    "loss_1000",
+    "slowdown",
+    "depth",
+    "own_cost",
+    "rate",
+    "start_up",
+    "size",
+]
 
 
 def main() -> None:
