@@ -32,6 +32,3 @@ struct target_user {
  */
 MUST_USE int target_open_perf_map(os_pid pid, os_pid own_pid, struct target_user *user,
                                   uint64_t *size_ret);
-
-/* Opens the kernel's symbols: lines of an address, a type and a name. */
-MUST_USE int target_open_kernel_symbols(void);

@@ -12,7 +12,7 @@ add_library(recorder_writer STATIC
   symbol_list.c
   writer.c)
 target_link_libraries(recorder_writer
-  PUBLIC recorder_event recorder_unwind formats_raw PRIVATE recorder_merge)
+  PUBLIC recorder_event recorder_unwind formats_raw PRIVATE recorder_kernel_names recorder_merge)
 
 if(WIN32)
   target_sources(recorder_writer PRIVATE windows/disk.c windows/host.c)

@@ -1,18 +1,15 @@
-/* The names of the kernel's code. The kernel is slow to list them, so no more are read than needed.
- */
+/* Saves the names of the kernel's code, which no file will have later. */
 #pragma once
 
+#include "recorder/os_kernel_names.h"
 #include "recorder/writer/epoch.h"
-#include "recorder/writer/symbol_list.h"
 
 /* A zeroed table is ready. */
 struct kernel_symbols {
     bool was_opened;
-    int fd;                  /* Lines of ADDRESS TYPE NAME. -1 once they are all read. */
-    struct buffer text;      /* Read and not yet parsed. */
-    struct symbol_list list; /* By address, without sizes. Empty if the kernel hides addresses. */
+    struct os_kernel_names *names;
     uint32_t epoch;
-    struct map declared; /* Pairs of a mapping id and a name's offset, in that epoch. */
+    struct map declared; /* Pairs of a mapping id and the low half of a start, in that epoch. */
 };
 
 void kernel_symbols_deinit(struct kernel_symbols *table);

@@ -19,26 +19,11 @@ void perf_map_deinit(struct perf_map *map)
     vector_deinit(&map->known);
 }
 
-void perf_map_parse_line(struct symbol_list *list, const char *line)
-{
-    uint64_t start;
-    uint64_t size;
-    const char *name = line_take_hex(line_take_hex(line, &start), &size);
-    if (name && *name && size && size <= UINT32_MAX && start <= UINT64_MAX - size)
-        symbol_list_add(list, start, (uint32_t)size, bytes_of_string(name));
-}
-
 static void start_over(struct perf_map *map, uint64_t offset)
 {
     symbol_list_deinit(&map->list);
     map->symbols_seen = 0;
     map->read_bytes = offset;
-}
-
-static void skip_line(struct symbol_list *list, const char *line)
-{
-    (void)list;
-    (void)line;
 }
 
 void perf_map_read(struct perf_map *map)
@@ -62,8 +47,8 @@ void perf_map_read(struct perf_map *map)
         const char *end = memchr(text, '\n', part);
         if (is_within_line && end)
             part = (size_t)(end + 1 - text);
-        size_t taken = lines_parse(text, part, READ_BYTES,
-                                   is_within_line ? skip_line : perf_map_parse_line, &map->list);
+        size_t taken =
+            symbol_list_parse(is_within_line ? NULL : &map->list, text, part, READ_BYTES);
         if (!taken)
             return;
         is_within_line = !end;
@@ -135,6 +120,13 @@ static int compare_symbols(const void *first, const void *second)
     return (a->mapping_id > b->mapping_id) - (a->mapping_id < b->mapping_id);
 }
 
+static void declare(const struct symbol_list *list, const struct jit_hit *hit, struct batch *batch)
+{
+    const struct symbol *symbol = &list->symbols.items[hit->symbol - 1];
+    symbol_declare((const char *)list->names.data + symbol->name, symbol->start, symbol->size,
+                   hit->mapping_id, batch);
+}
+
 void perf_map_update(struct perf_map *map, struct epoch *epoch)
 {
     if (!map->is_in_use)
@@ -151,8 +143,7 @@ void perf_map_update(struct perf_map *map, struct epoch *epoch)
     vector_sort(&map->fresh, compare_symbols);
     vector_for_each (hit, &map->fresh) {
         if (hit->symbol && (hit == map->fresh.items || compare_symbols(hit - 1, hit) != 0))
-            symbol_list_declare(&map->list, &map->list.symbols.items[hit->symbol - 1],
-                                hit->mapping_id, epoch->batch);
+            declare(&map->list, hit, epoch->batch);
         batch_check(epoch->batch, vector_append(&map->known, *hit));
     }
     map->fresh.count = 0;

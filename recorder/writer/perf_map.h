@@ -32,9 +32,6 @@ void perf_map_deinit(struct perf_map *map);
 /* Reads what was added to the file. */
 void perf_map_read(struct perf_map *map);
 
-/* Takes one line: START SIZE NAME. */
-void perf_map_parse_line(struct symbol_list *list, const char *line);
-
 /* Tells of a frame that is new in the batch. */
 void perf_map_note(struct perf_map *map, uint64_t address, uint32_t mapping_id,
                    struct epoch *epoch);

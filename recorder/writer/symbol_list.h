@@ -19,19 +19,11 @@ struct symbol_list {
 /* Leaves the list empty and usable. */
 void symbol_list_deinit(struct symbol_list *list);
 
-/* Without memory the symbol is left out. */
-void symbol_list_add(struct symbol_list *list, uint64_t start, uint32_t size, struct bytes name);
-
-void symbol_list_declare(const struct symbol_list *list, const struct symbol *symbol,
-                         uint32_t mapping_id, struct batch *batch);
-
 /*
- * Gives `parse` each whole line, without its end, and returns the bytes that they took. A text that
- * fills `capacity` without a line's end is skipped.
+ * Adds each whole line of the form START SIZE NAME, and returns the bytes that the lines took. With
+ * a null list they are skipped, as is a text that fills `capacity` without a line's end.
  */
-size_t lines_parse(char *text, size_t size, size_t capacity,
-                   void (*parse)(struct symbol_list *list, const char *line),
-                   struct symbol_list *list);
+size_t symbol_list_parse(struct symbol_list *list, char *text, size_t size, size_t capacity);
 
-/* Reads a hexadecimal number and the blanks after it. Returns the rest, or null. */
-const char *line_take_hex(const char *text, uint64_t *value_ret);
+void symbol_declare(const char *name, uint64_t start, uint32_t size, uint32_t mapping_id,
+                    struct batch *batch);

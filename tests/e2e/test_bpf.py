@@ -7,6 +7,8 @@ from harness.places import IS_ROOT
 
 pytestmark = pytest.mark.pythons("3.12", only=True)
 
+READ_RANDOM = ("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=1500")
+
 
 @pytest.fixture
 def bpf(workspace, bpf_works):
@@ -35,9 +37,22 @@ def test_without_privileges_auto_stops_and_bpf_says_what_is_missing(stage):
 
 
 def test_kernel_frames_are_named_and_shown_only_on_request(bpf):
-    recording = bpf.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=1500")
+    recording = bpf.record(*READ_RANDOM)
     assert recording.folded("--frames", "all").share("do_syscall_64", "vfs_read") > 0.7
     assert recording.folded().share("vfs_read") == 0
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root can hand out capabilities")
+def test_two_capabilities_are_enough_also_for_the_kernels_names(stage, bpf_works):
+    """Such a user is shown no addresses in /proc/kallsyms."""
+    workspace = Workspace(stage, "nobody")
+    capabilities = "+bpf,+perfmon"
+    user = ("--reuid=nobody", "--regid=nogroup", "--clear-groups")
+    rights = ("--inh-caps", capabilities, "--ambient-caps", capabilities)
+    rec = ("rec", "--capture", "bpf", "-r", 1000, "--", *READ_RANDOM)
+    workspace.run("setpriv", *user, *rights, *rec, user=0)
+    assert ";do_syscall_64 " in workspace.run("conv", "--to=folded", "--frames=all", "-o-").stdout
+    workspace.close()
 
 
 def test_a_stack_too_deep_for_it_is_taken_by_a_stop(bpf, python):

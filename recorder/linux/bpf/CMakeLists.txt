@@ -1,4 +1,4 @@
-# Defines recorder_probe where libbpf and a clang that targets BPF are installed.
+# Defines its libraries where libbpf and a clang that targets BPF are installed.
 rawprof_dependency(libbpf OPTIONAL HEADER bpf/libbpf_version.h LIBRARY bpf PACKAGE libbpf-dev)
 find_program(RAWPROF_BPF_CLANG clang DOC "The clang that builds the BPF program")
 if(NOT TARGET dep::libbpf)
@@ -21,14 +21,20 @@ endif()
 string(REPLACE ";" "\n" lines "${flags}")
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compile_flags.txt "${lines}\n")
 
-set(object ${CMAKE_CURRENT_BINARY_DIR}/probe.bpf.o)
-add_custom_command(
-  OUTPUT ${object}
-  COMMAND ${RAWPROF_BPF_CLANG} ${flags} -c ${CMAKE_CURRENT_SOURCE_DIR}/probe.bpf.c -o ${object}
-  DEPENDS probe.bpf.c shared.h ../../probe_format.h ../../python/route.h ../../python/layout.h
-  VERBATIM)
-set_source_files_properties(probe.c PROPERTIES OBJECT_DEPENDS ${object})
+# The library recorder_NAME is NAME.c, with the program NAME.bpf.c embedded.
+function(rawprof_bpf_library name)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
+  add_custom_command(
+    OUTPUT ${object}
+    COMMAND ${RAWPROF_BPF_CLANG} ${flags} -c ${CMAKE_CURRENT_SOURCE_DIR}/${name}.bpf.c -o ${object}
+    DEPENDS ${name}.bpf.c shared.h ../../os_kernel_names.h ../../probe_format.h
+            ../../python/route.h ../../python/layout.h
+    VERBATIM)
+  set_source_files_properties(${name}.c PROPERTIES OBJECT_DEPENDS ${object})
+  add_library(recorder_${name} STATIC ${name}.c)
+  target_compile_definitions(recorder_${name} PRIVATE BPF_OBJECT="${object}")
+  target_link_libraries(recorder_${name} PUBLIC ${ARGN} PRIVATE dep::libbpf)
+endfunction()
 
-add_library(recorder_probe STATIC probe.c)
-target_compile_definitions(recorder_probe PRIVATE PROBE_OBJECT="${object}")
-target_link_libraries(recorder_probe PUBLIC recorder_os PRIVATE dep::libbpf)
+rawprof_bpf_library(probe recorder_os)
+rawprof_bpf_library(kernel_names formats_base)

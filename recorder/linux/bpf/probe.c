@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "formats/base/file.h"
+#include "recorder/linux/bpf/embed.h"
 #include "recorder/linux/bpf/shared.h"
 #include "recorder/linux/tracker.h"
 
@@ -19,13 +20,7 @@
 #define MOST_RING_SIZE (64U << 20)
 #define RING_SIZE_PER_CORE (1U << 20)
 
-extern const char probe_object_start[];
-extern const char probe_object_end[];
-__asm__(".pushsection .rodata\n"
-        ".balign 8\n"
-        "probe_object_start: .incbin \"" PROBE_OBJECT "\"\n"
-        "probe_object_end:\n"
-        ".popsection");
+EMBED_BPF_OBJECT(probe);
 
 struct os_probe {
     struct os_tracker *tracker;
@@ -87,8 +82,8 @@ static struct error *load(struct os_probe *probe)
     while (ring_size < MOST_RING_SIZE && ring_size < probe->tracker->cores * RING_SIZE_PER_CORE)
         ring_size *= 2;
 
-    probe->object = bpf_object__open_mem(probe_object_start,
-                                         (size_t)(probe_object_end - probe_object_start), NULL);
+    probe->object =
+        bpf_object__open_mem(probe_object, (size_t)(probe_object_end - probe_object), NULL);
     if (!probe->object ||
         bpf_map__set_max_entries(find_map(probe, "scratches"), (uint32_t)cores) < 0 ||
         bpf_map__set_max_entries(find_map(probe, "samples"), ring_size) < 0 ||

@@ -172,8 +172,3 @@ int target_open_perf_map(os_pid pid, os_pid own_pid, struct target_user *user, u
         file_close(&fd);
     return fd;
 }
-
-int target_open_kernel_symbols(void)
-{
-    return open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-}

@@ -24,8 +24,3 @@ int target_open_perf_map(os_pid pid, os_pid own_pid, struct target_user *user, u
     (void)pid, (void)own_pid, (void)user, (void)size_ret;
     return -1;
 }
-
-int target_open_kernel_symbols(void)
-{
-    return -1;
-}

@@ -1,5 +1,4 @@
-/* The input is a perf map, and also the kernel's list of symbols. */
-#include "recorder/writer/kernel_symbols.h"
+/* The input is a perf map. */
 #include "recorder/writer/perf_map.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -9,7 +8,7 @@ static void use_as_perf_map(const uint8_t *data, size_t size, struct epoch *epoc
     AUTO_BUFFER struct buffer text = {0};
     buffer_put(&text, data, size);
     buffer_string(&text);
-    lines_parse((char *)text.data, size, SIZE_MAX, perf_map_parse_line, &map.list);
+    symbol_list_parse(&map.list, (char *)text.data, size, SIZE_MAX);
     vector_for_each (symbol, &map.list.symbols)
         perf_map_note(&map, symbol->start + symbol->size / 2, 1, epoch);
     perf_map_update(&map, epoch);
@@ -21,14 +20,6 @@ static void use_as_perf_map(const uint8_t *data, size_t size, struct epoch *epoc
     perf_map_deinit(&map);
 }
 
-static void use_as_kernel_symbols(const uint8_t *data, size_t size, struct epoch *epoch)
-{
-    struct kernel_symbols table = {.was_opened = true, .fd = fuzz_file(data, size)};
-    for (unsigned shift = 0; shift < 64; shift += 4)
-        kernel_symbols_declare(&table, UINT64_C(15) << shift, 1, epoch);
-    kernel_symbols_deinit(&table);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     CLEANUP(batch_deinit) struct batch batch = {0};
@@ -36,6 +27,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!epoch_init(&epoch, &batch, 1, 0))
         abort();
     use_as_perf_map(data, size, &epoch);
-    use_as_kernel_symbols(data, size, &epoch);
     return 0;
 }
