@@ -12,7 +12,8 @@ pytestmark = pytest.mark.usefixtures("capture")
 SPIN = """
 import time
 def spin():
-    while time.process_time() < 0.15: sum(range(500))
+    end = time.process_time() + 0.15
+    while time.process_time() < end: sum(range(500))
 spin()
 """
 

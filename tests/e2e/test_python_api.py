@@ -168,7 +168,8 @@ import sys, time, types
 sys.modules["rawprof._protocol"] = module = types.ModuleType("later")
 module.SHARED = ["rawprof protocol 2", True, True, True, True]
 def spin():
-    while time.process_time() < 0.1: pass
+    end = time.process_time() + 0.1
+    while time.process_time() < end: pass
 spin()
 """
     recording = workspace.record(python, "-c", script)

@@ -91,7 +91,8 @@ def test_perf_trampolines_are_passed(workspace, capture, python):
     code = """if 1:
         import os, time
         def inner():
-            while time.process_time() < 0.3: sum(range(1000))
+            end = time.process_time() + 0.3
+            while time.process_time() < end: sum(range(1000))
         def outer(): inner()
         outer()
         print("/tmp/perf-%d.map" % os.getpid())"""

@@ -11,7 +11,8 @@ VERSION = re.search(r"project\(rawprof VERSION (\S+)", (CHECKOUT / "CMakeLists.t
 RECORD_FROM_INSIDE = """
 import rawprof, time
 def spin():
-    while time.process_time() < 0.5:
+    end = time.process_time() + 0.5
+    while time.process_time() < end:
         pass
 with rawprof.record("inside.raw"):
     spin()

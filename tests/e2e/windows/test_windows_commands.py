@@ -15,7 +15,9 @@ from pyroscope import Pyroscope
 from wine import BUILD, find_python, windows_path
 
 CHAIN = ("main", "outer", "middle", "inner", "spin")
-SPIN = "import time\nwhile time.process_time() < 0.5: sorted(map(str, range(9999)))"
+SPIN = """import time
+end = time.process_time() + 0.5
+while time.process_time() < end: sorted(map(str, range(9999)))"""
 
 
 @pytest.fixture
