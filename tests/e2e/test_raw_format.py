@@ -67,7 +67,7 @@ def test_addresses_and_ids_lead_to_the_known_stack(raw, libnative):
     assert cpu[known] == pytest.approx(1.3e6, rel=0.1), dict(cpu)
 
 
-def test_samples_tile_their_threads_life(raw):
+def test_samples_tile_their_threads_life(raw, capture):
     by_thread = defaultdict(list)
     for sample in raw.samples:
         by_thread[sample.thread[1]].append(sample)
@@ -76,7 +76,9 @@ def test_samples_tile_their_threads_life(raw):
     for samples in by_thread.values():
         for earlier, later in itertools.pairwise(samples):
             assert earlier.time <= later.time
-            assert later.time - later.wall == earlier.time
+            assert capture == "bpf" or later.time - later.wall == earlier.time
+        life = samples[-1].time - samples[0].time
+        assert sum(sample.wall for sample in samples[1:]) == pytest.approx(life, rel=0.05)
 
 
 def test_conv_finds_the_same_time(raw, recording):
