@@ -39,8 +39,16 @@ static void look_at(struct thread *thread, struct os_look *look)
     /* A thread that takes over the first one's id in exec brings its own counters along. */
     if (look->cpu_ns < thread->cpu_ns || look->queued_ns < thread->queued_ns) {
         thread->cpu_ns = thread->told_cpu_ns = look->cpu_ns;
-        thread->told_queued_ns = look->queued_ns;
+        thread->queued_ns = thread->told_queued_ns = look->queued_ns;
     }
+    /*
+     * A wait for a core next to a sleep is part of it, not of the probe's next sample: a thread
+     * waits when it has woken, and when it has woken another, as in handing over the GIL.
+     */
+    if (thread->orders && (thread->looked_asleep || look->activity == OS_ASLEEP))
+        thread->told_queued_ns += look->queued_ns - thread->queued_ns;
+    if (look->activity != OS_UNMOVED)
+        thread->looked_asleep = look->activity == OS_ASLEEP;
     thread->process->seen_cpu_ns += look->cpu_ns - thread->cpu_ns;
     thread->cpu_ns = look->cpu_ns;
     thread->queued_ns = look->queued_ns;

@@ -27,6 +27,7 @@ struct thread {
     /* As of the last look. */
     uint64_t cpu_ns;
     uint64_t queued_ns;
+    bool looked_asleep;
     uint64_t asleep_since_ns; /* 0 unless it sleeps in the stack that was last sent. */
     uint64_t next_look_ns;
 
