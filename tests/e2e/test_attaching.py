@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, Recording, Workspace, require_tool, wait_until
-from harness.places import IS_ROOT
+from harness.places import IS_ROOT, require_unshare
 
 only_system = pytest.mark.pythons("system", only=True)
 
@@ -81,8 +81,7 @@ def test_a_signal_ends_it_cleanly(workspace, python, capture, ending):
 
 @only_system
 def test_it_ends_with_the_process_and_follows_children_that_were_there(workspace, python, capture):
-    script = f'"$0" {WORKLOADS / "family.py"} work 1; true'
-    shell = workspace.start("sh", "-c", script, python)
+    shell = workspace.start("sh", "-c", '"$0" "$1" work 1; true', python, WORKLOADS / "family.py")
     pid = shell.stdout.readline().split()[1]
     assert attach(workspace, shell.pid).folded("--pid", pid).share("child_work") > 0.8
 
@@ -94,9 +93,8 @@ def test_a_process_in_other_namespaces_is_read_as_it_sees_itself(
     """Its library is at a path that, out here, holds another file."""
     (workspace / "mount").mkdir()
     shutil.copy(require_tool("true"), workspace / "mount" / "libnative.so")
-    inside = f'mount -t tmpfs none mount && cp {libnative} mount && echo ready && exec "$@"'
-    unshare = (
-        "unshare",
+    inside = 'mount -t tmpfs none mount && cp "$0" mount && echo ready && exec "$@"'
+    unshare = require_unshare(
         *(() if IS_ROOT else ("-r",)),
         "--mount",
         "--pid",
@@ -105,7 +103,7 @@ def test_a_process_in_other_namespaces_is_read_as_it_sees_itself(
         "--kill-child",
     )
     layers = (WORKLOADS / "layers.py", 300, workspace / "mount" / "libnative.so")
-    program = workspace.start(*unshare, "sh", "-c", inside, "sh", python, *layers)
+    program = workspace.start(*unshare, "sh", "-c", inside, libnative, python, *layers)
     assert program.stdout.readline() == "ready\n"
     pid = Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text().strip()
     wait_until(lambda: "libnative" in Path(f"/proc/{pid}/maps").read_text(), "the library")

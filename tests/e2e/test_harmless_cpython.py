@@ -19,7 +19,8 @@ def outcomes(report):
 @pytest.mark.parametrize("module", MODULES)
 def test_same_results(workspace, capture, python, module):
     # No resource is enabled. These families are left out since they are not loopback.
-    others = "*CAN* *ISOTP* *J1939* *RDS* *TIPC* *VSOCK* *Bluetooth* *Qipcrtr* *HyperV*"
+    others = "*CAN* *ISOTP* *J1939* *RDS* *TIPC* *VSOCK* *Bluetooth* *QIPCRTR* *HyperV* *Crypto*"
+    others += " *UDPLITE*"  # Newer kernels have dropped it, and its tests then end the whole run.
     lookups = "*ostname* *host_resolution *etaddrinfo* *getnameinfo* *idna *sock_ioctl"
     ignored = [word for name in f"{others} {lookups}".split() for word in ("--ignore", name)]
     tests = (python, "-m", "test", f"test_{module}", *ignored, "--junit-xml")

@@ -1,12 +1,12 @@
 """Native stacks stay whole and true where tables, registers or files are missing."""
 
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, require_tool, unavailable
+from harness import WORKLOADS, require_tool
+from harness.places import require_unshare
 
 SOURCE = WORKLOADS / "awkward_stacks.c"
 
@@ -117,8 +117,7 @@ def test_a_library_cut_short_under_rec_does_it_no_harm(workspace, capture):
 
 
 def test_a_program_in_another_mount_namespace_is_saved_and_resolved(workspace, capture):
-    if subprocess.run([require_tool("unshare"), "-m", "true"], check=False).returncode:
-        unavailable("mount namespaces are not allowed")
+    require_unshare("-m")
     program = workspace.compile(SOURCE, "-Wl,--build-id=none")
     (workspace / "private").mkdir()
     # Outside, another file has the same path.

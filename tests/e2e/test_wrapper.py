@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shlex
 import signal
 import subprocess
 
@@ -112,7 +113,7 @@ def test_a_reader_sees_the_end_when_the_command_closes_its_output(workspace, rec
 
 
 def test_the_repl_in_a_terminal(workspace, terminal, rec, python):
-    terminal.enter(f"{' '.join(map(str, rec))} {python.executable} -q")
+    terminal.enter(shlex.join(map(str, (*rec, python.executable, "-q"))))
     terminal.wait_for(">>>")
     terminal.enter("open('busy', 'w').close(); all(iter(lambda: 1, 0))")
     wait_until((workspace / "busy").exists, "the loop")

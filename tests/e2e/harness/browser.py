@@ -6,10 +6,12 @@ import os
 import select
 import subprocess
 
-from .places import IS_ROOT, require_tool
+from .places import require_tool
 from .workspace import TIMEOUT, wait_until
 
-_FLAGS = """--headless --remote-debugging-pipe --no-first-run --disable-background-networking
+# Its sandbox refuses root and needs user namespaces. It opens only pages that the tests made.
+_FLAGS = """--headless --no-sandbox
+    --remote-debugging-pipe --no-first-run --disable-background-networking
     --disable-component-update --disable-sync --disable-quic --no-proxy-server
     --use-angle=swiftshader --enable-unsafe-swiftshader --window-size=1300,900"""
 _NO_OTHER_HOSTS = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
@@ -22,7 +24,7 @@ class Browser:
         self.errors, self.requests = [], []
         self._unread, self._calls, self._session = b"", 0, {}
         chromium = [require_tool("chromium"), *_FLAGS.split(), _NO_OTHER_HOSTS]
-        chromium += [f"--user-data-dir={workspace / 'chromium'}", *["--no-sandbox"] * IS_ROOT]
+        chromium += [f"--user-data-dir={workspace / 'chromium'}"]
         self._process = workspace.start(
             *("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh", *chromium),
             text=False,

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -19,10 +20,18 @@ TOOLS = Path(os.environ.get("RAWPROF_TOOLS", Path("/opt" if IS_ROOT else _CACHE)
 
 def unavailable(name):
     """Skips the test for want of `name`. In CI, which installs everything, fails it."""
-    message = f"{name} is not installed"
+    message = f"needs {name}"
     if os.environ.get("CI") == "true":
         pytest.fail(message, pytrace=False)
     pytest.skip(message)
+
+
+def require_unshare(*options):
+    """Returns the command. Containers and some distributions do not allow new namespaces."""
+    command = (require_tool("unshare"), *options)
+    if subprocess.run([*command, "true"], check=False, capture_output=True).returncode:
+        unavailable("a system that allows namespaces")
+    return command
 
 
 def require_tool(name):
