@@ -1,9 +1,10 @@
 """Print the table of CPython layouts from the include folders of real interpreters.
 
     rows.py INCLUDE... > recorder/python/linux/layout_rows.c
-    rows.py --cc x86_64-w64-mingw32-gcc --run wine INCLUDE... > .../windows/layout_rows.c
+    rows.py --cc "x86_64-w64-mingw32-gcc -mlong-double-64" --run wine INCLUDE... > .../layout_rows.c
 
 Give the newest release that has each layout: a row also serves the releases before it.
+For Windows, the flag makes `long double` what it is to the compiler that CPython is built with.
 """
 
 import argparse

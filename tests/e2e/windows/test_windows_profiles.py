@@ -30,7 +30,7 @@ def start_busy(wine, exe):
 def test_the_row_is_what_the_headers_say(wine, exe, monkeypatch):
     for name in ("WINEPREFIX", "WINEDEBUG"):
         monkeypatch.setenv(name, wine.workspace.env[name])
-    compiler = MINGW + " -DPy_GIL_DISABLED" * exe.parent.name.endswith("t")
+    compiler = MINGW + " -mlong-double-64" + " -DPy_GIL_DISABLED" * exe.parent.name.endswith("t")
     assert_row_agrees(rows["print_row"](exe.parent / "include", compiler, "wine"), "windows")
 
 
@@ -57,14 +57,18 @@ def test_frames_are_in_order_and_every_format_converts(wine, exe, native_dll):
 
 def test_shares(wine, exe):
     # Windows counts CPU time in ticks, so the shares are timed by the clock instead.
+    source = (WORKLOADS / "shares.py").read_text().replace("process_time", "perf_counter")
+    # A sample takes Wine milliseconds, so they can be further apart than share_10 is long.
     script = wine.workspace / "shares.py"
-    script.write_text((WORKLOADS / "shares.py").read_text().replace("process_time", "perf_counter"))
+    script.write_text(source.replace("ROUND_SECONDS = 0.07", "ROUND_SECONDS = 0.5"))
     recording = wine.record(exe, script, 3)
     profile = recording.folded("--no-lines")
     assert shares_of(profile) == pytest.approx(SHARES, abs=0.05), profile
     assert profile.share("doze") < 0.02
     assert recording.folded("--mode", "wall").under_python("main").share("doze") > 0.25
-    assert recording.folded("--mode", "gil").share("doze") < 0.02
+    holding = recording.folded("--mode", "gil").under_python("main")
+    assert holding.share("doze") < 0.02
+    assert shares_of(holding) == pytest.approx(SHARES, abs=0.05), holding
 
 
 def test_no_stack_is_impossible(wine, exe):
