@@ -18,6 +18,8 @@
 #include "recorder/linux/procfs.h"
 #include "recorder/linux/relay.h"
 
+#define LINGER_PATIENCE_NS (20 * NS_PER_MS)
+
 void os_prepare(void)
 {
     /* A file of ours must not become a standard stream; the command still finds them closed. */
@@ -118,14 +120,24 @@ struct error *os_link_create(const struct os_link_options *options, struct os_li
     return error;
 }
 
+/* Else it would be left to init, which in a container may never do it. */
+static void reap_sampler(struct os_link *link)
+{
+    uint64_t deadline_ns = os_now_ns() + NS_PER_S;
+    while (os_link_wait(link, LINGER_PATIENCE_NS)) {
+        if (link->shared->sampler_lingers || os_now_ns() > deadline_ns)
+            return;
+    }
+    waitpid(link->sampler_pid, NULL, 0);
+}
+
 void os_link_destroy(struct os_link *link)
 {
     if (!link)
         return;
     relay_destroy(link->relay);
-    /* It exits at once, unless it is finishing a system call for the program. */
-    if (link->sampler_pid > 0 && !os_link_wait(link, 20 * NS_PER_MS))
-        waitpid(link->sampler_pid, NULL, 0);
+    if (link->sampler_pid > 0)
+        reap_sampler(link);
     file_close(&link->wake_fd);
     if (link->shared)
         munmap(link->shared, sizeof(*link->shared));

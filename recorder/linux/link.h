@@ -15,6 +15,7 @@ struct link_shared {
     atomic_bool end_requested;
     atomic_int command_pid; /* 0 until it is launched, and -1 once it has ended. */
     atomic_bool command_is_stopped;
+    atomic_bool sampler_lingers; /* It is finishing a system call for the program. */
 };
 
 /* Each process has its own copy. */

@@ -336,10 +336,12 @@ void os_tracker_destroy(struct os_tracker *tracker)
     for (tracker_collect(tracker); tracker->tracees.count; tracker_collect(tracker)) {
         struct tracee *last = &tracker->tracees.items[tracker->tracees.count - 1];
         /* The first thread vanishes unreported when it ends early, or another calls exec. */
-        if (!tracker_traces(tracker, last->tid))
+        if (!tracker_traces(tracker, last->tid)) {
             forget(tracker, last);
-        else
-            sleep_until(tracker, os_now_ns() + 100 * NS_PER_MS);
+            continue;
+        }
+        tracker->link->shared->sampler_lingers = true;
+        sleep_until(tracker, os_now_ns() + 100 * NS_PER_MS);
     }
     vector_deinit(&tracker->tracees);
     discovery_deinit(&tracker->discovery);

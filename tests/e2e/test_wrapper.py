@@ -104,6 +104,20 @@ def test_a_signal_comes_once_and_clean_up_finishes(workspace, rec, python, name,
     assert (recorder.communicate()[0], recorder.returncode) == ("1\n", 7)
 
 
+def test_it_leaves_no_process_for_init_to_reap(workspace, rec, python):
+    adopter = """if 1:
+        import ctypes, os, subprocess, sys
+        PR_SET_CHILD_SUBREAPER = 36
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        for _ in range(20):
+            subprocess.run(sys.argv[1:], check=True)
+        try:
+            print(os.wait())
+        except ChildProcessError:
+            print("none")"""
+    assert workspace.run(python, "-c", adopter, *rec, "true").stdout == "none\n"
+
+
 def test_a_reader_sees_the_end_when_the_command_closes_its_output(workspace, rec):
     recorder = workspace.start(
         *rec, "sh", "-c", "echo bye; exec >&-; read x", stdin=subprocess.PIPE
