@@ -7,6 +7,7 @@ root, or a peer that is not installed, are left out by name. Run it on an otherw
 import argparse
 import contextlib
 import os
+import random
 import re
 import shutil
 import sqlite3
@@ -153,24 +154,32 @@ class Bench:
             wrappers = {**self.each_capture(1000), "profiling.sampling --blocking": sampling}
             self.report_loss("at 1000 Hz on Python 3.15", self.newest_python, wrappers)
 
-    def report_slowdown(self, title: str, rate: int, *arguments: int) -> None:
-        job = [self.python, WORKLOADS / "fixed_job.py", *arguments]
-        wrappers = self.each_capture(rate)
-        taken = self.medians(
-            {"bare": [], **wrappers}, lambda c: number_after("seconds", run([*c, *job])), 3
-        )
-        print(f"\nSlowdown of a fixed job of {1000 * taken['bare']:.0f} ms at {rate} Hz, {title}")
-        for name in wrappers:
-            print(f"  {name:32} {100 * (taken[name] / taken['bare'] - 1):+6.1f} %")
+    def report_slowdown(self, title: str, rate: int, depth: int, repeat: int) -> None:
+        """A shared core changes speed by the second, so short runs are compared with neighbours."""
+        job = [self.python, WORKLOADS / "fixed_job.py", 200, depth]
+        wrappers: dict[str, Command] = {"bare": [], "bare again": [], **self.each_capture(rate)}
+        rows = [
+            {
+                name: number_after("seconds", run([*wrappers[name], *job]))
+                for name in random.sample(list(wrappers), len(wrappers))
+            }
+            for _ in range(self.runs * repeat)
+        ]
+        bare_ms = 1000 * statistics.median(row["bare"] for row in rows)
+        print(f"\nSlowdown of a fixed job of {bare_ms:.0f} ms at {rate} Hz, {title}")
+        for name in list(wrappers)[1:]:
+            percents = [100 * (row[name] / row["bare"] - 1) for row in rows]
+            low, middle, high = statistics.quantiles(percents)
+            print(f"  {name:32} {middle:+6.1f} % (quartiles {low:+.1f} and {high:+.1f})")
 
     def slowdown(self) -> None:
-        self.report_slowdown("alone", 100, 700)
+        self.report_slowdown("alone", 100, depth=1, repeat=16)
         with self.other_cores_busy():
-            self.report_slowdown("with every core busy", 100, 700)
+            self.report_slowdown("with every core busy", 100, depth=1, repeat=16)
 
     def depth(self) -> None:
-        self.report_slowdown("900 frames deep", 100, 500, 900)
-        self.report_slowdown("5,000 frames deep", 1000, 500, 5000)
+        self.report_slowdown("900 frames deep", 100, depth=900, repeat=8)
+        self.report_slowdown("5,000 frames deep", 1000, depth=5000, repeat=3)
 
     def attached_cost(self, wrapper: Command, sleepers: int) -> tuple[float, float]:
         """Percent of a core, and megabytes."""

@@ -1,25 +1,19 @@
 """Does a fixed amount of work. Usage: fixed_job.py ROUNDS [DEPTH]
 
-Prints "seconds S", the time of its fastest 50 rounds. These last several sampling periods, and are
-the ones that a shared machine disturbed least. It runs under DEPTH calls of descend.
+Prints "seconds S", the time that the work took. It runs under DEPTH calls of descend.
 """
 
 import sys
 import time
 
-BLOCK_ROUNDS = 50
-
 
 def work(rounds):
-    fastest = float("inf")
-    for _ in range(rounds // BLOCK_ROUNDS):
-        start = time.perf_counter()
-        for _ in range(BLOCK_ROUNDS):
-            total = 0
-            for number in range(10000):
-                total += number & 3
-        fastest = min(fastest, time.perf_counter() - start)
-    return fastest
+    start = time.perf_counter()
+    for _ in range(rounds):
+        total = 0
+        for number in range(10000):
+            total += number & 3
+    return time.perf_counter() - start
 
 
 def descend(depth, rounds):
