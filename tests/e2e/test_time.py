@@ -123,7 +123,7 @@ def test_time_out_of_sight_goes_to_no_stack(stage, python):
 
 @pytest.mark.pythons("system", only=True)
 def test_short_work_in_a_pool_of_long_sleepers_is_seen(record, python):
-    recording = record(python, TIMEKEEPING, "pool", 1.2)
+    recording = record(python, TIMEKEEPING, "pool", 3.6)
     assert recording.folded().having("serve").total / 1000 >= 0.75 * float(recording.stdout)
 
 
