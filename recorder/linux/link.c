@@ -136,7 +136,7 @@ void os_link_destroy(struct os_link *link)
     if (!link)
         return;
     relay_destroy(link->relay);
-    if (link->sampler_pid > 0)
+    if (link->shared && link->sampler_pid > 0)
         reap_sampler(link);
     file_close(&link->wake_fd);
     if (link->shared)
