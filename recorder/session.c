@@ -67,6 +67,12 @@ static void pass_stack_root(void *context, uint64_t thread, uint64_t address)
     channel_set_stack_root(session->channel, thread, address);
 }
 
+static void pass_unknown_code(void *context, uint64_t process)
+{
+    struct session *session = context;
+    session->channel->process_with_unknown_code = process;
+}
+
 /* Ends the recording. The command runs on. */
 static void fail(struct session *session, struct error *error)
 {
@@ -196,6 +202,7 @@ int session_run(struct options *options)
     struct session session = {.options = options};
     options->writer.warn = show_notice;
     options->writer.found_stack_root = pass_stack_root;
+    options->writer.met_unknown_code = pass_unknown_code;
     options->writer.context = &session;
     const struct os_link_options link_options = {
         .shared_size = sizeof(struct channel),

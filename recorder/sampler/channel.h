@@ -44,6 +44,8 @@ struct channel {
 
     /* From the writer: where a thread's stack ends, tagged with its id. They are only hints. */
     _Atomic uint64_t stack_roots[CHANNEL_STACK_ROOTS];
+    /* Likewise: the id of a process whose mappings are worth reading again, or 0. */
+    _Atomic uint64_t process_with_unknown_code;
 
     _Alignas(64) _Atomic uint64_t sent;
     _Alignas(64) _Atomic uint64_t received;

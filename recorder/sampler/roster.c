@@ -315,7 +315,9 @@ bool roster_prepare(struct sampler *sampler, struct process *process)
 void roster_upkeep(struct sampler *sampler, struct process *process, bool is_forced)
 {
     uint64_t start_ns = sampler->round_ns;
-    bool is_due = start_ns >= process->next_upkeep_ns && start_ns >= process->upkeep_allowed_ns;
+    bool has_unknown_code = sampler->channel->process_with_unknown_code == process->id;
+    bool is_due = (has_unknown_code || start_ns >= process->next_upkeep_ns) &&
+                  start_ns >= process->upkeep_allowed_ns;
     if (!process->id || process->has_replaced_image ||
         !(is_forced || (is_due && process->has_moved)))
         return;
@@ -328,8 +330,11 @@ void roster_upkeep(struct sampler *sampler, struct process *process, bool is_for
     }
     (void)!os_process_cpu_time(process->os, &process->clock_ns);
     /* Writable code, as JIT compilers make it, escapes the quick test. */
-    if (!is_forced && start_ns - process->code.refreshed_ns > LONGEST_UPKEEP_INTERVAL_NS &&
-        image_is_current(process))
+    bool is_stale =
+        has_unknown_code || start_ns - process->code.refreshed_ns > LONGEST_UPKEEP_INTERVAL_NS;
+    if (has_unknown_code)
+        sampler->channel->process_with_unknown_code = 0;
+    if (!is_forced && is_stale && image_is_current(process))
         roster_refresh_code(sampler, process);
 
     uint64_t end_ns = os_now_ns();

@@ -16,4 +16,5 @@ struct native_stack {
     VECTOR(struct native_frame) frames; /* Leaf first. Each pc lies in a known mapping. */
     VECTOR(struct mapping *) mappings;  /* Borrowed: that mapping, for each frame. */
     bool is_complete;                   /* It reached the thread's entry. */
+    uint64_t unknown_pc; /* Nonzero if it ended at this pc, which is in no mapping. */
 };

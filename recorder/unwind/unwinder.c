@@ -123,6 +123,7 @@ static enum outcome enter_frame(struct walk *walk)
     uint64_t sp = walk->registers.values[REGISTER_STACK];
     struct native_stack *stack = walk->stack;
     walk->mapping = find_code(walk, pc - walk->is_return);
+    stack->unknown_pc = walk->mapping ? 0 : pc;
     if (!walk->mapping || stack->frames.count >= MOST_FRAMES)
         return OUTCOME_LOST;
     if (!walk->mapping->is_prepared || !vector_append(&stack->mappings, walk->mapping) ||

@@ -28,6 +28,7 @@ struct process {
     struct binary_set *binaries; /* Borrowed. */
     struct address_space space;  /* Owns the life of its mappings. */
     struct mapping *kernel;      /* Likewise. Null until it is needed. */
+    uint64_t last_unknown_pc;    /* Of those that the sampler was asked about. */
     struct slots functions;
     struct slots tag_sets;
     struct perf_map perf_map;

@@ -205,6 +205,11 @@ static void handle_snapshot(struct recording *recording, const struct snapshot_e
         thread->stack_root = stack.root;
         options->found_stack_root(options->context, snapshot->thread, stack.root);
     }
+    if (stack.unknown_pc && stack.unknown_pc != process->last_unknown_pc &&
+        options->met_unknown_code) {
+        process->last_unknown_pc = stack.unknown_pc;
+        options->met_unknown_code(options->context, process->id);
+    }
 }
 
 static void handle_still(struct recording *recording, const struct still_event *event,

@@ -97,6 +97,7 @@ struct built_stack stack_build(struct stack_builder *builder, struct process *pr
         return building.stack;
     if (has_native && builder->native.is_complete)
         building.stack.root = root;
+    building.stack.unknown_pc = has_native ? builder->native.unknown_pc : 0;
 
     const struct merged_frame *frames = builder->merged.frames.items;
     size_t count = builder->merged.frames.count;

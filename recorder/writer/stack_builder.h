@@ -17,8 +17,9 @@ void stack_builder_deinit(struct stack_builder *builder);
 
 struct built_stack {
     uint32_t id;
-    uint32_t markers; /* Bit N is set if it has the enum raw_marker N. */
-    uint64_t root;    /* Where the native stack ended; 0 unless it was unwound whole. */
+    uint32_t markers;    /* Bit N is set if it has the enum raw_marker N. */
+    uint64_t root;       /* Where the native stack ended; 0 unless it was unwound whole. */
+    uint64_t unknown_pc; /* As in the native stack. */
 };
 
 /* Reports a lack of memory to the epoch's batch. */

@@ -25,6 +25,8 @@ struct writer_options {
     void (*warn)(void *context, const char *text);
     /* Hears where a thread's stack ended, after unwinding it whole, so that less can be copied. */
     void (*found_stack_root)(void *context, uint64_t thread, uint64_t address);
+    /* Hears of a process whose stack led outside its known mappings. */
+    void (*met_unknown_code)(void *context, uint64_t process);
     void *context;
 };
 

@@ -67,6 +67,13 @@ APART static void stale(void)
     KEEP(padding);
 }
 
+APART static void doze(void)
+{
+    for (int i = 0; i < 15; i++)
+        usleep(20000);
+    KEEP(0);
+}
+
 static void (*make_jitted(void))(void (*)(void))
 {
     /* push %rbx; call *%rdi; pop %rbx; ret */
@@ -101,7 +108,11 @@ APART static int outer(const char *mode, const char *path)
         stale();
         roomy(400000000);
     } else if (strcmp(mode, "jit") == 0) {
-        make_jitted()(spin);
+        /* The code is made after the profiler's first look, and is never the leaf. */
+        usleep(50000);
+        void (*jitted)(void (*)(void)) = make_jitted();
+        jitted(doze);
+        jitted(spin);
     } else if (strcmp(mode, "library") == 0) {
         void (*function)(void) = load(path);
         unlink(path);
