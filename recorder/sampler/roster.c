@@ -136,10 +136,12 @@ static void announce_process_end(struct sampler *sampler, struct process *proces
     process->seen_cpu_ns += unclaimed_ns;
     process->known_gap_ns = 0;
     sampler->accounted_cpu_ns += unclaimed_ns;
+    /* One snapshot covers no time, so none of it went unseen. */
+    uint64_t unseen_ns = sampler->options->is_once ? 0 : unclaimed_ns + extra_cpu_ns;
     event_put(&sampler->outbox, &(struct event){
                                     .type = EVENT_PROCESS_END,
                                     .time_ns = end_ns,
-                                    .process_end = {process->id, unclaimed_ns + extra_cpu_ns},
+                                    .process_end = {process->id, unseen_ns},
                                 });
     python_destroy(TAKE(process->python));
     code_map_deinit(&process->code);
