@@ -66,9 +66,14 @@ uint64_t procfs_number(const char *status, const char *key, int base)
 
 uint64_t procfs_stat_number(os_tid tid, int wanted)
 {
+    char text[PROCFS_STAT_SIZE];
+    return procfs_read(tid, "stat", text, sizeof(text)) ? procfs_stat_field(text, wanted) : 0;
+}
+
+uint64_t procfs_stat_field(const char *text, int wanted)
+{
     /* The second field is the name in brackets, which may hold anything. */
-    char text[1024];
-    const char *at = procfs_read(tid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
+    const char *at = strrchr(text, ')');
     for (int field = 2; at && field < wanted; field++)
         at = strchr(at + 1, ' ');
     return at ? strtoull(at, NULL, 10) : 0;

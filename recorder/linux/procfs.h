@@ -8,6 +8,7 @@
 
 /* Enough for a status file but for its last lines, which list cores. */
 #define PROCFS_STATUS_SIZE 4096
+#define PROCFS_STAT_SIZE 1024
 
 /* Opens /proc/ID/NAME, where ID is a process or a thread; -1 on failure. */
 int procfs_open(os_tid id, const char *name);
@@ -25,6 +26,9 @@ uint64_t procfs_number(const char *status, const char *key, int base);
 
 /* A field of the stat file, counted from 1 as in proc(5); 0 on failure. */
 uint64_t procfs_stat_number(os_tid tid, int wanted);
+
+/* Likewise, from the text of that file. */
+uint64_t procfs_stat_field(const char *text, int wanted);
 
 /* The innermost of the ids in the NSpid line, or `otherwise`. */
 os_tid procfs_own_id(const char *status, os_tid otherwise);

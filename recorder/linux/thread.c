@@ -19,13 +19,18 @@
 #define INFANCY_NS (2 * NS_PER_MS)
 #define FLAGS_FIELD 9
 #define FLAG_FORKED_WITHOUT_EXEC 0x40U
+#define FLAG_KILLED_BY_SIGNAL 0x400U
 
 struct os_thread *os_thread_open(struct os_process *process, os_tid tid, void *owner)
 {
     struct os_thread *thread = malloc(sizeof(*thread));
     if (thread)
-        *thread = (struct os_thread){
-            .process = process, .tid = tid, .owner = owner, .schedstat = {-1}, .syscall = {-1}};
+        *thread = (struct os_thread){.process = process,
+                                     .tid = tid,
+                                     .owner = owner,
+                                     .schedstat = {-1},
+                                     .syscall = {-1},
+                                     .stat = {-1}};
     return thread;
 }
 
@@ -42,6 +47,7 @@ void os_thread_close(struct os_thread *thread)
     }
     procfs_file_close(&thread->schedstat, &tracker->spare_fds);
     procfs_file_close(&thread->syscall, &tracker->spare_fds);
+    procfs_file_close(&thread->stat, &tracker->spare_fds);
     free(thread);
 }
 
@@ -82,6 +88,15 @@ static bool read_schedstat(struct os_thread *thread, struct os_look *look, uint6
     look->queued_ns = strtoull(at, &at, 10);
     *dispatches_ret = strtoull(at, &at, 10);
     return true;
+}
+
+/* 0 if they cannot be read. */
+static uint64_t read_flags(struct os_thread *thread)
+{
+    char text[PROCFS_STAT_SIZE];
+    return read_file(thread, &thread->stat, "stat", text, sizeof(text))
+               ? procfs_stat_field(text, FLAGS_FIELD)
+               : 0;
 }
 
 /* "NUMBER ARGUMENTS... SP PC", or "-1 SP PC" for a thread that sleeps outside any call. */
@@ -133,8 +148,7 @@ static bool is_fresh_from_fork(struct os_thread *thread, const struct os_look *l
 {
     if (thread->has_left_fork || thread->tid != thread->process->pid || look->cpu_ns >= INFANCY_NS)
         return false;
-    thread->has_left_fork =
-        !(procfs_stat_number(thread->tid, FLAGS_FIELD) & FLAG_FORKED_WITHOUT_EXEC);
+    thread->has_left_fork = !(read_flags(thread) & FLAG_FORKED_WITHOUT_EXEC);
     return !thread->has_left_fork;
 }
 
@@ -212,13 +226,22 @@ static bool traces_sibling(const struct os_tracker *tracker, os_pid pid)
     return false;
 }
 
-static int seize(struct os_tracker *tracker, const struct os_thread *thread)
+/* Traces it, and sees to it that it will stop or end. Returns 0 or an errno. */
+static int seize(struct os_tracker *tracker, struct os_thread *thread)
 {
-    os_pid pid = thread->process->pid;
-    int cause;
-    while ((cause = tracee_seize(thread->tid, traces_sibling(tracker, pid))) == EINTR)
-        tracker_collect(tracker);
-    return cause;
+    for (;; tracker_collect(tracker)) {
+        int cause = tracee_seize(thread->tid, traces_sibling(tracker, thread->process->pid));
+        if (cause && cause != EINTR)
+            return cause;
+        /*
+         * An interrupt would cut its core dump short. The answer cannot go stale, since a traced
+         * thread stops before it takes a signal.
+         */
+        if (read_flags(thread) & FLAG_KILLED_BY_SIGNAL)
+            return !cause || tracker_traces(tracker, thread->tid) ? 0 : ESRCH;
+        if (tracee_interrupt(thread->tid) || !cause)
+            return 0;
+    }
 }
 
 struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)

@@ -58,15 +58,14 @@ static int seize_unless_child_reports(os_tid tid)
 
 int tracee_seize(os_tid tid, bool may_deadlock)
 {
-    int cause;
     if (may_deadlock)
-        cause = seize_unless_child_reports(tid);
-    else
-        cause = request(PTRACE_SEIZE, tid, OPTIONS) ? 0 : errno;
-    if (cause && cause != EINTR)
-        return cause;
-    /* The jump may have come just after a seize that worked. */
-    return request(PTRACE_INTERRUPT, tid, 0) ? 0 : cause;
+        return seize_unless_child_reports(tid);
+    return request(PTRACE_SEIZE, tid, OPTIONS) ? 0 : errno;
+}
+
+bool tracee_interrupt(os_tid tid)
+{
+    return request(PTRACE_INTERRUPT, tid, 0);
 }
 
 static struct system_call call_of(const struct user_regs_struct *registers)

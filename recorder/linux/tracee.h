@@ -27,10 +27,13 @@ struct tracee {
 };
 
 /*
- * Starts tracing a thread and asks it to stop. Returns 0 or an errno. If `may_deadlock`, other
- * threads of its process are traced; then EINTR means that they must be waited for first.
+ * Starts tracing a thread. Returns 0 or an errno. If `may_deadlock`, other threads of its process
+ * are traced; then EINTR means that they have something to report, and that it may not have worked.
  */
 int tracee_seize(os_tid tid, bool may_deadlock);
+
+/* Asks it to stop. False if it is not traced. */
+bool tracee_interrupt(os_tid tid);
 
 /* Takes the status of a ptrace stop, as waitpid gives it shifted by 8, and sets the phase. */
 void tracee_handle_stop(struct tracee *tracee, int status);

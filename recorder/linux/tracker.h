@@ -41,6 +41,7 @@ struct os_thread {
     void *owner;
     struct procfs_file schedstat;
     struct procfs_file syscall;
+    struct procfs_file stat;
     uint64_t dispatches; /* How often it was put on a core, as of the last look. */
     bool is_parked;      /* It was then asleep, so it cannot run without another dispatch. */
     bool was_in_transfer;

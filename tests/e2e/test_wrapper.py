@@ -42,18 +42,19 @@ def test_death_by_a_signal(workspace, rec, name):
     assert "DONE" in workspace.run("symb", "--chunks").stdout
 
 
-def test_a_core_dump_is_the_commands(workspace, rec, python):
+@pytest.mark.parametrize("crash", ["os.abort()", "threading.Thread(target=os.abort).start()"])
+def test_a_core_dump_is_the_commands_and_whole(workspace, rec, python, crash):
     def allow_cores():
         resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
 
     def cores(*wrapper):
-        crash = (python, "-c", "import os; os.abort()")
-        workspace.run(*wrapper, *crash, status=-signal.SIGABRT, preexec_fn=allow_cores)
+        code = f"import os, threading; ballast = b'%d,' % 42 * 10**7; {crash}"
+        workspace.run(*wrapper, python, "-c", code, status=-signal.SIGABRT, preexec_fn=allow_cores)
         found = list(workspace.path.glob("core*"))
-        are_pythons = [b"libpython" in path.read_bytes() for path in found]
+        are_whole = [b"42," * 10**7 in path.read_bytes() for path in found]
         for path in found:
             path.unlink()
-        return are_pythons
+        return are_whole
 
     bare = cores()
     if not bare:
