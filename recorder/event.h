@@ -101,8 +101,8 @@ struct unmapping_event {
     uint64_t start;
 };
 
-/* The most slots of either kind that one process uses. */
-#define EVENT_MAX_SLOTS 32768U
+/* The most slots of either kind that one process uses. It exceeds the frames of a Python stack. */
+#define EVENT_MAX_SLOTS 24576U
 
 /* Puts a code object into a slot of its process, replacing what was there. Text is UTF-8. */
 struct function_event {
