@@ -16,7 +16,7 @@ uint64_t thread_take_cpu(struct sampler *sampler, struct thread *thread)
     uint64_t cpu_ns = thread->cpu_ns - thread->told_cpu_ns;
     thread->told_cpu_ns = thread->cpu_ns;
     sampler->accounted_cpu_ns += cpu_ns;
-    return thread->process->is_paused ? 0 : cpu_ns;
+    return thread->process->is_paused || sampler->options->is_once ? 0 : cpu_ns;
 }
 
 uint64_t thread_take_wall(struct thread *thread, uint64_t time_ns)
@@ -28,6 +28,8 @@ uint64_t thread_take_wall(struct thread *thread, uint64_t time_ns)
 
 void thread_send_still(struct sampler *sampler, struct thread *thread, uint64_t until_ns)
 {
+    if (sampler->options->is_once)
+        return;
     uint64_t wall_ns = thread_take_wall(thread, until_ns);
     if (wall_ns && sampler->options->records_idle)
         event_put(&sampler->outbox, &(struct event){.type = EVENT_STILL,
@@ -107,7 +109,7 @@ static void announce_thread_end(struct sampler *sampler, struct thread *thread, 
         thread_send_unsampled(sampler, thread, end_ns, 0);
     uint64_t wall_ns =
         thread_take_wall(thread, end_ns) + (uint64_t)MAX_OF(thread->wall_balance_ns, 0);
-    if (thread->asleep_since_ns && !sampler->options->records_idle)
+    if (sampler->options->is_once || (thread->asleep_since_ns && !sampler->options->records_idle))
         wall_ns = 0;
     event_put(&sampler->outbox,
               &(struct event){

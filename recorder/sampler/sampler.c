@@ -166,10 +166,6 @@ static void finish_recording(struct sampler *sampler)
     const struct sampler_options *options = sampler->options;
     struct channel *channel = sampler->channel;
     channel->end_ns = os_now_ns();
-    if (options->is_once)
-        vector_for_each (process, &sampler->processes)
-            vector_for_each (thread, &(*process)->threads)
-                (*thread)->told_until_ns = channel->end_ns;
     round_run_last(sampler);
     bool has_ended = root_has_ended(sampler);
     if (has_ended && !options->waits_for_all)

@@ -154,6 +154,9 @@ void snapshot_send(struct sampler *sampler, struct thread *thread, const struct 
     uint64_t time_ns = thread->told_until_ns;
     uint64_t cpu_ns = thread_take_cpu(sampler, thread);
     bool is_running = cpu_claim_ns != 0;
+    /* A stop may arrive after the thread has been taken asleep. */
+    if (sampler->options->is_once && thread->is_sampled)
+        return;
     thread->is_sampled = true;
     thread->is_out_of_sight = false;
     thread->unsent_samples = thread->unsampled_looks = 0;

@@ -56,6 +56,26 @@ def test_a_duration_ends_it_and_the_past_is_not_counted(workspace, python, user,
 
 
 @only_system
+def test_once_counts_no_time_of_threads_that_keep_waking(workspace, python):
+    code = """if 1:
+        import threading, time
+        def fidget():
+            while True: sum(range(3000)), time.sleep(0.0003)
+        for _ in range(3): threading.Thread(target=fidget).start()
+        print("ready", flush=True)
+        while True: pass"""
+    program = workspace.start(python, "-c", code)
+    assert program.stdout.readline() == "ready\n"
+    for number in range(12):
+        name = workspace / f"{number}.raw"
+        result = workspace.run("rec", "-p", program.pid, "--once", "-o", name)
+        counts = Recording(workspace, name, result).query(
+            "SELECT count(*) FROM samples GROUP BY thread_id"
+        )
+        assert counts == [(1,)] * 4
+
+
+@only_system
 def test_once_takes_one_snapshot_of_each_thread(workspace, python, user):
     program = start_sleepers(workspace, python)
     recording = attach(workspace, program.pid, "--once")
