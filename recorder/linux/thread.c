@@ -196,8 +196,12 @@ void os_thread_look(struct os_thread *thread, struct os_look *look_ret)
     if (look_ret->activity != OS_GONE)
         thread->process->living_tid = thread->tid;
 
+    struct os_tracker *tracker = thread->process->tracker;
+    if (look_ret->activity == OS_RUNNING && thread->tid == thread->process->pid)
+        tracker_forget_if_vanished(tracker, thread->tid);
+
     /* While its stop is due it is asleep only by our doing. */
-    const struct tracee *tracee = tracker_find_tracee(thread->process->tracker, thread->tid);
+    const struct tracee *tracee = tracker_find_tracee(tracker, thread->tid);
     if (tracee && (look_ret->activity == OS_RUNNING ||
                    (look_ret->activity == OS_ASLEEP && tracee->phase == TRACEE_HELD)))
         look_ret->activity = OS_DELICATE;
@@ -239,8 +243,10 @@ static int seize(struct os_tracker *tracker, struct os_thread *thread)
          */
         if (read_flags(thread) & FLAG_KILLED_BY_SIGNAL)
             return !cause || tracker_traces(tracker, thread->tid) ? 0 : ESRCH;
-        if (tracee_interrupt(thread->tid) || !cause)
+        if (tracee_interrupt(thread->tid))
             return 0;
+        if (!cause)
+            return ESRCH; /* An exec has changed its id, or ended it. */
     }
 }
 
@@ -256,8 +262,14 @@ struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
     /* The first thread may just have died in another's exec, which has taken over its id. */
     if (cause == EPERM && thread->tid == pid)
         cause = seize(tracker, thread);
-    if (cause == ESRCH || (cause && (has_ended(thread) || tracker_traces(tracker, thread->tid))))
+    if (cause == ESRCH || (cause && has_ended(thread)))
         return NULL;
+    /* It was seized under the id that it had before exec, and may never have been asked to stop. */
+    if (cause && tracker_traces(tracker, thread->tid)) {
+        if (!(read_flags(thread) & FLAG_KILLED_BY_SIGNAL))
+            tracee_interrupt(thread->tid);
+        return NULL;
+    }
     if (cause)
         return refusal_diagnose(pid, thread->tid);
     tracker->last_asked = thread->tid;

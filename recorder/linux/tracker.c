@@ -328,18 +328,24 @@ bool tracker_traces(const struct os_tracker *tracker, os_tid tid)
            procfs_number(status, "TracerPid", 10) == tracker->discovery.sampler_pid;
 }
 
+bool tracker_forget_if_vanished(struct os_tracker *tracker, os_tid tid)
+{
+    struct tracee *tracee = tracker_find_tracee(tracker, tid);
+    if (!tracee || tracker_traces(tracker, tid))
+        return false;
+    forget(tracker, tracee);
+    return true;
+}
+
 void os_tracker_destroy(struct os_tracker *tracker)
 {
     if (!tracker)
         return;
     /* Exiting would free them too, but with their system calls unrepaired. */
     for (tracker_collect(tracker); tracker->tracees.count; tracker_collect(tracker)) {
-        struct tracee *last = &tracker->tracees.items[tracker->tracees.count - 1];
-        /* The first thread vanishes unreported when it ends early, or another calls exec. */
-        if (!tracker_traces(tracker, last->tid)) {
-            forget(tracker, last);
+        os_tid last = tracker->tracees.items[tracker->tracees.count - 1].tid;
+        if (tracker_forget_if_vanished(tracker, last))
             continue;
-        }
         tracker->link->shared->sampler_lingers = true;
         sleep_until(tracker, os_now_ns() + 100 * NS_PER_MS);
     }

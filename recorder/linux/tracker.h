@@ -69,3 +69,9 @@ MUST_USE struct error *tracker_also_wake_for(struct os_tracker *tracker, int fd)
 
 /* By the kernel's word, which differs from `tracees` when exec has changed a thread's id. */
 bool tracker_traces(const struct os_tracker *tracker, os_tid tid);
+
+/*
+ * A process's first thread vanishes unreported when it ends early, or when another calls exec and
+ * takes over its id. Returns whether this one was a tracee, and has.
+ */
+bool tracker_forget_if_vanished(struct os_tracker *tracker, os_tid tid);

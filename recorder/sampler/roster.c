@@ -435,6 +435,24 @@ static void free_process(struct sampler *sampler, struct process *process)
     free(process);
 }
 
+/* A thread that calls exec ends the first one, and then goes on under its id. */
+static void revive_first_thread(struct sampler *sampler, struct process *process)
+{
+    if (map_find(&sampler->thread_by_tid, process->pid))
+        return;
+    add_thread(sampler, process, process->pid);
+    struct thread *thread = map_find_pointer(&sampler->thread_by_tid, process->pid);
+    if (!thread)
+        return;
+    /* Its time so far was told under its old id. */
+    struct os_look look;
+    os_thread_look(thread->os, &look);
+    if (look.activity != OS_GONE) {
+        thread->cpu_ns = thread->told_cpu_ns = look.cpu_ns;
+        thread->queued_ns = thread->told_queued_ns = look.queued_ns;
+    }
+}
+
 static void remove_gone_threads(struct sampler *sampler, struct process *process)
 {
     size_t kept = 0;
@@ -446,9 +464,11 @@ static void remove_gone_threads(struct sampler *sampler, struct process *process
             process->threads.items[kept++] = *thread;
         }
     }
-    if (kept < process->threads.count)
-        (void)!os_process_cpu_time(process->os, &process->clock_ns);
+    if (kept == process->threads.count)
+        return;
     process->threads.count = kept;
+    (void)!os_process_cpu_time(process->os, &process->clock_ns);
+    revive_first_thread(sampler, process);
 }
 
 void roster_remove_gone(struct sampler *sampler)

@@ -112,6 +112,15 @@ def test_sampling_goes_on_after_a_thread_calls_exec(record, python):
 
 
 @pytest.mark.pythons("system", only=True)
+def test_a_stop_that_races_with_that_exec_does_not_lose_the_thread(workspace, python):
+    for _ in range(10):
+        recording = workspace.record(
+            python, TIMEKEEPING, "execs", 0.1, rate=5000, flags=("--capture", "stop")
+        )
+        assert recording.folded().having("work").total > 0
+
+
+@pytest.mark.pythons("system", only=True)
 def test_time_out_of_sight_goes_to_no_stack(stage, python):
     with contextlib.closing(Workspace(stage, "nobody" if IS_ROOT else None)) as workspace:
         recording = workspace.record(python, TIMEKEEPING, "hides", 0.6)
