@@ -44,6 +44,12 @@ def text_of(browser, element):
     return browser.evaluate(f"document.getElementById('{element}').textContent")
 
 
+def open_search(browser):
+    """speedscope starts to listen for keys some time after it has drawn a view."""
+    browser.press("f", control=True)
+    return browser.evaluate("document.activeElement.tagName == 'INPUT'")
+
+
 def click_on(browser, box):
     browser.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
@@ -99,8 +105,7 @@ def test_speedscope_itself(workspace, browser, layers, speedscope):
             tab = f"{boxes}.findLast((box) => /Sandwich/.test(box.innerText))"
             click_on(browser, browser.wait_for(f"{tab}?.getBoundingClientRect().toJSON()"))
             browser.wait_for("document.body.innerText.includes('c_inlined_shuffle')")
-            browser.press("f", control=True)
-            browser.wait_for("document.activeElement.tagName == 'INPUT'")
+            wait_until(lambda: open_search(browser), "the search box")
             browser.type("py_inner")
             browser.wait_for("!document.body.innerText.includes('c_inlined_shuffle')")
             assert "py_inner" in browser.evaluate("document.body.innerText")
