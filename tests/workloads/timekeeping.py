@@ -85,7 +85,7 @@ def in_step(seconds):
 
 
 def serve():
-    spin_until(time.thread_time, time.thread_time() + 0.003)
+    spin_until(time.thread_time, time.thread_time() + 0.006)
 
 
 def pool(seconds):
@@ -100,13 +100,13 @@ def pool(seconds):
     for inbox in inboxes:
         threading.Thread(target=worker, args=(inbox,)).start()
     time.sleep(0.5)
-    requests = round(seconds / 0.003)
+    requests = round(seconds / 0.006)
     for request in range(requests):
         inboxes[request % len(inboxes)].put(True)
         done.get()
     for inbox in inboxes:
         inbox.put(False)
-    say(requests * 0.003)
+    say(requests * 0.006)
 
 
 def work(seconds):
