@@ -230,6 +230,14 @@ static bool traces_sibling(const struct os_tracker *tracker, os_pid pid)
     return false;
 }
 
+/* Also of one that has died: an exec waits until we reap it, so it must be listed. */
+static bool is_traced_by(const struct os_tracker *tracker, const struct os_thread *thread)
+{
+    char status[PROCFS_STATUS_SIZE];
+    return procfs_read(thread->tid, "status", status, sizeof(status)) &&
+           procfs_number(status, "TracerPid", 10) == tracker->discovery.sampler_pid;
+}
+
 /* Traces it, and sees to it that it will stop or end. Returns 0 or an errno. */
 static int seize(struct os_tracker *tracker, struct os_thread *thread)
 {
@@ -242,11 +250,11 @@ static int seize(struct os_tracker *tracker, struct os_thread *thread)
          * thread stops before it takes a signal.
          */
         if (read_flags(thread) & FLAG_KILLED_BY_SIGNAL)
-            return !cause || tracker_traces(tracker, thread->tid) ? 0 : ESRCH;
+            return !cause || is_traced_by(tracker, thread) ? 0 : ESRCH;
         if (tracee_interrupt(thread->tid))
             return 0;
         if (!cause)
-            return ESRCH; /* An exec has changed its id, or ended it. */
+            return is_traced_by(tracker, thread) ? 0 : ESRCH; /* An exec may have changed its id. */
     }
 }
 

@@ -139,9 +139,10 @@ static bool is_ignored(os_tid tid, int signal)
 
 static void detach(struct tracee *tracee, int signal)
 {
-    request(PTRACE_DETACH, tracee->tid, (uintptr_t)signal);
+    /* One that has been killed cannot be let go. An exec waits until we have reaped it. */
+    bool is_free = request(PTRACE_DETACH, tracee->tid, (uintptr_t)signal);
     remainder_deinit(&tracee->remainder);
-    tracee->phase = TRACEE_FREE;
+    tracee->phase = is_free ? TRACEE_FREE : TRACEE_STOPPING;
 }
 
 static void finish_remainder(struct tracee *tracee, int signal)
