@@ -3,6 +3,7 @@ target_link_libraries(recorder_event PUBLIC formats_base)
 
 string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
 add_subdirectory(${system})
+add_subdirectory(space)
 add_subdirectory(python)
 add_subdirectory(unwind)
 add_subdirectory(writer)

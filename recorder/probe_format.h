@@ -3,6 +3,7 @@
 
 #include "recorder/arch/x86_64.h"
 #include "recorder/python/route.h"
+#include "recorder/space/range.h"
 
 #define PROBE_MAX_THREADS 2048U
 #define PROBE_MAX_RANGES 24U
@@ -12,11 +13,6 @@
 /* A sample that needs more than this is marked as too deep. */
 #define PROBE_MAX_DATA (192U << 10)
 
-struct probe_range {
-    uint64_t address;
-    uint64_t size;
-};
-
 /* What to copy of one thread. The sampler changes it at any time: it is only advice. */
 struct probe_orders {
     uint64_t thread_id;
@@ -24,13 +20,13 @@ struct probe_orders {
     uint64_t thread_pointer; /* Its pthread_t, or 0. */
     uint32_t tid;
     uint16_t copies_stack;
-    uint16_t is_urgent;                          /* Each sample wakes the sampler. */
-    struct probe_range ranges[PROBE_MAX_RANGES]; /* Copied every time, up to one of size 0. */
+    uint16_t is_urgent;                           /* Each sample wakes the sampler. */
+    struct memory_range ranges[PROBE_MAX_RANGES]; /* Copied every time, up to one of size 0. */
     struct python_route python;
 };
 
 /*
- * Followed by the kernel's frames, the native stack, and then pieces of memory: each a probe_range
+ * Followed by the kernel's frames, the native stack, and then pieces of memory: each a memory_range
  * and its bytes. All of these are padded to 8 bytes.
  */
 struct probe_sample {

@@ -7,7 +7,7 @@
 #include "formats/base/vector.h"
 #include "recorder/event.h"
 #include "recorder/python/route.h"
-#include "recorder/sampler/memory_view.h"
+#include "recorder/space/memory_view.h"
 
 /* The interpreter of one process. */
 struct python;

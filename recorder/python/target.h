@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "recorder/sampler/memory_view.h"
+#include "recorder/space/memory_view.h"
 
 #define TARGET_PAGE_SIZE 4096U
 

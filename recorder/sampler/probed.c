@@ -69,10 +69,10 @@ void probed_unwatch(struct sampler *sampler, struct thread *thread)
         os_probe_unwatch(sampler->probe, TAKE(thread->orders));
 }
 
-static void learn_range(struct process *process, struct probe_range wanted)
+static void learn_range(struct process *process, struct memory_range wanted)
 {
     for (size_t i = 0; i < PROBE_MAX_RANGES; i++) {
-        const struct probe_range *known = &process->probe_ranges[i];
+        const struct memory_range *known = &process->probe_ranges[i];
         if (wanted.address >= known->address &&
             wanted.address + wanted.size <= known->address + known->size)
             return;
@@ -85,7 +85,7 @@ static void learn_range(struct process *process, struct probe_range wanted)
 static bool learn_misses(struct sampler *sampler, struct thread *thread)
 {
     size_t count;
-    const struct probe_range *misses = memory_view_take_misses(sampler->view, &count);
+    const struct memory_range *misses = memory_view_take_misses(sampler->view, &count);
     /* A long list comes from a thread state that the probe did not know of, which it now will. */
     for (size_t i = 0; count <= PROBE_MAX_RANGES / 2 && i < count; i++)
         learn_range(thread->process, misses[i]);

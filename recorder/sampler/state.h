@@ -5,8 +5,8 @@
 #include "recorder/os_probe.h"
 #include "recorder/python/python.h"
 #include "recorder/sampler/channel.h"
-#include "recorder/sampler/code_map.h"
 #include "recorder/sampler/sampler.h"
+#include "recorder/space/code_map.h"
 
 struct thread {
     uint64_t id;
@@ -83,7 +83,7 @@ struct process {
     uint64_t upkeep_allowed_ns; /* Not sooner than this, given what it cost. */
 
     /* What the probe copies for every thread, because a reading once missed it. */
-    struct probe_range probe_ranges[PROBE_MAX_RANGES];
+    struct memory_range probe_ranges[PROBE_MAX_RANGES];
     size_t probe_ranges_learnt;
 };
 

@@ -35,12 +35,12 @@ struct scratch {
     uint64_t frame;
     uint64_t landmark;
     uint64_t used;
-    struct probe_range chunk; /* Of the frames, where the interpreter stacks them. */
-    uint64_t chunk_at;        /* Where its copy is in `data`. */
+    struct memory_range chunk; /* Of the frames, where the interpreter stacks them. */
+    uint64_t chunk_at;         /* Where its copy is in `data`. */
     bool file_is_generated;
     bool is_urgent;
     struct probe_sample sample;
-    uint8_t data[PROBE_MAX_DATA + sizeof(struct probe_range) + PROBE_MAX_PIECE];
+    uint8_t data[PROBE_MAX_DATA + sizeof(struct memory_range) + PROBE_MAX_PIECE];
 };
 
 struct {
@@ -110,10 +110,10 @@ __noinline uint64_t copy_piece(uint64_t address, uint64_t size)
         scratch->sample.is_too_deep = true;
         return 0;
     }
-    struct probe_range *piece = (void *)(scratch->data + used);
+    struct memory_range *piece = (void *)(scratch->data + used);
     if (bpf_probe_read_user(piece + 1, (uint32_t)size, (const void *)address) < 0)
         return 0;
-    *piece = (struct probe_range){address, size};
+    *piece = (struct memory_range){address, size};
     scratch->used = used + sizeof(*piece) + ((size + 7) & ~UINT64_C(7));
     return *(uint64_t *)(piece + 1);
 }
@@ -124,7 +124,7 @@ static __always_inline uint64_t place_piece(const struct scratch *scratch, uint6
 {
     uint64_t used = scratch->used;
     copy_piece(address, size);
-    return scratch->used == used ? NOWHERE : used + sizeof(struct probe_range);
+    return scratch->used == used ? NOWHERE : used + sizeof(struct memory_range);
 }
 
 /* Like word_at, in the copy. 0 at NOWHERE. */
@@ -195,7 +195,7 @@ __noinline uint64_t copy_code(uint64_t code)
     return 0;
 }
 
-static __always_inline bool holds(struct probe_range range, uint64_t address, uint64_t size)
+static __always_inline bool holds(struct memory_range range, uint64_t address, uint64_t size)
 {
     return address >= range.address && address + size <= range.address + range.size;
 }
@@ -203,7 +203,7 @@ static __always_inline bool holds(struct probe_range range, uint64_t address, ui
 static __always_inline uint64_t place_frame(const struct scratch *scratch, uint64_t frame)
 {
     uint64_t size = scratch->orders.python.frame_span;
-    struct probe_range stack = {scratch->sample.stack_address, scratch->sample.stack_size};
+    struct memory_range stack = {scratch->sample.stack_address, scratch->sample.stack_size};
     if (holds(scratch->chunk, frame, size))
         return scratch->chunk_at + (frame - scratch->chunk.address);
     if (holds(stack, frame, size))
@@ -290,7 +290,7 @@ __noinline uint64_t copy_state(uint64_t state, uint64_t is_known)
     uint64_t chunk = layout->thread_chunk ? copied_word(scratch, at, layout->thread_chunk) : 0;
     uint64_t chunk_size = copied_word(scratch, at, layout->thread_chunk_top) - chunk;
     scratch->chunk_at = place_piece(scratch, chunk, chunk_size);
-    scratch->chunk = (struct probe_range){chunk, scratch->chunk_at == NOWHERE ? 0 : chunk_size};
+    scratch->chunk = (struct memory_range){chunk, scratch->chunk_at == NOWHERE ? 0 : chunk_size};
     scratch->landmark = 0;
     scratch->frame = layout->thread_frame ? copied_word(scratch, at, layout->thread_frame)
                                           : word_at(copied_word(scratch, at, layout->thread_cframe),

@@ -9,7 +9,7 @@
 
 #include "formats/base/cleanup.h"
 #include "recorder/os.h"
-#include "recorder/probe_format.h"
+#include "recorder/space/range.h"
 
 struct memory_view;
 
@@ -44,7 +44,7 @@ void memory_view_begin_replay(struct memory_view *view, struct os_process *proce
                               const struct os_read *stack, const void *pieces, size_t size);
 
 /* The misses since the last call, borrowed until the next read. */
-const struct probe_range *memory_view_take_misses(struct memory_view *view, size_t *count_ret);
+const struct memory_range *memory_view_take_misses(struct memory_view *view, size_t *count_ret);
 
 /* Whether to read just what is needed: in a replay, the rest of a page would be a miss. */
 bool memory_view_is_sparse(const struct memory_view *view);

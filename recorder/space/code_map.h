@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "recorder/sampler/memory_view.h"
+#include "recorder/space/memory_view.h"
 
 #define CODE_FILTER_WORDS 512U
 

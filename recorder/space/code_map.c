@@ -1,4 +1,4 @@
-#include "recorder/sampler/code_map.h"
+#include "recorder/space/code_map.h"
 
 #include "formats/base/hash.h"
 #include "recorder/event.h"

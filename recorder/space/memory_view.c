@@ -2,7 +2,7 @@
  * Each page that a snapshot touches has a page-sized slot, of which one interval is filled. The
  * kernel charges by the page, and again by the cache line, so a plan asks for just those intervals.
  */
-#include "recorder/sampler/memory_view.h"
+#include "recorder/space/memory_view.h"
 
 #include "formats/base/cursor.h"
 #include "formats/base/map.h"
@@ -32,7 +32,7 @@ struct memory_view {
 
     bool is_replay;
     struct cursor pieces; /* At the one that was last used. */
-    VECTOR(struct probe_range) misses;
+    VECTOR(struct memory_range) misses;
 };
 
 struct memory_view *memory_view_create(void)
@@ -151,7 +151,7 @@ void memory_view_begin_replay(struct memory_view *view, struct os_process *proce
     view->misses.count = 0;
 }
 
-const struct probe_range *memory_view_take_misses(struct memory_view *view, size_t *count_ret)
+const struct memory_range *memory_view_take_misses(struct memory_view *view, size_t *count_ret)
 {
     *count_ret = view->misses.count;
     view->misses.count = 0;
@@ -300,8 +300,8 @@ const uint8_t *memory_view_get(struct memory_view *view, uint64_t address, size_
     if (bytes)
         return bytes;
     bytes = get_from_pages(view, address, size);
-    return bytes && vector_append(&view->misses, (struct probe_range){address, size}) ? bytes
-                                                                                      : NULL;
+    return bytes && vector_append(&view->misses, (struct memory_range){address, size}) ? bytes
+                                                                                       : NULL;
 }
 
 bool memory_view_read(struct memory_view *view, uint64_t address, void *into, size_t size)
