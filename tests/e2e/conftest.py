@@ -23,6 +23,7 @@ from harness.terminal import Terminal  # noqa: E402
 
 CAPTURES = ("stop", "bpf")
 DEFAULT_PYTHONS = ("3.12",)
+SLOW_TIMEOUT = 1800
 
 
 def pytest_configure():
@@ -55,8 +56,11 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(items):
-    """Drops the combinations of bpf and a user who may not use it."""
+    """Drops the combinations of bpf and a user who may not use it, and sets time limits."""
     items[:] = [item for item in items if _workspace_settings(item) != ("nobody", "bpf")]
+    for item in items:
+        if item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.timeout(SLOW_TIMEOUT))
 
 
 @pytest.fixture
@@ -107,6 +111,14 @@ def stage(request):
     yield stage
     if not request.session.testsfailed:
         stage.remove()
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_reports(stage):
+    """Fails a test during which any process wrote one, even a process without standard error."""
+    yield
+    if reports := stage.take_sanitizer_reports():
+        pytest.fail(reports, pytrace=False)
 
 
 @pytest.fixture

@@ -4,12 +4,16 @@ Root's checkout and interpreters often lie in a folder that is closed to others,
 pytest's own tmp_path.
 """
 
+import os
+import re
 import shutil
 import stat
 import tempfile
 from pathlib import Path
 
 from .places import BIN, SAMPLES, WORKLOADS
+
+SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 
 _NOT_NEEDED = shutil.ignore_patterns(
     "test", "idlelib", "site-packages", "config-*", "share", "include", "*.a", "*.opt-?.pyc"
@@ -25,6 +29,24 @@ class Stage:
         self.root = Path(tempfile.mkdtemp(prefix="rawprof-tests-"))
         self.root.chmod(0o755)
         self._copies = {}
+        self._reports = self.new_folder("sanitizers")
+        self._reports.chmod(0o1777)
+
+    def sanitizer_settings(self):
+        """The variables that send reports to files. The sampler's standard error is /dev/null."""
+        option = f"log_path='{self._reports / 'report'}'"
+        return {
+            name: f"{os.environ.get(name, '')}:{option}"
+            for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS")
+        }
+
+    def take_sanitizer_reports(self):
+        """Returns the text of the reports that were written since the last call."""
+        reports = []
+        for file in self._reports.iterdir():
+            reports.append(file.read_text(errors="replace"))
+            file.unlink()
+        return "\n".join(filter(SANITIZER_REPORT.search, reports))
 
     def new_folder(self, name):
         folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=self.root))

@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import re
 import shlex
 import signal
 import subprocess
@@ -12,11 +11,10 @@ from pathlib import Path
 from .interpreters import Interpreter
 from .places import BIN, require_tool
 from .recording import Recording
+from .stage import SANITIZER_REPORT
 
 # Far above any honest run on a loaded machine: it only turns a hang into a failure.
 TIMEOUT = 120
-
-_SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 
 
 def wait_until(condition, what):
@@ -52,7 +50,7 @@ class Workspace:
             os.chown(self.path, self._account.pw_uid, self._account.pw_gid)
         self.bin = self._reachable(BIN)
         self.env = {**os.environ, "PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}"}
-        self.env["PYTHONDONTWRITEBYTECODE"] = "1"
+        self.env.update(stage.sanitizer_settings(), PYTHONDONTWRITEBYTECODE="1")
         if self._account:
             self.env["HOME"] = str(self.path)
 
@@ -109,7 +107,7 @@ class Workspace:
         stdout, stderr = process.communicate(input, timeout)
         messages = os.fsdecode(stderr or "")
         story = f"{shlex.join(process.args)} exited with {process.returncode}:\n{messages}"
-        assert not _SANITIZER_REPORT.search(messages), story
+        assert not SANITIZER_REPORT.search(messages), story
         assert status in (None, process.returncode), story
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
