@@ -25,6 +25,7 @@ struct options {
     bool processes;
     bool no_lines;
     bool full_filenames;
+    bool no_source;
     struct selection selection;
 
     bool follow;

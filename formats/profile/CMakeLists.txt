@@ -3,6 +3,7 @@ add_library(formats_profile STATIC
   function_table.c
   label.c
   profile.c
+  source.c
   timeline.c
   tree.c)
 target_link_libraries(formats_profile PUBLIC formats_index_reader)

@@ -35,6 +35,7 @@ void profile_deinit(struct profile *profile)
     vector_deinit(&profile->costs);
     timeline_deinit(&profile->timeline);
     vector_deinit(&profile->sightings);
+    map_deinit(&profile->source);
 }
 
 struct error *profile_error(const struct profile *profile)

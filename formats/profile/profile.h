@@ -120,6 +120,8 @@ struct profile {
     struct cost sum;
     struct cost base_sum;
 
+    struct map source; /* See source.h. */
+
     /* Filled only for the formats that need them. */
     struct timeline timeline;
     VECTOR(struct sighting) sightings; /* By thread. Later threads were never seen. */

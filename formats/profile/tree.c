@@ -78,3 +78,10 @@ bool tree_path(const struct tree *tree, uint32_t node, id_vector *items_ret)
     }
     return true;
 }
+
+int compare_ids(const void *first, const void *second)
+{
+    uint32_t a = *(const uint32_t *)first;
+    uint32_t b = *(const uint32_t *)second;
+    return (a > b) - (a < b);
+}

@@ -35,3 +35,6 @@ typedef VECTOR(uint32_t) id_vector;
 
 /* The items from the node up to the root: leaf first. False when out of memory. */
 MUST_USE bool tree_path(const struct tree *tree, uint32_t node, id_vector *items_ret);
+
+/* For sorting an id_vector. */
+int compare_ids(const void *first, const void *second);

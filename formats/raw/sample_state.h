@@ -5,4 +5,6 @@ enum sample_state {
     SAMPLE_RUNNING = 1,
     SAMPLE_HOLDS_GIL = 2,
     SAMPLE_NO_SNAPSHOT = 4, /* The row carries time only. */
+    SAMPLE_QUEUED = 8,      /* With SAMPLE_RUNNING: its wall time was spent waiting for a core. */
+    SAMPLE_THROTTLED = 16,  /* With SAMPLE_QUEUED: its control group had used up its CPU quota. */
 };
