@@ -9,6 +9,7 @@
 #   package    the wheel, the static rec, cmake --install and the .deb
 #   fresh      pip from git; and as root, the packages and the README in a new Debian system
 #   windows    cross-builds, tests under Wine, and leaves a zip in build/windows
+#   vm         the main jobs on Debian's kernel, under qemu
 #   fuzz       each fuzz target, for FUZZ_SECONDS (default 600)
 #   bench      the benchmarks beside their peers; it wants a quiet machine
 set -euo pipefail
@@ -76,6 +77,12 @@ suite_windows() {
     build_for_windows
     cpack --config build/windows/CPackConfig.cmake -B build/windows
     end_to_end_tests build tests/e2e/windows
+}
+
+suite_vm() {
+    tests/setup/install.sh vm
+    build build -DRAWPROF_TESTS=ON
+    end_to_end_tests build --numprocesses 0 tests/e2e/vm
 }
 
 suite_fuzz() {

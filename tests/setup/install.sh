@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Installs whatever is missing, and says so first.
 #
-# Usage: tests/setup/install.sh demo|test|package|windows|bench|ci
+# Usage: tests/setup/install.sh demo|test|package|windows|vm|bench|ci
 #   demo     the Debian packages that building and the demo take
 #   test     also the test runners and, where it can, the extra tools and interpreters
 #   package  the test runners, and the tools that build packages
 #   windows  what building for Windows and testing under Wine take
+#   vm       qemu, and Debian's kernel for it
 #   bench    as for test, and the peers
 #   ci       as for test, and the linters
 #
@@ -90,6 +91,21 @@ install_speedscope() {
         --prefix "$prefix" "speedscope@$speedscope_version"
 }
 
+# Unpacks the kernel, and the modules that share folders with the host. It is not installed.
+install_kernel() (
+    prefix=$RAWPROF_TOOLS/kernel
+    [[ -f $prefix/vmlinuz ]] && exit
+    package=$(apt-cache depends linux-image-amd64 | sed -n 's/ *Depends: //p')
+    say "Unpacking into $prefix: $package"
+    mkdir -p "$prefix"
+    cd "$prefix"
+    apt-get download -qq "$package"
+    dpkg-deb --fsys-tarfile ./*.deb | tar -x --transform 's|.*/||' --wildcards '*/vmlinuz-*' \
+        '*/drivers/virtio/*.ko' '*/9p/*.ko' '*/netfs.ko' '*/fscache.ko'
+    rm ./*.deb
+    mv vmlinuz-* vmlinuz
+)
+
 # Runs a command whose failure is fatal only in CI.
 if_possible() {
     "$@" && return
@@ -150,8 +166,12 @@ bench)
 windows)
     install_windows
     ;;
+vm)
+    apt_install vm
+    install_kernel
+    ;;
 *)
-    echo "usage: $0 demo|test|package|windows|bench|ci" >&2
+    echo "usage: $0 demo|test|package|windows|vm|bench|ci" >&2
     exit 2
     ;;
 esac

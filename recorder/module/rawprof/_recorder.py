@@ -1,17 +1,15 @@
 """Finding `rec`, and running it as a child that records this process."""
 
-import contextlib
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import warnings
 from typing import List
 
 from ._errors import RecordingError
+from ._yama import allow_tracer, allow_tracer_after_fork
 
-_PR_SET_PTRACER = 0x59616D61
 _CREATE_NO_WINDOW = 0x08000000
 
 
@@ -42,16 +40,6 @@ def find_rec() -> str:
     raise RecordingError("cannot find rawprof's rec: put it on PATH, or name it in RAWPROF_REC")
 
 
-def _allow_tracer(pid: int) -> None:
-    """Lets that process and its descendants trace this one, where Yama allows only ancestors."""
-    if sys.platform == "linux":
-        # Without Yama the call fails and is not needed. Where it is needed, rec says so.
-        with contextlib.suppress(ImportError, OSError, AttributeError):
-            import ctypes
-
-            ctypes.CDLL(None).prctl(_PR_SET_PTRACER, *map(ctypes.c_ulong, (pid, 0, 0, 0)))
-
-
 class Recorder:
     """A running `rec`. It ends when its standard input closes, so it never outlives its owner."""
 
@@ -61,7 +49,7 @@ class Recorder:
         # A pipe could fill up, with nobody reading it.
         self._messages = tempfile.TemporaryFile()  # noqa: SIM115
         # rec's id is not known until it runs, and by then it needs the permission.
-        _allow_tracer(self.owner)
+        allow_tracer(self.owner)
         try:
             # Apart from the terminal, so that Ctrl-C is the program's to handle.
             self._process = subprocess.Popen(
@@ -74,10 +62,12 @@ class Recorder:
                 creationflags=_CREATE_NO_WINDOW if os.name == "nt" else 0,
             )
         except (OSError, ValueError) as error:
-            _allow_tracer(0)
+            allow_tracer(0)
             self._messages.close()
             raise RecordingError(f"cannot run {command[0]}: {error}") from error
-        _allow_tracer(self._process.pid)
+        allow_tracer(self._process.pid)
+        if "--no-subprocesses" not in flags:
+            allow_tracer_after_fork(self._process.pid)
         self._wait_until_recording()
 
     def _wait_until_recording(self) -> None:
@@ -104,7 +94,7 @@ class Recorder:
             self._process.terminate()
         self._process.wait()
         self._close_pipes()
-        _allow_tracer(0)
+        allow_tracer(0)
         with self._messages:
             self._messages.seek(0)
             return self._messages.read().decode(errors="replace").strip()
