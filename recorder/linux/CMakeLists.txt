@@ -1,14 +1,16 @@
 rawprof_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
 find_package(Threads REQUIRED)
 
+add_library(recorder_kernel STATIC descriptors.c kernel.c)
+target_link_libraries(recorder_kernel PUBLIC formats_base)
+
 add_library(recorder_procfs STATIC procfs.c)
-target_link_libraries(recorder_procfs PUBLIC formats_base)
+target_link_libraries(recorder_procfs PUBLIC recorder_kernel)
 
 add_library(recorder_os STATIC
-  clock.c
-  command.c
   discovery.c
   link.c
+  link_sampler.c
   loaded_elf.c
   maps.c
   process.c

@@ -5,12 +5,10 @@
  */
 #include "recorder/linux/discovery.h"
 
-#include <fcntl.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "formats/base/duration.h"
-#include "formats/base/file.h"
+#include "recorder/linux/kernel.h"
 #include "recorder/linux/procfs.h"
 
 #define MOST_IDS_ASKED_ABOUT 4096U
@@ -32,9 +30,9 @@ struct search {
 static uint32_t read_newest_id(struct discovery *discovery)
 {
     /* "0.20 0.18 0.12 1/80 11206" */
-    char text[96];
-    const char *slash =
-        procfs_reread(discovery->loadavg_fd, text, sizeof(text)) ? strchr(text, '/') : NULL;
+    struct procfs_line line;
+    const char *text = line.text;
+    const char *slash = procfs_reread(discovery->loadavg_fd, &line) ? strchr(text, '/') : NULL;
     if (!slash)
         return discovery->last_id;
     const char *before = memrchr(text, ' ', (size_t)(slash - text));
@@ -48,8 +46,8 @@ void discovery_init(struct discovery *discovery, bool follows_children, os_pid w
     *discovery = (struct discovery){
         .follows_children = follows_children,
         .writer_pid = writer_pid,
-        .sampler_pid = (os_pid)getpid(),
-        .loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
+        .sampler_pid = kernel_own_pid(),
+        .loadavg_fd = kernel_open("/proc/loadavg"),
         .next_survey_ns = os_now_ns() + LEAST_SURVEY_INTERVAL_NS,
     };
     discovery->last_id = read_newest_id(discovery);
@@ -59,7 +57,7 @@ void discovery_deinit(struct discovery *discovery)
 {
     map_deinit(&discovery->members);
     vector_deinit(&discovery->unseen);
-    file_close(&discovery->loadavg_fd);
+    kernel_close(&discovery->loadavg_fd);
 }
 
 static bool admit_child(struct discovery *discovery, struct kin kin)
@@ -74,8 +72,8 @@ static bool admit_child(struct discovery *discovery, struct kin kin)
 
 static bool read_kin(os_tid id, struct kin *kin_ret)
 {
-    char status[512];
-    if (!procfs_read(id, "status", status, sizeof(status)))
+    AUTO_FREE char *status = procfs_read(id, "status");
+    if (!status)
         return false;
     *kin_ret = (struct kin){(os_pid)procfs_number(status, "Tgid", 10),
                             (os_pid)procfs_number(status, "PPid", 10)};
@@ -113,7 +111,7 @@ static void survey(struct search *search)
     struct discovery *discovery = search->discovery;
     uint64_t start = os_now_ns();
     if (discovery->follows_children)
-        procfs_list("/proc", note_stranger, search);
+        kernel_list("/proc", note_stranger, search);
     /* Children mostly have higher ids than their parents, so this seldom takes three passes. */
     for (size_t before = 0; before != discovery->members.count;) {
         before = discovery->members.count;
@@ -126,7 +124,7 @@ static void survey(struct search *search)
         char folder[32];
         search->pid = (os_pid)member->key;
         snprintf(folder, sizeof(folder), "/proc/%u/task", search->pid);
-        procfs_list(folder, note_thread, search);
+        kernel_list(folder, note_thread, search);
     }
     uint64_t end = os_now_ns();
     discovery->next_survey_ns =

@@ -15,7 +15,7 @@
 
 #include "formats/base/duration.h"
 #include "formats/base/file.h"
-#include "recorder/linux/procfs.h"
+#include "recorder/linux/descriptors.h"
 #include "recorder/linux/relay.h"
 
 #define LINGER_PATIENCE_NS (20 * NS_PER_MS)
@@ -30,35 +30,6 @@ void os_prepare(void)
     file_close(&fd);
 }
 
-struct closing {
-    VECTOR(int) fds;
-};
-
-static void note_descriptor(void *context, uint32_t fd)
-{
-    struct closing *closing = context;
-    if (fd > STDERR_FILENO)
-        (void)vector_append(&closing->fds, (int)fd);
-}
-
-void link_close_descriptors(int keep, unsigned kinds)
-{
-    struct closing closing = {0};
-    procfs_list("/proc/self/fd", note_descriptor, &closing);
-    vector_for_each (fd, &closing.fds) {
-        if (*fd != keep && kinds & (fcntl(*fd, F_GETFD) == 0 ? LINK_INHERITED : LINK_OWN))
-            close(*fd);
-    }
-    vector_deinit(&closing.fds);
-}
-
-void link_discard_stream(int fd)
-{
-    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (null >= 0)
-        dup2(null, fd);
-}
-
 static void *map_shared(size_t size)
 {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -69,10 +40,10 @@ static _Noreturn void become_sampler(struct os_link *link)
 {
     /* Not "rec", so that `pkill -9 rec` leaves it to let go of the program. */
     prctl(PR_SET_NAME, "rawprof-sampler");
-    prctl(PR_SET_PDEATHSIG, LINK_WAKE_SIGNAL);
+    prctl(PR_SET_PDEATHSIG, KERNEL_WAKE_SIGNAL);
     link->sampler_pid = getpid();
     /* It may outlive the writer, and a reader of the output must not wait for it. */
-    link_close_descriptors(link->wake_fd, LINK_OWN);
+    descriptors_close(link->wake_fd, DESCRIPTORS_OWN);
     link->options.run_sampler(link, link->options.context);
     _exit(0);
 }
@@ -100,13 +71,14 @@ struct error *os_link_create(const struct os_link_options *options, struct os_li
     link->options = *options;
     link->writer_pid = getpid();
     link->wake_fd = -1;
+    link->inheritance.output_goes_to_errors = options->output_is_data;
     link->shared = map_shared(sizeof(*link->shared));
     link->memory = map_shared(options->shared_size);
 
     sigset_t all;
     sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &link->original_mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &link->original_child_action);
+    sigprocmask(SIG_SETMASK, &all, &link->inheritance.blocked);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &link->inheritance.child_action);
 
     struct error *error =
         link->shared && link->memory ? relay_create(link, &link->relay) : error_no_memory();
@@ -146,11 +118,6 @@ void os_link_destroy(struct os_link *link)
     free(link);
 }
 
-void *os_link_memory(struct os_link *link)
-{
-    return link->memory;
-}
-
 bool os_link_wait(struct os_link *link, uint64_t timeout_ns)
 {
     struct pollfd wake = {.fd = link->wake_fd, .events = POLLIN};
@@ -163,32 +130,15 @@ void os_link_release_inherited(struct os_link *link)
 {
     if (!link->options.wraps_command)
         return;
-    link_close_descriptors(-1, LINK_INHERITED);
-    link_discard_stream(STDIN_FILENO);
+    descriptors_close(-1, DESCRIPTORS_INHERITED);
+    descriptors_discard_stream(STDIN_FILENO);
     if (!link->options.output_is_data)
-        link_discard_stream(STDOUT_FILENO);
+        descriptors_discard_stream(STDOUT_FILENO);
 }
 
 void os_link_request_end(struct os_link *link)
 {
-    link->shared->end_requested = true;
-    kill(link->sampler_pid, LINK_WAKE_SIGNAL);
-}
-
-void os_link_wake_writer(struct os_link *link)
-{
-    /* If the pipe is full, the writer has been woken enough. */
-    (void)!write(link->wake_fd, "", 1);
-}
-
-bool os_link_end_requested(struct os_link *link)
-{
-    return link->shared->end_requested;
-}
-
-bool os_link_writer_is_gone(struct os_link *link)
-{
-    return getppid() != link->writer_pid;
+    link_request_end(link);
 }
 
 int os_exit_like(const struct os_exit *exit)

@@ -1,14 +1,9 @@
-/* The link's state, for the files that make up the wrapper: link.c, relay.c and command.c. */
+/* What the writer and the sampler know of each other. link.c is the writer's end. */
 #pragma once
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 
-#include "recorder/os.h"
-
-/* Tells the sampler to look at the shared state, or that the writer has died. */
-#define LINK_WAKE_SIGNAL SIGUSR1
+#include "recorder/linux/kernel.h"
 
 /* In memory that both processes share. */
 struct link_shared {
@@ -26,22 +21,13 @@ struct os_link {
     pid_t writer_pid;
     pid_t sampler_pid;
     int wake_fd; /* A pipe from the sampler to the writer. */
-
-    /* What the command inherits. */
-    sigset_t original_mask;
-    struct sigaction original_child_action;
-
+    struct kernel_inheritance inheritance;
     struct relay *relay; /* The writer's. */
 };
 
-/* Kinds of descriptor: those that exec would pass on, and the others. */
-enum {
-    LINK_INHERITED = 1,
-    LINK_OWN = 2,
-};
-
-/* Closes each descriptor of these kinds above standard error, but `keep`. */
-void link_close_descriptors(int keep, unsigned kinds);
-
-/* Points a standard stream at /dev/null. */
-void link_discard_stream(int fd);
+/* For any thread of the writer. */
+static inline void link_request_end(struct os_link *link)
+{
+    link->shared->end_requested = true;
+    kernel_send_signal((os_pid)link->sampler_pid, KERNEL_WAKE_SIGNAL);
+}

@@ -6,7 +6,6 @@
 #include <gelf.h>
 
 #include "formats/base/cursor.h"
-#include "formats/base/file.h"
 #include "formats/base/hash.h"
 #include "recorder/linux/tracker.h"
 
@@ -246,7 +245,7 @@ bool os_mapping_find_private(struct os_process *process, const struct os_mapping
     uint64_t bias;
     if (!mapping->is_executable || !read_bias(process, mapping->base, head, &bias))
         return false;
-    AUTO_CLOSE int fd = procfs_open(process->living_tid, "exe");
+    CLEANUP(kernel_close) int fd = procfs_open(process->living_tid, "exe");
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
     bool is_found = elf && search_file(elf, name, symbol_ret);

@@ -7,8 +7,8 @@
 
 static uint64_t read_code_kilobytes(const struct os_process *process)
 {
-    char status[PROCFS_STATUS_SIZE];
-    if (!procfs_read(process->living_tid, "status", status, sizeof(status)))
+    AUTO_FREE char *status = procfs_read(process->living_tid, "status");
+    if (!status)
         return 0;
     return procfs_number(status, "VmExe", 10) + procfs_number(status, "VmLib", 10);
 }
@@ -16,16 +16,15 @@ static uint64_t read_code_kilobytes(const struct os_process *process)
 /* All its pages less the writable ones: a heap that grows leaves this alone. */
 static uint64_t read_pages_not_data(struct os_process *process)
 {
-    char text[128];
-    if (!procfs_file_read(&process->statm, &process->tracker->spare_fds, process->living_tid,
-                          "statm", text, sizeof(text)))
-        text[0] = 0;
+    struct procfs_line line;
+    (void)!procfs_read_kept(&process->statm, &process->tracker->spare_fds, process->pid,
+                            process->living_tid, "statm", &line);
     uint64_t fields[6];
-    char *at = text;
+    char *at = line.text;
     for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
         fields[i] = strtoull(at, &at, 10);
     if (fields[0] == 0) /* The thread that it was opened through has ended. */
-        procfs_file_close(&process->statm, &process->tracker->spare_fds);
+        procfs_close_kept(&process->statm, &process->tracker->spare_fds);
     return fields[0] - fields[5];
 }
 
@@ -96,8 +95,7 @@ bool os_process_read_mappings(struct os_process *process, struct os_mappings *ma
     process->pages_not_data = read_pages_not_data(process);
     process->code_kilobytes = read_code_kilobytes(process);
     AUTO_BUFFER struct buffer text = {0};
-    if (!procfs_read_long(process->living_tid, "maps", LONGEST_MAPS, &text) ||
-        !*buffer_string(&text))
+    if (!procfs_append(process->living_tid, "maps", LONGEST_MAPS, &text) || !*buffer_string(&text))
         return false;
 
     struct os_mapping header = {0};

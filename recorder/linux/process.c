@@ -1,12 +1,8 @@
 /* A process's identity, memory and CPU time. */
 #include <elf.h>
 #include <errno.h>
-#include <sys/uio.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "formats/base/cursor.h"
-#include "formats/base/duration.h"
 #include "formats/base/hash.h"
 #include "recorder/linux/refusal.h"
 #include "recorder/linux/tracker.h"
@@ -14,17 +10,13 @@
 #define LONGEST_COMMAND 4096U
 #define AUXV_SIZE 1024U
 #define RANDOM_BYTES 16U
-#define READS_PER_CALL 256U
-#define CHILDREN_USER_FIELD 16
-#define CHILDREN_SYSTEM_FIELD 17
-#define START_STACK_FIELD 28
 
 struct os_process *os_process_open(struct os_tracker *tracker, os_pid pid)
 {
     struct os_process *process = malloc(sizeof(*process));
     if (process)
         *process =
-            (struct os_process){.tracker = tracker, .pid = pid, .living_tid = pid, .statm = {-1}};
+            (struct os_process){.tracker = tracker, .pid = pid, .living_tid = pid, .statm = -1};
     return process;
 }
 
@@ -33,7 +25,7 @@ void os_process_close(struct os_process *process)
     if (!process)
         return;
     map_remove(&process->tracker->discovery.members, process->pid);
-    procfs_file_close(&process->statm, &process->tracker->spare_fds);
+    procfs_close_kept(&process->statm, &process->tracker->spare_fds);
     free(process);
 }
 
@@ -52,7 +44,7 @@ static uint64_t auxiliary_value(const struct buffer *auxv, uint64_t wanted)
 static void read_command(os_tid tid, struct buffer *command)
 {
     buffer_clear(command);
-    if (!procfs_read_long(tid, "cmdline", LONGEST_COMMAND, command))
+    if (!procfs_append(tid, "cmdline", LONGEST_COMMAND, command))
         command->size = 0;
     while (command->size && command->data[command->size - 1] == 0)
         command->size--;
@@ -64,12 +56,12 @@ struct error *os_process_read_image(struct os_process *process, struct os_image 
                                     bool *ready_ret)
 {
     os_tid tid = process->living_tid;
-    char status[PROCFS_STATUS_SIZE];
     *ready_ret = false;
     AUTO_BUFFER struct buffer auxv = {0};
     bool is_refused =
-        !procfs_read_long(tid, "auxv", AUXV_SIZE, &auxv) && (errno == EACCES || errno == EPERM);
-    if (!procfs_read(tid, "status", status, sizeof(status)) || !*procfs_field(status, "VmSize"))
+        !procfs_append(tid, "auxv", AUXV_SIZE, &auxv) && (errno == EACCES || errno == EPERM);
+    AUTO_FREE char *status = procfs_read(tid, "status");
+    if (!status || !*procfs_field(status, "VmSize"))
         return NULL;
     if (is_refused)
         return refusal_diagnose(process->pid, tid);
@@ -94,41 +86,31 @@ struct error *os_process_read_image(struct os_process *process, struct os_image 
     const char *ids = procfs_field(status, "NSpid");
     process->in_other_namespace = ids[strcspn(ids, "\t\n")] == '\t';
     process->entry = auxiliary_value(&auxv, AT_ENTRY);
-    process->first_stack_top = procfs_stat_number(tid, START_STACK_FIELD);
+    AUTO_FREE char *stat = procfs_read(tid, "stat");
+    process->first_stack_top = stat ? procfs_stat_field(stat, STAT_START_STACK) : 0;
     *ready_ret = process->first_stack_top != 0;
     return NULL;
 }
 
 bool os_process_cpu_time(struct os_process *process, uint64_t *cpu_ns_ret)
 {
-    clockid_t clock;
-    struct timespec used;
-    if (clock_getcpuclockid((pid_t)process->pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
-        return false;
-    *cpu_ns_ret = (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
-    return true;
+    return kernel_cpu_time(process->pid, cpu_ns_ret);
 }
 
 uint64_t os_process_children_cpu_time(struct os_process *process)
 {
-    uint64_t ticks = procfs_stat_number(process->pid, CHILDREN_USER_FIELD) +
-                     procfs_stat_number(process->pid, CHILDREN_SYSTEM_FIELD);
-    return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t ticks = procfs_stat_number(process->pid, STAT_CHILDREN_USER_TIME) +
+                     procfs_stat_number(process->pid, STAT_CHILDREN_SYSTEM_TIME);
+    return ticks * STAT_TICK_NS;
 }
 
 /* Returns how many of the reads are settled: those before the first that fails, and that one. */
 static size_t read_batch(struct os_process *process, struct os_read *reads, size_t count)
 {
-    struct iovec local[READS_PER_CALL];
-    struct iovec remote[READS_PER_CALL];
-    for (size_t i = 0; i < count; i++) {
-        local[i] = (struct iovec){reads[i].into, reads[i].size};
-        remote[i] = (struct iovec){(void *)(uintptr_t)reads[i].address, reads[i].size};
-    }
-    ssize_t result = process_vm_readv((pid_t)process->living_tid, local, count, remote, count, 0);
+    ssize_t result = kernel_read_memory(process->living_tid, reads, count);
     if (result < 0 && errno == ESRCH && process->living_tid != process->pid) {
         /* That thread has just ended. As a rule the first is still there. */
-        result = process_vm_readv((pid_t)process->pid, local, count, remote, count, 0);
+        result = kernel_read_memory(process->pid, reads, count);
         if (result >= 0)
             process->living_tid = process->pid;
     }
@@ -146,7 +128,7 @@ static size_t read_batch(struct os_process *process, struct os_read *reads, size
 void os_process_read_many(struct os_process *process, struct os_read *reads, size_t count)
 {
     for (size_t done = 0; done < count;)
-        done += read_batch(process, reads + done, MIN_OF(count - done, READS_PER_CALL));
+        done += read_batch(process, reads + done, MIN_OF(count - done, KERNEL_MOST_READS));
 }
 
 bool os_process_read(struct os_process *process, uint64_t address, void *into, size_t size)

@@ -1,54 +1,56 @@
 #include "recorder/linux/procfs.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "formats/base/file.h"
+#include "recorder/linux/kernel.h"
 
-enum {
-    LONG_READ_SIZE = 16384
-};
+#define PATH_SIZE 96U
+#define READ_SIZE 4096U
 
 int procfs_open(os_tid id, const char *name)
 {
-    char path[96];
+    char path[PATH_SIZE];
     snprintf(path, sizeof(path), "/proc/%u/%s", id, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    return kernel_open(path);
 }
 
-bool procfs_reread(int fd, char *text, size_t size)
+/* Closes the descriptor, which may be -1. */
+static bool append_all(int opened, size_t most, struct buffer *out)
 {
-    ssize_t count = pread(fd, text, size - 1, 0);
-    text[MAX_OF(count, 0)] = 0;
-    if (count == 0)
-        errno = ESRCH;
-    return count > 0;
-}
-
-bool procfs_read(os_tid id, const char *name, char *text, size_t size)
-{
-    size_t no_spare_fds = 0;
-    return procfs_file_read(&(struct procfs_file){-1}, &no_spare_fds, id, name, text, size);
-}
-
-bool procfs_read_long(os_tid id, const char *name, size_t most, struct buffer *out)
-{
-    AUTO_CLOSE int fd = procfs_open(id, name);
-    if (fd < 0)
-        return false;
-    while (most > 0) {
-        uint8_t *room = buffer_room(out, LONG_READ_SIZE);
-        ssize_t count = room ? read(fd, room, MIN_OF(most, LONG_READ_SIZE)) : -1;
+    CLEANUP(kernel_close) int fd = opened;
+    for (size_t done = 0; fd >= 0 && done < most;) {
+        uint8_t *room = buffer_room(out, READ_SIZE);
+        ssize_t count = room ? kernel_read(fd, done, room, MIN_OF(most - done, READ_SIZE)) : -1;
         if (count <= 0)
             return count == 0;
         out->size += (size_t)count;
-        most -= (size_t)count;
+        done += (size_t)count;
     }
-    return true;
+    return fd >= 0;
+}
+
+bool procfs_append(os_tid id, const char *name, size_t most, struct buffer *out)
+{
+    return append_all(procfs_open(id, name), most, out);
+}
+
+static char *read_all(int opened)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    return append_all(opened, SIZE_MAX, &text) && *buffer_string(&text) ? (char *)TAKE(text.data)
+                                                                        : NULL;
+}
+
+char *procfs_read(os_tid id, const char *name)
+{
+    return read_all(procfs_open(id, name));
+}
+
+char *procfs_read_path(const char *path)
+{
+    return read_all(kernel_open(path));
 }
 
 const char *procfs_field(const char *status, const char *key)
@@ -64,21 +66,6 @@ uint64_t procfs_number(const char *status, const char *key, int base)
     return strtoull(procfs_field(status, key), NULL, base);
 }
 
-uint64_t procfs_stat_number(os_tid tid, int wanted)
-{
-    char text[PROCFS_STAT_SIZE];
-    return procfs_read(tid, "stat", text, sizeof(text)) ? procfs_stat_field(text, wanted) : 0;
-}
-
-uint64_t procfs_stat_field(const char *text, int wanted)
-{
-    /* The second field is the name in brackets, which may hold anything. */
-    const char *at = strrchr(text, ')');
-    for (int field = 2; at && field < wanted; field++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
-}
-
 os_tid procfs_own_id(const char *status, os_tid otherwise)
 {
     char *rest;
@@ -91,39 +78,55 @@ os_tid procfs_own_id(const char *status, os_tid otherwise)
     return otherwise;
 }
 
-void procfs_list(const char *folder, void (*visit)(void *context, uint32_t number), void *context)
+bool procfs_reread(int fd, struct procfs_line *line_ret)
 {
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
-            visit(context, (uint32_t)strtoul(entry->d_name, NULL, 10));
-    }
-    closedir(listing);
+    ssize_t count = kernel_read(fd, 0, line_ret->text, sizeof(line_ret->text));
+    bool is_whole = count > 0 && (size_t)count < sizeof(line_ret->text);
+    line_ret->text[is_whole ? count : 0] = 0;
+    if (!is_whole && count >= 0)
+        errno = count ? EOVERFLOW : ESRCH;
+    return is_whole;
 }
 
-bool procfs_file_read(struct procfs_file *file, size_t *spare_fds, os_tid id, const char *name,
-                      char *text, size_t size)
+bool procfs_read_kept(int *fd, size_t *spare_fds, os_pid pid, os_tid tid, const char *name,
+                      struct procfs_line *line_ret)
 {
-    if (file->fd >= 0)
-        return procfs_reread(file->fd, text, size);
-    text[0] = 0;
-    int fd = procfs_open(id, name);
-    if (fd < 0)
-        return false;
-    bool was_read = procfs_reread(fd, text, size);
-    if (was_read && *spare_fds > 0) {
+    if (*fd >= 0)
+        return procfs_reread(*fd, line_ret);
+    char path[PATH_SIZE];
+    snprintf(path, sizeof(path), "/proc/%u/task/%u/%s", pid, tid, name);
+    line_ret->text[0] = 0;
+    *fd = kernel_open(path);
+    bool is_read = *fd >= 0 && procfs_reread(*fd, line_ret);
+    if (is_read && *spare_fds > 0)
         --*spare_fds;
-        file->fd = fd;
-    } else {
-        close(fd);
-    }
-    return was_read;
+    else
+        kernel_close(fd);
+    return is_read;
 }
 
-void procfs_file_close(struct procfs_file *file, size_t *spare_fds)
+void procfs_close_kept(int *fd, size_t *spare_fds)
 {
-    *spare_fds += file->fd >= 0;
-    file_close(&file->fd);
+    *spare_fds += *fd >= 0;
+    kernel_close(fd);
+}
+
+uint64_t procfs_stat_field(const char *stat, enum procfs_stat_field wanted)
+{
+    /* The second field is the name in brackets, which may hold anything. */
+    const char *at = strrchr(stat, ')');
+    for (unsigned field = 2; at && field < wanted; field++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return 0;
+    return wanted == STAT_STATE ? (uint8_t)at[1] : strtoull(at, NULL, 10);
+}
+
+uint64_t procfs_stat_number(os_pid pid, enum procfs_stat_field wanted)
+{
+    /* The process's own file costs more, since it adds up all the threads. */
+    struct procfs_line stat;
+    return procfs_read_kept(&(int){-1}, &(size_t){0}, pid, pid, "stat", &stat)
+               ? procfs_stat_field(stat.text, wanted)
+               : 0;
 }

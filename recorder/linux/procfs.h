@@ -1,50 +1,60 @@
-/* Reading the small text files of /proc. Failures leave the cause in errno. */
+/* Reading the text files of /proc. None is ever cut short. Failures leave the cause in errno. */
 #pragma once
-
-#include <sys/types.h>
 
 #include "formats/base/buffer.h"
 #include "recorder/os_types.h"
 
-/* Enough for a status file but for its last lines, which list cores. */
-#define PROCFS_STATUS_SIZE 4096
-#define PROCFS_STAT_SIZE 1024
-
 /* Opens /proc/ID/NAME, where ID is a process or a thread; -1 on failure. */
 int procfs_open(os_tid id, const char *name);
 
-/* Reads from the start of a file, and ends the text with a NUL. False if it is empty. */
-MUST_USE bool procfs_reread(int fd, char *text, size_t size);
-MUST_USE bool procfs_read(os_tid id, const char *name, char *text, size_t size);
+/* Appends the file, up to `most` bytes. */
+MUST_USE bool procfs_append(os_tid id, const char *name, size_t most, struct buffer *out);
 
-/* Appends a file of any length, up to `most` bytes. */
-MUST_USE bool procfs_read_long(os_tid id, const char *name, size_t most, struct buffer *out);
+/* The whole file, for the caller to free. Null if it is empty or cannot be read. */
+MUST_USE char *procfs_read(os_tid id, const char *name);
+MUST_USE char *procfs_read_path(const char *path);
 
 /* What follows "KEY:" at the start of a line other than the first, or "". */
 const char *procfs_field(const char *status, const char *key);
 uint64_t procfs_number(const char *status, const char *key, int base);
 
-/* A field of the stat file, counted from 1 as in proc(5); 0 on failure. */
-uint64_t procfs_stat_number(os_tid tid, int wanted);
-
-/* Likewise, from the text of that file. */
-uint64_t procfs_stat_field(const char *text, int wanted);
-
 /* The innermost of the ids in the NSpid line, or `otherwise`. */
 os_tid procfs_own_id(const char *status, os_tid otherwise);
 
-/* Calls `visit` with each name in the folder that is a number. */
-void procfs_list(const char *folder, void (*visit)(void *context, uint32_t number), void *context);
-
-/*
- * A file that is read again and again. It stays open while there are descriptors to spare, since
- * opening costs more than reading. It is bound to one thread, so a reused id is not mistaken for
- * it.
- */
-struct procfs_file {
-    int fd; /* -1 while closed. */
+/* A file that is one line of numbers. The longest is stat, with 52 of them and a name. */
+struct procfs_line {
+    char text[2048];
 };
 
-MUST_USE bool procfs_file_read(struct procfs_file *file, size_t *spare_fds, os_tid id,
-                               const char *name, char *text, size_t size);
-void procfs_file_close(struct procfs_file *file, size_t *spare_fds);
+/* Reads an open file from its start. False if it is empty. */
+MUST_USE bool procfs_reread(int fd, struct procfs_line *line_ret);
+
+/*
+ * Reads a thread's file through *fd, which is -1 at first. Opening costs more than reading, so it
+ * stays open if there are descriptors to spare. Like a pidfd, it then refers to that thread alone,
+ * even if its id is reused.
+ */
+MUST_USE bool procfs_read_kept(int *fd, size_t *spare_fds, os_pid pid, os_tid tid, const char *name,
+                               struct procfs_line *line_ret);
+void procfs_close_kept(int *fd, size_t *spare_fds);
+
+/* The fields of a stat file, numbered as in proc(5). */
+enum procfs_stat_field {
+    STAT_STATE = 3,
+    STAT_FLAGS = 9,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME = 15,
+    STAT_CHILDREN_USER_TIME = 16,
+    STAT_CHILDREN_SYSTEM_TIME = 17,
+    STAT_START_TIME = 22,
+    STAT_START_STACK = 28,
+};
+
+/* The unit of its times, whatever the kernel's own tick. */
+#define STAT_TICK_NS UINT64_C(10000000)
+
+/* 0 if there is no such field. The state is given as its letter. */
+uint64_t procfs_stat_field(const char *stat, enum procfs_stat_field wanted);
+
+/* Likewise, from the file of a process's first thread. */
+uint64_t procfs_stat_number(os_pid pid, enum procfs_stat_field wanted);

@@ -1,13 +1,10 @@
 #include "recorder/linux/refusal.h"
 
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "formats/base/file.h"
+#include "recorder/linux/kernel.h"
 #include "recorder/linux/procfs.h"
 
 #define REFUSED "cannot record process %u: "
@@ -77,32 +74,31 @@ static bool all_ids_are(const char *ids, unsigned long wanted)
 
 static int read_yama_scope(void)
 {
-    char text[16];
-    AUTO_CLOSE int fd = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
-    return procfs_reread(fd, text, sizeof(text)) ? (int)strtol(text, NULL, 10) : 0;
+    AUTO_FREE char *text = procfs_read_path("/proc/sys/kernel/yama/ptrace_scope");
+    return text ? (int)strtol(text, NULL, 10) : 0;
 }
 
 struct error *refusal_diagnose(os_pid pid, os_tid tid)
 {
-    char own[PROCFS_STATUS_SIZE];
-    char target[PROCFS_STATUS_SIZE];
-    if (!procfs_read((os_tid)getpid(), "status", own, sizeof(own)) ||
-        !procfs_read(tid, "status", target, sizeof(target)))
+    AUTO_FREE char *own = procfs_read(kernel_own_pid(), "status");
+    AUTO_FREE char *target = procfs_read(tid, "status");
+    if (!own || !target)
         return error_new(REFUSED "there is no such process", pid);
 
     /* The files of a process that is not dumpable belong to root. */
     char path[48];
     snprintf(path, sizeof(path), "/proc/%u/mem", tid);
-    struct stat memory;
+    struct kernel_file memory;
+    uint32_t own_uid = (uint32_t)procfs_number(own, "Uid", 10);
     uint64_t capabilities = procfs_number(own, "CapEff", 16);
     struct refusal_facts facts = {
         .pid = pid,
         .tracer = (os_pid)procfs_number(target, "TracerPid", 10),
-        .own_uid = getuid(),
+        .own_uid = own_uid,
         .target_uid = (uint32_t)procfs_number(target, "Uid", 10),
-        .same_ids = all_ids_are(procfs_field(target, "Uid"), getuid()) &&
-                    all_ids_are(procfs_field(target, "Gid"), getgid()),
-        .is_dumpable = stat(path, &memory) < 0 || memory.st_uid == getuid(),
+        .same_ids = all_ids_are(procfs_field(target, "Uid"), own_uid) &&
+                    all_ids_are(procfs_field(target, "Gid"), procfs_number(own, "Gid", 10)),
+        .is_dumpable = !kernel_stat(path, &memory) || memory.owner == own_uid,
         .is_kernel_thread =
             !*procfs_field(target, "VmSize") && *procfs_field(target, "State") != 'Z',
         .has_more_capabilities = (procfs_number(target, "CapPrm", 16) & ~capabilities) != 0,
@@ -110,8 +106,9 @@ struct error *refusal_diagnose(os_pid pid, os_tid tid)
         .under_seccomp = procfs_number(own, "Seccomp", 10) != 0,
         .yama_scope = read_yama_scope(),
     };
-    if (facts.tracer &&
-        procfs_read(facts.tracer, "comm", facts.tracer_name, sizeof(facts.tracer_name)))
-        facts.tracer_name[strcspn(facts.tracer_name, "\n")] = 0;
+    AUTO_FREE char *name = facts.tracer ? procfs_read(facts.tracer, "comm") : NULL;
+    if (name)
+        snprintf(facts.tracer_name, sizeof(facts.tracer_name), "%.*s", (int)strcspn(name, "\n"),
+                 name);
     return refusal_explain(&facts);
 }

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -18,6 +19,7 @@
 
 #include "formats/base/duration.h"
 #include "formats/base/file.h"
+#include "recorder/linux/descriptors.h"
 
 /* Service managers signal the processes of a unit one after another. */
 #define BYSTANDER_PATIENCE_NS (5 * NS_PER_MS)
@@ -68,7 +70,7 @@ void relay_take_default_action(int signal)
 static _Noreturn void stand_by(int talk_fd)
 {
     prctl(PR_SET_NAME, "rawprof-signals");
-    link_close_descriptors(talk_fd, LINK_INHERITED | LINK_OWN);
+    descriptors_close(talk_fd, DESCRIPTORS_INHERITED | DESCRIPTORS_OWN);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         close(fd);
     for (uint8_t signal; read(talk_fd, &signal, 1) == 1;) {
@@ -159,7 +161,7 @@ static void request_end(struct relay *relay, int signal)
         relay->first_request_ns = os_now_ns();
     else if (os_now_ns() - relay->first_request_ns > END_PATIENCE_NS)
         relay_take_default_action(signal);
-    os_link_request_end(relay->link);
+    link_request_end(relay->link);
 }
 
 static bool asks_to_end(int signal)
@@ -200,7 +202,7 @@ static void *run(void *context)
             take_signal(relay);
         if (sources[1].revents && read(STDIN_FILENO, input, sizeof(input)) <= 0) {
             sources[1].fd = -1;
-            os_link_request_end(relay->link);
+            link_request_end(relay->link);
         }
     }
     return NULL;

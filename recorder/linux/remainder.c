@@ -7,11 +7,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 #include <sys/uio.h>
-#include <sys/xattr.h>
 
-#include "formats/base/file.h"
+#include "recorder/linux/kernel.h"
 #include "recorder/linux/procfs.h"
 
 /* No call moves more than this: MAX_RW_COUNT in the kernel. */
@@ -28,24 +26,12 @@ enum descriptor_kind {
     DESCRIPTOR_SOCKET, /* One of those two. */
 };
 
-#define PROTOCOL_ATTRIBUTE "system.sockprotoname"
-
-/* Before Linux 5.15, every type of local socket goes by the name "UNIX". */
-static bool local_streams_have_own_name(void)
-{
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return fgetxattr(fd, PROTOCOL_ATTRIBUTE, NULL, 0) > (ssize_t)sizeof("UNIX");
-}
-
 static enum descriptor_kind examine_socket(const char *path)
 {
-    char protocol[32] = "";
-    if (getxattr(path, PROTOCOL_ATTRIBUTE, protocol, sizeof(protocol) - 1) < 0)
+    enum kernel_socket type = kernel_socket_type(path);
+    if (type == KERNEL_SOCKET_UNKNOWN)
         return DESCRIPTOR_SOCKET;
-    if (strstr(protocol, "TCP") || strstr(protocol, "STREAM"))
-        return DESCRIPTOR_STREAM;
-    return strcmp(protocol, "UNIX") != 0 || local_streams_have_own_name() ? DESCRIPTOR_DATAGRAMS
-                                                                          : DESCRIPTOR_SOCKET;
+    return type == KERNEL_SOCKET_STREAM ? DESCRIPTOR_STREAM : DESCRIPTOR_DATAGRAMS;
 }
 
 /* To other devices a write may be a command, and its remainder another one. */
@@ -56,44 +42,39 @@ static bool is_terminal(unsigned driver)
            driver == 188 || driver == 204 || driver == 229;
 }
 
-static bool is_endless(dev_t device)
+static bool is_endless(const struct kernel_file *file)
 {
-    unsigned number = minor(device);
-    return major(device) == 1 && (number == 5 || (number >= 7 && number <= 9));
+    return file->driver == 1 && (file->unit == 5 || (file->unit >= 7 && file->unit <= 9));
 }
 
 static enum descriptor_kind examine(os_tid tid, uint64_t fd)
 {
     char path[64];
     snprintf(path, sizeof(path), "/proc/%u/fd/%d", tid, (int)fd);
-    struct statx status;
-    /* Never asks a file server, which might be the very thread that is stopped. */
-    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0)
+    struct kernel_file status;
+    if (!kernel_stat(path, &status))
         return DESCRIPTOR_OTHER;
-    if (S_ISREG(status.stx_mode))
+    if (S_ISREG(status.mode))
         return DESCRIPTOR_FILE;
-    if (S_ISCHR(status.stx_mode) &&
-        is_endless(makedev(status.stx_rdev_major, status.stx_rdev_minor)))
+    if (S_ISCHR(status.mode) && is_endless(&status))
         return DESCRIPTOR_ENDLESS;
 
     char name[32];
-    char info[128];
     snprintf(name, sizeof(name), "fdinfo/%d", (int)fd);
-    if (!procfs_read(tid, name, info, sizeof(info)) || procfs_number(info, "flags", 8) & O_NONBLOCK)
+    AUTO_FREE char *info = procfs_read(tid, name);
+    if (!info || procfs_number(info, "flags", 8) & O_NONBLOCK)
         return DESCRIPTOR_OTHER;
-    if (S_ISSOCK(status.stx_mode))
+    if (S_ISSOCK(status.mode))
         return examine_socket(path);
-    if (S_ISFIFO(status.stx_mode))
+    if (S_ISFIFO(status.mode))
         return DESCRIPTOR_PIPE;
-    return S_ISCHR(status.stx_mode) && is_terminal(status.stx_rdev_major) ? DESCRIPTOR_TERMINAL
-                                                                          : DESCRIPTOR_OTHER;
+    return S_ISCHR(status.mode) && is_terminal(status.driver) ? DESCRIPTOR_TERMINAL
+                                                              : DESCRIPTOR_OTHER;
 }
 
 static bool read_memory(os_tid tid, uint64_t address, void *into, size_t size)
 {
-    struct iovec local = {into, size};
-    struct iovec remote = {(void *)(uintptr_t)address, size};
-    return process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+    return kernel_read_memory(tid, &(struct os_read){address, into, size}, 1) == (ssize_t)size;
 }
 
 static bool add_buffer(struct remainder *remainder, uint64_t address, uint64_t count)

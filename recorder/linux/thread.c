@@ -17,7 +17,6 @@
 
 /* As a rule a child has called exec, or asked to be traced, before it has used this much. */
 #define INFANCY_NS (2 * NS_PER_MS)
-#define FLAGS_FIELD 9
 #define FLAG_FORKED_WITHOUT_EXEC 0x40U
 #define FLAG_KILLED_BY_SIGNAL 0x400U
 
@@ -28,9 +27,9 @@ struct os_thread *os_thread_open(struct os_process *process, os_tid tid, void *o
         *thread = (struct os_thread){.process = process,
                                      .tid = tid,
                                      .owner = owner,
-                                     .schedstat = {-1},
-                                     .syscall = {-1},
-                                     .stat = {-1}};
+                                     .schedstat = -1,
+                                     .syscall = -1,
+                                     .stat = -1};
     return thread;
 }
 
@@ -45,45 +44,40 @@ void os_thread_close(struct os_thread *thread)
         if (tracee->phase == TRACEE_HELD)
             tracker_release(tracker, tracee);
     }
-    procfs_file_close(&thread->schedstat, &tracker->spare_fds);
-    procfs_file_close(&thread->syscall, &tracker->spare_fds);
-    procfs_file_close(&thread->stat, &tracker->spare_fds);
+    procfs_close_kept(&thread->schedstat, &tracker->spare_fds);
+    procfs_close_kept(&thread->syscall, &tracker->spare_fds);
+    procfs_close_kept(&thread->stat, &tracker->spare_fds);
     free(thread);
 }
 
 os_tid os_thread_own_tid(struct os_thread *thread)
 {
-    char status[PROCFS_STATUS_SIZE];
-    if (thread->process->in_other_namespace &&
-        procfs_read(thread->tid, "status", status, sizeof(status)))
+    AUTO_FREE char *status = NULL;
+    if (thread->process->in_other_namespace && (status = procfs_read(thread->tid, "status")))
         return procfs_own_id(status, thread->tid);
     return thread->tid;
 }
 
 void os_thread_name(struct os_thread *thread, struct buffer *name)
 {
-    char text[64];
-    if (procfs_read(thread->tid, "comm", text, sizeof(text)) && *text)
+    AUTO_FREE char *text = procfs_read(thread->tid, "comm");
+    if (text)
         buffer_put(name, text, strlen(text) - 1);
 }
 
-static bool read_file(struct os_thread *thread, struct procfs_file *file, const char *name,
-                      char *text, size_t size)
+static bool read_file(struct os_thread *thread, int *fd, const char *name, struct procfs_line *line)
 {
-    if (file->fd >= 0)
-        return procfs_reread(file->fd, text, size);
-    char path[48];
-    snprintf(path, sizeof(path), "task/%u/%s", thread->tid, name);
-    return procfs_file_read(file, &thread->process->tracker->spare_fds, thread->process->pid, path,
-                            text, size);
+    struct os_process *process = thread->process;
+    return procfs_read_kept(fd, &process->tracker->spare_fds, process->pid, thread->tid, name,
+                            line);
 }
 
 static bool read_schedstat(struct os_thread *thread, struct os_look *look, uint64_t *dispatches_ret)
 {
-    char text[80];
-    if (!read_file(thread, &thread->schedstat, "schedstat", text, sizeof(text)))
+    struct procfs_line line;
+    if (!read_file(thread, &thread->schedstat, "schedstat", &line))
         return false;
-    char *at = text;
+    char *at = line.text;
     look->cpu_ns = strtoull(at, &at, 10);
     look->queued_ns = strtoull(at, &at, 10);
     *dispatches_ret = strtoull(at, &at, 10);
@@ -93,9 +87,9 @@ static bool read_schedstat(struct os_thread *thread, struct os_look *look, uint6
 /* 0 if they cannot be read. */
 static uint64_t read_flags(struct os_thread *thread)
 {
-    char text[PROCFS_STAT_SIZE];
-    return read_file(thread, &thread->stat, "stat", text, sizeof(text))
-               ? procfs_stat_field(text, FLAGS_FIELD)
+    struct procfs_line line;
+    return read_file(thread, &thread->stat, "stat", &line)
+               ? procfs_stat_field(line.text, STAT_FLAGS)
                : 0;
 }
 
@@ -117,8 +111,8 @@ static void parse_sleeper(char *text, struct system_call *call, struct registers
 
 static bool has_ended(const struct os_thread *thread)
 {
-    char status[512];
-    if (!procfs_read(thread->tid, "status", status, sizeof(status)))
+    AUTO_FREE char *status = procfs_read(thread->tid, "status");
+    if (!status)
         return true;
     char state = *procfs_field(status, "State");
     return state == 'Z' || state == 'X';
@@ -161,16 +155,16 @@ static enum os_activity read_activity(struct os_thread *thread, struct os_look *
     thread->was_in_transfer = false;
 
     /* If we have lost the right to look, the attempt to stop it will say why. */
-    char text[192];
-    if (!read_file(thread, &thread->syscall, "syscall", text, sizeof(text)))
+    struct procfs_line line;
+    if (!read_file(thread, &thread->syscall, "syscall", &line))
         return has_ended(thread) ? OS_GONE : OS_RUNNING;
-    if (text[0] == 'r')
+    if (line.text[0] == 'r')
         return was_in_transfer || is_still_in_call(thread, look) || is_fresh_from_fork(thread, look)
                    ? OS_DELICATE
                    : OS_RUNNING;
 
     struct system_call call = {0};
-    parse_sleeper(text, &call, registers);
+    parse_sleeper(line.text, &call, registers);
     if (!registers->values[REGISTER_PC] || call.number == SYS_exit || call.number == SYS_exit_group)
         return has_ended(thread) ? OS_GONE : OS_DELICATE;
     thread->was_in_transfer = system_call_blocks_midway(&call);
@@ -233,16 +227,16 @@ static bool traces_sibling(const struct os_tracker *tracker, os_pid pid)
 /* Also of one that has died: an exec waits until we reap it, so it must be listed. */
 static bool is_traced_by(const struct os_tracker *tracker, const struct os_thread *thread)
 {
-    char status[PROCFS_STATUS_SIZE];
-    return procfs_read(thread->tid, "status", status, sizeof(status)) &&
-           procfs_number(status, "TracerPid", 10) == tracker->discovery.sampler_pid;
+    AUTO_FREE char *status = procfs_read(thread->tid, "status");
+    return status && procfs_number(status, "TracerPid", 10) == tracker->discovery.sampler_pid;
 }
 
 /* Traces it, and sees to it that it will stop or end. Returns 0 or an errno. */
 static int seize(struct os_tracker *tracker, struct os_thread *thread)
 {
     for (;; tracker_collect(tracker)) {
-        int cause = tracee_seize(thread->tid, traces_sibling(tracker, thread->process->pid));
+        int cause =
+            kernel_seize(thread->tid, traces_sibling(tracker, thread->process->pid)) ? 0 : errno;
         if (cause && cause != EINTR)
             return cause;
         /*
@@ -251,7 +245,7 @@ static int seize(struct os_tracker *tracker, struct os_thread *thread)
          */
         if (read_flags(thread) & FLAG_KILLED_BY_SIGNAL)
             return !cause || is_traced_by(tracker, thread) ? 0 : ESRCH;
-        if (tracee_interrupt(thread->tid))
+        if (kernel_interrupt(thread->tid))
             return 0;
         if (!cause)
             return is_traced_by(tracker, thread) ? 0 : ESRCH; /* An exec may have changed its id. */
@@ -275,7 +269,7 @@ struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
     /* It was seized under the id that it had before exec, and may never have been asked to stop. */
     if (cause && tracker_traces(tracker, thread->tid)) {
         if (!(read_flags(thread) & FLAG_KILLED_BY_SIGNAL))
-            tracee_interrupt(thread->tid);
+            kernel_interrupt(thread->tid);
         return NULL;
     }
     if (cause)

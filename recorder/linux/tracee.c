@@ -11,62 +11,13 @@
 #include "recorder/linux/tracee.h"
 
 #include <errno.h>
-#include <setjmp.h>
 #include <signal.h>
-#include <sys/ptrace.h>
 
 #include "recorder/linux/procfs.h"
 
-#define OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC)
-#define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 #define SYSTEM_CALL_INSTRUCTION_SIZE 2
 #define CODE_SEGMENT_64_BIT 0x33
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
-
-static bool request(int action, os_tid tid, uintptr_t data)
-{
-    return ptrace(action, (pid_t)tid, NULL, (void *)data) == 0;
-}
-
-/* A signal handler can reach nothing but a global. Only the sampler's one thread uses it. */
-static sigjmp_buf abandoned_seize;
-
-static void abandon_seize(int signal)
-{
-    (void)signal;
-    siglongjmp(abandoned_seize, 1);
-}
-
-/*
- * exec holds a lock that seizing needs, while it waits for us to reap the traced threads that it
- * killed. The kernel restarts the seize after any handler, so the handler has to jump out of it.
- */
-static int seize_unless_child_reports(os_tid tid)
-{
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = abandon_seize}, NULL);
-    /* The jump leaves SIGCHLD blocked, as it is in the handler. */
-    if (sigsetjmp(abandoned_seize, 0))
-        return EINTR;
-    sigprocmask(SIG_UNBLOCK, &child, NULL);
-    int cause = request(PTRACE_SEIZE, tid, OPTIONS) ? 0 : errno;
-    sigprocmask(SIG_BLOCK, &child, NULL);
-    return cause;
-}
-
-int tracee_seize(os_tid tid, bool may_deadlock)
-{
-    if (may_deadlock)
-        return seize_unless_child_reports(tid);
-    return request(PTRACE_SEIZE, tid, OPTIONS) ? 0 : errno;
-}
-
-bool tracee_interrupt(os_tid tid)
-{
-    return request(PTRACE_INTERRUPT, tid, 0);
-}
 
 static struct system_call call_of(const struct user_regs_struct *registers)
 {
@@ -120,8 +71,8 @@ static struct signal_state read_signal_state(os_tid tid)
 {
     const uint64_t ignored_by_default =
         SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH);
-    char status[PROCFS_STATUS_SIZE];
-    if (!procfs_read(tid, "status", status, sizeof(status)))
+    AUTO_FREE char *status = procfs_read(tid, "status");
+    if (!status)
         return (struct signal_state){0};
     uint64_t pending = procfs_number(status, "SigPnd", 16) | procfs_number(status, "ShdPnd", 16);
     return (struct signal_state){
@@ -140,7 +91,7 @@ static bool is_ignored(os_tid tid, int signal)
 static void detach(struct tracee *tracee, int signal)
 {
     /* One that has been killed cannot be let go. An exec waits until we have reaped it. */
-    bool is_free = request(PTRACE_DETACH, tracee->tid, (uintptr_t)signal);
+    bool is_free = kernel_detach(tracee->tid, signal);
     remainder_deinit(&tracee->remainder);
     tracee->phase = is_free ? TRACEE_FREE : TRACEE_STOPPING;
 }
@@ -148,13 +99,13 @@ static void detach(struct tracee *tracee, int signal)
 static void finish_remainder(struct tracee *tracee, int signal)
 {
     tracee->registers.rax = (uint64_t)tracee->remainder.result;
-    request(PTRACE_SETREGS, tracee->tid, (uintptr_t)&tracee->registers);
+    kernel_set_registers(tracee->tid, &tracee->registers);
     detach(tracee, signal);
 }
 
 static void run_to_next_stop(struct tracee *tracee, enum tracee_phase phase)
 {
-    request(PTRACE_SYSCALL, tracee->tid, 0);
+    kernel_resume(tracee->tid, 0);
     tracee->phase = phase;
 }
 
@@ -175,14 +126,14 @@ static void continue_remainder(struct tracee *tracee)
     registers.r10 = call.arguments[3];
     registers.r8 = call.arguments[4];
     registers.r9 = call.arguments[5];
-    request(PTRACE_SETREGS, tracee->tid, (uintptr_t)&registers);
+    kernel_set_registers(tracee->tid, &registers);
     run_to_next_stop(tracee, TRACEE_ENTERING_REMAINDER);
 }
 
 static void take_remainder_result(struct tracee *tracee)
 {
     struct user_regs_struct registers = {0};
-    request(PTRACE_GETREGS, tracee->tid, (uintptr_t)&registers);
+    (void)!kernel_get_registers(tracee->tid, &registers);
     int64_t result = (int64_t)registers.rax;
     bool goes_on = remainder_advance(&tracee->remainder, result);
     if (!goes_on && (result > 0 || system_call_was_interrupted(result))) {
@@ -196,30 +147,20 @@ static void take_remainder_result(struct tracee *tracee)
         finish_remainder(tracee, 0);
 }
 
-os_tid tracee_free_after_exec(os_tid tid, int status)
+void tracee_handle_stop(struct tracee *tracee, const struct kernel_report *report)
 {
-    if (status >> 8 != PTRACE_EVENT_EXEC)
-        return 0;
-    unsigned long former_tid = tid;
-    request(PTRACE_GETEVENTMSG, tid, (uintptr_t)&former_tid);
-    request(PTRACE_DETACH, tid, 0);
-    return (os_tid)former_tid;
-}
-
-void tracee_handle_stop(struct tracee *tracee, int status)
-{
-    bool is_event = status >> 8 == PTRACE_EVENT_STOP;
-    int signal = status & 0xff;
+    bool is_event = report->event == KERNEL_INTERRUPTED || report->event == KERNEL_GROUP_STOP;
+    int signal = report->value;
     if (tracee->phase == TRACEE_STOPPING) {
         tracee->signal = is_event ? 0 : signal;
         tracee->phase = TRACEE_HELD;
-        if (!request(PTRACE_GETREGS, tracee->tid, (uintptr_t)&tracee->registers))
+        if (!kernel_get_registers(tracee->tid, &tracee->registers))
             detach(tracee, tracee->signal);
-    } else if (signal == SYSTEM_CALL_STOP && tracee->phase == TRACEE_ENTERING_REMAINDER) {
+    } else if (report->event == KERNEL_SYSTEM_CALL && tracee->phase == TRACEE_ENTERING_REMAINDER) {
         run_to_next_stop(tracee, TRACEE_IN_REMAINDER);
-    } else if (signal == SYSTEM_CALL_STOP) {
+    } else if (report->event == KERNEL_SYSTEM_CALL) {
         take_remainder_result(tracee);
-    } else if (is_event ? signal == SIGTRAP : is_ignored(tracee->tid, signal)) {
+    } else if (is_event ? report->event == KERNEL_INTERRUPTED : is_ignored(tracee->tid, signal)) {
         run_to_next_stop(tracee, tracee->phase);
     } else {
         finish_remainder(tracee, is_event ? 0 : signal);
@@ -238,7 +179,7 @@ void tracee_release(struct tracee *tracee)
     if (result == -EINTR && system_call_can_restart(&call)) {
         /* This turns back into EINTR if one of the program's own handlers runs. */
         tracee->registers.rax = (uint64_t)-KERNEL_ERESTARTNOHAND;
-        request(PTRACE_SETREGS, tracee->tid, (uintptr_t)&tracee->registers);
+        kernel_set_registers(tracee->tid, &tracee->registers);
     }
     detach(tracee, tracee->signal);
 }

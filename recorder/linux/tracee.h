@@ -3,7 +3,7 @@
 
 #include <sys/user.h>
 
-#include "recorder/arch/x86_64.h"
+#include "recorder/linux/kernel.h"
 #include "recorder/linux/remainder.h"
 
 enum tracee_phase {
@@ -26,23 +26,8 @@ struct tracee {
     struct remainder remainder;
 };
 
-/*
- * Starts tracing a thread. Returns 0 or an errno. If `may_deadlock`, other threads of its process
- * are traced; then EINTR means that they have something to report, and that it may not have worked.
- */
-int tracee_seize(os_tid tid, bool may_deadlock);
-
-/* Asks it to stop. False if it is not traced. */
-bool tracee_interrupt(os_tid tid);
-
-/* Takes the status of a ptrace stop, as waitpid gives it shifted by 8, and sets the phase. */
-void tracee_handle_stop(struct tracee *tracee, int status);
-
-/*
- * Call it first for each such status. If the thread stopped in exec, it is now its process's first
- * and only one: this frees it, and returns the id that it had before. Otherwise it returns 0.
- */
-os_tid tracee_free_after_exec(os_tid tid, int status);
+/* Takes the report of a stop, and sets the phase. */
+void tracee_handle_stop(struct tracee *tracee, const struct kernel_report *report);
 
 /* Of one that is held. */
 void tracee_get_registers(const struct tracee *tracee, struct registers *registers_ret);

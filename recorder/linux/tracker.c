@@ -3,19 +3,9 @@
 #include "recorder/linux/tracker.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <sched.h>
 #include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "formats/base/duration.h"
-#include "formats/base/file.h"
-#include "recorder/linux/command.h"
 #include "recorder/linux/refusal.h"
 
 #define RESERVED_FDS 24U
@@ -23,57 +13,23 @@
 /* A thread that is on a core stops well within this. */
 #define SPIN_NS (40 * NS_PER_US)
 
-/* struct sched_attr, which older C libraries lack and whose kernel header clashes with theirs. */
-struct scheduling {
-    uint32_t size;
-    uint32_t policy;
-    uint64_t flags;
-    int32_t nice;
-    uint32_t priority;
-    uint64_t slice_ns;
-    uint64_t deadline_ns;
-    uint64_t period_ns;
-};
-
-/* A sampler that waits for a core is late, or worse, waits while it holds a thread. */
-static void ask_for_prompt_scheduling(void)
-{
-    prctl(PR_SET_TIMERSLACK, 1);
-    setpriority(PRIO_PROCESS, 0, -15);
-    /* From Linux 6.12, a short slice lets anyone preempt on waking. */
-    struct scheduling scheduling = {.size = sizeof(scheduling),
-                                    .nice = getpriority(PRIO_PROCESS, 0),
-                                    .slice_ns = 300 * NS_PER_US};
-    syscall(SYS_sched_setattr, 0, &scheduling, 0);
-}
-
 /* Only after the launch, since the command would inherit all this. */
 static void settle_in(struct os_tracker *tracker, os_pid pid)
 {
-    setsid();
-    link_close_descriptors(-1, LINK_INHERITED);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        link_discard_stream(fd);
-    ask_for_prompt_scheduling();
-
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    if (setrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur > RESERVED_FDS)
-        tracker->spare_fds = files.rlim_cur - RESERVED_FDS;
-    cpu_set_t cores;
-    tracker->cores = sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (unsigned)CPU_COUNT(&cores)
-                                                                      : CPU_SETSIZE;
+    struct kernel_resources resources = kernel_become_daemon();
+    tracker->spare_fds = resources.descriptors - MIN_OF(resources.descriptors, RESERVED_FDS);
+    tracker->cores = resources.cores;
     tracker->first_pid = pid;
 }
 
 struct error *os_tracker_create(struct os_link *link, bool follows_children,
                                 struct os_tracker **tracker_ret)
 {
-    char self[16] = "";
-    if (readlink("/proc/self", self, sizeof(self) - 1) < 0 || strtol(self, NULL, 10) != getpid())
+    AUTO_FREE char *own = procfs_read_path("/proc/self/status");
+    if (!own || procfs_number(own, "Pid", 10) != kernel_own_pid())
         return error_new("/proc is not mounted for this pid namespace, and rec needs it");
-    if (access("/proc/self/schedstat", R_OK) < 0 || access("/proc/self/syscall", F_OK) < 0)
+    struct kernel_file file;
+    if (!kernel_stat("/proc/self/schedstat", &file) || !kernel_stat("/proc/self/syscall", &file))
         return error_new(
             "this kernel lacks /proc/PID/schedstat or /proc/PID/syscall, and rec needs both");
     struct os_tracker *tracker = calloc(1, sizeof(*tracker));
@@ -86,12 +42,24 @@ struct error *os_tracker_create(struct os_link *link, bool follows_children,
     return NULL;
 }
 
+static struct error *explain_launch(const char *name, bool reached_exec)
+{
+    int cause = errno;
+    const char *suffix = strrchr(name, '.');
+    bool is_script = suffix && strcmp(suffix, ".py") == 0;
+    if (reached_exec)
+        return error_errno(cause, "cannot run %s%s", name,
+                           is_script ? " (for a script, put `python` before it)" : "");
+    return error_new("cannot start %s: %s", name, strerror(cause));
+}
+
 struct error *os_tracker_launch(struct os_tracker *tracker, char *const *command, os_pid *pid_ret)
 {
-    struct error *error = command_launch(tracker->link, command, &tracker->command_pid);
-    tracker->link->shared->command_pid = error ? -1 : tracker->command_pid;
-    if (error)
-        return error;
+    pid_t pid = kernel_spawn(command, &tracker->link->inheritance);
+    tracker->link->shared->command_pid = pid > 0 ? pid : -1;
+    if (pid <= 0)
+        return explain_launch(command[0], pid == 0);
+    tracker->command_pid = pid;
     *pid_ret = (os_pid)tracker->command_pid;
     tracker->discovery.adopts_orphans = true;
     settle_in(tracker, *pid_ret);
@@ -100,8 +68,8 @@ struct error *os_tracker_launch(struct os_tracker *tracker, char *const *command
 
 struct error *os_tracker_attach(struct os_tracker *tracker, bool stops_threads, os_pid *pid)
 {
-    char status[PROCFS_STATUS_SIZE];
-    if (!procfs_read(*pid, "status", status, sizeof(status)))
+    AUTO_FREE char *status = procfs_read(*pid, "status");
+    if (!status)
         return error_new("cannot record process %u: there is no such process", *pid);
     if (*procfs_field(status, "State") == 'Z' && procfs_number(status, "Threads", 10) <= 1)
         return error_new("cannot record process %u: it has ended", *pid);
@@ -110,11 +78,10 @@ struct error *os_tracker_attach(struct os_tracker *tracker, bool stops_threads, 
         return error_new("cannot record process %u: it is rec itself", *pid);
 
     /* Reading this file takes the same rights as tracing, and disturbs nothing. */
-    char call[16];
+    AUTO_FREE char *call = procfs_read(*pid, "syscall");
     bool is_alive = *procfs_field(status, "State") != 'Z';
-    if (is_alive &&
-        (!procfs_read(*pid, "syscall", call, sizeof(call)) || !*procfs_field(status, "VmSize") ||
-         (stops_threads && procfs_number(status, "TracerPid", 10))))
+    if (is_alive && (!call || !*procfs_field(status, "VmSize") ||
+                     (stops_threads && procfs_number(status, "TracerPid", 10))))
         return refusal_diagnose(*pid, *pid);
     settle_in(tracker, *pid);
     return NULL;
@@ -166,11 +133,12 @@ void tracker_release(struct os_tracker *tracker, struct tracee *tracee)
         forget(tracker, tracee);
 }
 
-static void take_stop(struct os_tracker *tracker, os_tid tid, int status)
+static void take_stop(struct os_tracker *tracker, const struct kernel_report *report)
 {
-    os_tid former_tid = tracee_free_after_exec(tid, status);
-    if (former_tid) {
-        forget_id(tracker, former_tid);
+    os_tid tid = report->tid;
+    if (report->event == KERNEL_EXEC) {
+        kernel_detach(tid, 0);
+        forget_id(tracker, (os_tid)report->value);
         forget_id(tracker, tid);
         return;
     }
@@ -178,53 +146,53 @@ static void take_stop(struct os_tracker *tracker, os_tid tid, int status)
     if (!tracee) {
         /* It was seized at the end of its exec, under the id that it had before. */
         struct tracee renamed = {.tid = tid};
-        tracee_handle_stop(&renamed, status);
+        tracee_handle_stop(&renamed, report);
         tracee_release(&renamed);
         return;
     }
-    tracee_handle_stop(tracee, status);
+    tracee_handle_stop(tracee, report);
     if (tracee->phase == TRACEE_HELD && !tracee->thread)
         tracee_release(tracee);
     if (tracee->phase == TRACEE_FREE)
         forget(tracker, tracee);
 }
 
-static uint64_t ns_of(struct timeval time)
+/* Has the writer stop or continue as the command just did. `signal` is 0 for continuing. */
+static void mirror_stop(struct os_link *link, int signal)
 {
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
+    link->shared->command_is_stopped = signal != 0;
+    if (!os_link_writer_is_gone(link))
+        kernel_send_signal((os_pid)link->writer_pid, signal ? signal : SIGCONT);
 }
 
-static void take_end(struct os_tracker *tracker, const siginfo_t *report)
+static void take_end(struct os_tracker *tracker, const struct kernel_report *report)
 {
-    forget_id(tracker, (os_tid)report->si_pid);
-    if (report->si_pid != tracker->command_pid || tracker->command_ended)
+    forget_id(tracker, report->tid);
+    if ((pid_t)report->tid != tracker->command_pid || tracker->command_ended)
         return;
-    struct rusage usage;
-    getrusage(RUSAGE_CHILDREN, &usage);
-    bool exited = report->si_code == CLD_EXITED;
+    bool exited = report->event == KERNEL_EXITED;
     tracker->exit = (struct os_exit){
-        .code = exited ? (uint32_t)report->si_status : 0,
-        .signal = exited ? 0 : report->si_status,
-        .cpu_ns = ns_of(usage.ru_utime) + ns_of(usage.ru_stime),
+        .code = exited ? (uint32_t)report->value : 0,
+        .signal = exited ? 0 : report->value,
+        .cpu_ns = kernel_reaped_cpu_time(),
     };
     tracker->command_ended = tracker->has_news = true;
     tracker->link->shared->command_pid = -1;
     if (tracker->link->shared->command_is_stopped)
-        command_mirror_stop(tracker->link, 0);
+        mirror_stop(tracker->link, 0);
 }
 
 static bool collect_one(struct os_tracker *tracker)
 {
-    siginfo_t report = {0};
-    if (waitid(P_ALL, 0, &report, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | __WALL) < 0 ||
-        !report.si_pid)
+    struct kernel_report report;
+    if (!kernel_next_report(&report))
         return false;
-    if (report.si_code == CLD_TRAPPED)
-        take_stop(tracker, (os_tid)report.si_pid, report.si_status);
-    else if (report.si_code != CLD_STOPPED && report.si_code != CLD_CONTINUED)
+    if (report.event <= KERNEL_EXEC)
+        take_stop(tracker, &report);
+    else if (report.event <= KERNEL_KILLED)
         take_end(tracker, &report);
-    else if (report.si_pid == tracker->command_pid)
-        command_mirror_stop(tracker->link, report.si_code == CLD_STOPPED ? report.si_status : 0);
+    else if ((pid_t)report.tid == tracker->command_pid)
+        mirror_stop(tracker->link, report.event == KERNEL_SUSPENDED ? report.value : 0);
     return true;
 }
 
@@ -255,43 +223,21 @@ static bool collect_held(struct os_tracker *tracker, struct os_stop *stop_ret)
     return false;
 }
 
-static sigset_t waking_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    sigaddset(&signals, LINK_WAKE_SIGNAL);
-    return signals;
-}
-
 struct error *tracker_also_wake_for(struct os_tracker *tracker, int fd)
 {
-    sigset_t signals = waking_signals();
-    file_close(&tracker->signal_fd);
+    kernel_close(&tracker->signal_fd);
     if (fd >= 0)
-        tracker->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+        tracker->signal_fd = kernel_open_signals();
     tracker->wake_fd = tracker->signal_fd < 0 ? -1 : fd;
     return tracker->wake_fd != fd ? error_errno(errno, "cannot watch for signals") : NULL;
 }
 
-/* Returns the signal, or 0 at the deadline or for the wake_fd. */
-static int sleep_until(const struct os_tracker *tracker, uint64_t deadline_ns)
+/* True if there may be reports. */
+static bool sleep_until(const struct os_tracker *tracker, uint64_t deadline_ns)
 {
     uint64_t now = os_now_ns();
-    if (now >= deadline_ns)
-        return 0;
-    uint64_t left = deadline_ns - now;
-    struct timespec timeout = {(time_t)(left / NS_PER_S), (long)(left % NS_PER_S)};
-    if (tracker->wake_fd >= 0) {
-        struct pollfd sources[] = {{.fd = tracker->signal_fd, .events = POLLIN},
-                                   {.fd = tracker->wake_fd, .events = POLLIN}};
-        if (ppoll(sources, ARRAY_COUNT(sources), &timeout, NULL) <= 0 || !sources[0].revents)
-            return 0;
-        timeout = (struct timespec){0};
-    }
-    sigset_t signals = waking_signals();
-    int signal = sigtimedwait(&signals, NULL, &timeout);
-    return MAX_OF(signal, 0);
+    return now < deadline_ns &&
+           kernel_sleep(deadline_ns - now, tracker->wake_fd, tracker->signal_fd);
 }
 
 bool os_tracker_wait(struct os_tracker *tracker, uint64_t deadline_ns, struct os_stop *stop_ret)
@@ -299,7 +245,7 @@ bool os_tracker_wait(struct os_tracker *tracker, uint64_t deadline_ns, struct os
     if (deadline_ns == 0 && tracker->tracees.count == 0)
         return false;
     while (!collect_held(tracker, stop_ret)) {
-        if ((deadline_ns && tracker->has_news) || sleep_until(tracker, deadline_ns) != SIGCHLD) {
+        if ((deadline_ns && tracker->has_news) || !sleep_until(tracker, deadline_ns)) {
             tracker->has_news &= deadline_ns == 0;
             return false;
         }
@@ -322,9 +268,8 @@ bool os_tracker_wait_briefly(struct os_tracker *tracker, struct os_stop *stop_re
 
 bool tracker_traces(const struct os_tracker *tracker, os_tid tid)
 {
-    char status[PROCFS_STATUS_SIZE];
-    return procfs_read(tid, "status", status, sizeof(status)) &&
-           *procfs_field(status, "State") != 'Z' &&
+    AUTO_FREE char *status = procfs_read(tid, "status");
+    return status && *procfs_field(status, "State") != 'Z' &&
            procfs_number(status, "TracerPid", 10) == tracker->discovery.sampler_pid;
 }
 

@@ -30,7 +30,7 @@ struct os_process {
     bool in_other_namespace;
     uint64_t first_stack_top;
     uint64_t entry; /* Of the main program. */
-    struct procfs_file statm;
+    int statm;
     uint64_t pages_not_data;
     uint64_t code_kilobytes;
 };
@@ -39,9 +39,9 @@ struct os_thread {
     struct os_process *process;
     os_tid tid;
     void *owner;
-    struct procfs_file schedstat;
-    struct procfs_file syscall;
-    struct procfs_file stat;
+    int schedstat;
+    int syscall;
+    int stat;
     uint64_t dispatches; /* How often it was put on a core, as of the last look. */
     bool is_parked;      /* It was then asleep, so it cannot run without another dispatch. */
     bool was_in_transfer;

@@ -53,10 +53,8 @@ static int open_timer(uint64_t period_ns, os_tid tid, bool is_disabled)
 
 static bool has_capabilities(void)
 {
-    char status[PROCFS_STATUS_SIZE];
-    uint64_t own = procfs_read((os_tid)getpid(), "status", status, sizeof(status))
-                       ? procfs_number(status, "CapEff", 16)
-                       : 0;
+    AUTO_FREE char *status = procfs_read((os_tid)getpid(), "status");
+    uint64_t own = status ? procfs_number(status, "CapEff", 16) : 0;
     return (own >> CAP_SYS_ADMIN & 1) || ((own >> CAP_BPF & 1) && (own >> CAP_PERFMON & 1));
 }
 

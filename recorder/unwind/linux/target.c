@@ -11,24 +11,21 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "formats/base/file.h"
+#include "recorder/linux/kernel.h"
 #include "recorder/linux/procfs.h"
 
 #define PROC_PATH_SIZE 96
-#define START_TIME_FIELD 22
 
 /* Covers rounding to seconds, and small steps of the clock. */
 #define START_TIME_SLACK_S 5
 
 bool target_read_memory(os_pid pid, uint64_t address, void *into, size_t size)
 {
-    struct iovec local = {into, size};
-    struct iovec remote = {(void *)(uintptr_t)address, size};
-    return process_vm_readv((pid_t)pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+    return kernel_read_memory(pid, &(struct os_read){address, into, size}, 1) == (ssize_t)size;
 }
 
 static int locate(const char *path, int flags)
@@ -145,7 +142,7 @@ static int64_t start_unix_s(os_pid pid)
 {
     struct timespec since_boot;
     clock_gettime(CLOCK_BOOTTIME, &since_boot);
-    int64_t start_ticks = (int64_t)procfs_stat_number(pid, START_TIME_FIELD);
+    int64_t start_ticks = (int64_t)procfs_stat_number(pid, STAT_START_TIME);
     return time(NULL) - since_boot.tv_sec + start_ticks / sysconf(_SC_CLK_TCK);
 }
 
