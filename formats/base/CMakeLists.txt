@@ -18,6 +18,7 @@ if(WIN32)
     windows/open.c
     windows/process.c
     windows/terminal.c
+    windows/user.c
     windows/win32.c)
   # Nothing refers to these, so they go into each executable directly.
   add_library(formats_startup OBJECT windows/program.rc windows/startup.c)
@@ -25,8 +26,10 @@ if(WIN32)
     $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:$<TARGET_OBJECTS:formats_startup>>)
 else()
   target_sources(formats_base PRIVATE
+    posix/account.c
     posix/file.c
     posix/folder.c
     posix/process.c
-    posix/terminal.c)
+    posix/terminal.c
+    posix/user.c)
 endif()

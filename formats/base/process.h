@@ -30,6 +30,13 @@ struct child {
  */
 MUST_USE struct error *child_start(struct child *child, const char *const *argv, bool pipe_input);
 
+/*
+ * Runs a program for the user's benefit, which is sought on PATH unless argv[0] has a folder. It
+ * has no input, and its output goes to standard error. There are no pipes. Under sudo it runs as
+ * the invoking user. It runs on if it is not waited for.
+ */
+MUST_USE struct error *child_start_for_user(struct child *child, const char *const *argv);
+
 /* Closes the pipes and waits. Returns the exit status, or 128 plus the signal that ended it. */
 int child_wait(struct child *child);
 

@@ -12,6 +12,7 @@
 
 #include "formats/base/duration.h"
 #include "formats/base/file.h"
+#include "formats/base/user.h"
 
 struct error *process_sibling_path(const char *name, char **path_ret)
 {
@@ -62,7 +63,7 @@ static int spawn(const char *const *argv, int input_fd, int output_fd, pid_t *pi
     if (!cause && input_fd >= 0)
         cause = posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
     if (!cause)
-        cause = posix_spawn(pid_ret, argv[0], &actions, &attributes, (char *const *)argv, environ);
+        cause = posix_spawnp(pid_ret, argv[0], &actions, &attributes, (char *const *)argv, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return cause;
@@ -83,6 +84,22 @@ struct error *child_start(struct child *child, const char *const *argv, bool pip
         return NULL;
     child_wait(child);
     return error_errno(cause, "cannot run %s", argv[0]);
+}
+
+struct error *child_start_for_user(struct child *child, const char *const *argv)
+{
+    *child = (struct child){.input_fd = -1, .output_fd = -1};
+    AUTO_CLOSE int no_input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    bool is_root = user_is_behind_sudo();
+    struct error *error = user_act_as_invoker();
+    if (error)
+        return error;
+    pid_t pid = 0;
+    int cause = spawn(argv, no_input, STDERR_FILENO, &pid);
+    if (is_root)
+        user_act_as_root();
+    child->handle = cause ? 0 : pid;
+    return cause ? error_errno(cause, "cannot run %s", argv[0]) : NULL;
 }
 
 int child_wait(struct child *child)

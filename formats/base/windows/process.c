@@ -72,6 +72,8 @@ static DWORD spawn(const char *const *argv, HANDLE input, HANDLE output, HANDLE 
     for (const char *const *argument = argv; *argument; argument++)
         put_argument(&line, *argument);
 
+    const char *program = text_base_name(argv[0]) == argv[0] ? NULL : argv[0];
+
     AcquireSRWLockExclusive(&inheritance);
     STARTUPINFOA startup = {
         .cb = sizeof(startup),
@@ -81,7 +83,7 @@ static DWORD spawn(const char *const *argv, HANDLE input, HANDLE output, HANDLE 
         .hStdError = inheritable_copy(GetStdHandle(STD_ERROR_HANDLE)),
     };
     PROCESS_INFORMATION started = {0};
-    bool is_started = CreateProcessA(argv[0], (char *)buffer_string(&line), NULL, NULL, true, 0,
+    bool is_started = CreateProcessA(program, (char *)buffer_string(&line), NULL, NULL, true, 0,
                                      NULL, NULL, &startup, &started);
     DWORD cause = is_started ? 0 : GetLastError();
     handle_close(&startup.hStdInput);
@@ -117,6 +119,16 @@ struct error *child_start(struct child *child, const char *const *argv, bool pip
         return NULL;
     child_wait(child);
     return error_win32(cause, "cannot run %s", argv[0]);
+}
+
+struct error *child_start_for_user(struct child *child, const char *const *argv)
+{
+    AUTO_HANDLE HANDLE no_input =
+        CreateFileA("NUL", GENERIC_READ, SHARE_ALL, NULL, OPEN_EXISTING, 0, NULL);
+    HANDLE process = NULL;
+    DWORD cause = spawn(argv, no_input, GetStdHandle(STD_ERROR_HANDLE), &process);
+    *child = (struct child){.handle = (intptr_t)process, .input_fd = -1, .output_fd = -1};
+    return process ? NULL : error_win32(cause, "cannot run %s", argv[0]);
 }
 
 int child_wait(struct child *child)
