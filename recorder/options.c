@@ -4,7 +4,9 @@
 #include <stdio.h>
 
 #include "formats/base/duration.h"
+#include "formats/base/folder.h"
 #include "formats/base/spelling.h"
+#include "formats/base/text.h"
 
 #define DEFAULT_RATE 100
 #define HIGHEST_RATE 20000
@@ -15,7 +17,7 @@ const char options_help[] =
     "       rec [OPTIONS] -p PID\n"
     "\n"
     "Records the Python and native stacks of a program, its threads and its children.\n"
-    "Afterwards, `conv --to top` shows where the time went.\n"
+    "Afterwards, `conv` shows where the time went.\n"
     "\n"
     "  -o, --output FILE        write to FILE, or - for standard output (default: run.raw);\n"
     "                           an earlier file is kept as FILE.old\n"
@@ -38,6 +40,7 @@ const char options_help[] =
     "      --supervised         with -p, for a program that runs rec: print `recording` once it\n"
     "                           has begun, and end when standard input does\n"
     "  -q, --quiet              print only warnings and errors\n"
+    "  -v, --verbose            also print the counters: samples missed, and time stopped\n"
     "  -h, --help               show this help\n"
     "      --version            show the version\n"
     "\n"
@@ -76,6 +79,7 @@ static const struct option long_options[] = {
     {"keep", required_argument, NULL, OPTION_KEEP},
     {"supervised", no_argument, NULL, OPTION_SUPERVISED},
     {"quiet", no_argument, NULL, 'q'},
+    {"verbose", no_argument, NULL, 'v'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, OPTION_VERSION},
     {0},
@@ -100,8 +104,16 @@ static const struct {
     {"--full-filenames", "", "leave it out, and afterwards use `conv --full-filenames`"},
 };
 
-static struct error *refuse_option(const char *argument)
+/* Options of the interpreter, as in `rec -m app`. */
+static bool is_pythons_option(const char *name)
 {
+    return name[1] && strchr("mcuOXW", name[1]);
+}
+
+/* `words` are the arguments from the unknown option on. */
+static struct error *refuse_option(char *const *words)
+{
+    const char *argument = words[0];
     char name[64];
     size_t length = argument[1] == '-' ? strcspn(argument, "=") : 2;
     snprintf(name, sizeof(name), "%.*s", (int)MIN_OF(length, sizeof(name)), argument);
@@ -110,6 +122,15 @@ static struct error *refuse_option(const char *argument)
     for (size_t i = 0; i < ARRAY_COUNT(habits); i++) {
         if (strcmp(name, habits[i].long_name) == 0 || strcmp(name, habits[i].short_name) == 0)
             return error_new("there is no option %s: %s", name, habits[i].advice);
+    }
+    if (is_pythons_option(argument)) {
+        AUTO_BUFFER struct buffer command = {0};
+        for (; *words; words++) {
+            buffer_put_u8(&command, ' ');
+            text_put_shell_word(&command, *words);
+        }
+        return error_new("%s is an option of Python's: type `rec -- python%s`", name,
+                         buffer_string(&command));
     }
     return guess_option(argument[1] == '-' ? argument : name, long_options, "; see rec --help");
 }
@@ -241,7 +262,9 @@ static bool take_switch(struct options *options, int option)
         options->is_supervised = true;
         break;
     case 'q':
-        options->is_quiet = true;
+    case 'v':
+        options->is_quiet = option == 'q';
+        options->is_verbose = option == 'v';
         break;
     case 'h':
         options->action = ACTION_HELP;
@@ -258,7 +281,7 @@ static bool take_switch(struct options *options, int option)
 static struct error *check_combination(const struct options *options)
 {
     const struct sampler_options *sampler = &options->sampler;
-    bool to_stdout = strcmp(options->writer.path, "-") == 0;
+    bool to_stdout = options_write_to_stdout(options);
     if (!sampler->command && !sampler->pid)
         return error_new(
             "nothing to record: type `rec -- python app.py` or `rec -p PID`; see rec --help");
@@ -290,18 +313,18 @@ struct error *options_parse(struct options *options, int count, char **arguments
                     .records_native = true,
                     .records_idle = true,
                     .follows_children = true},
-        .writer = {.path = "run.raw"},
+        .writer = {.path = DEFAULT_OUTPUT},
         .has_long_name = count > 0 && strstr(arguments[0], "rawprof-rec"),
     };
     /* The + makes the first word that is no option start the command, so `--` may be left out. */
     opterr = 0;
     for (int at = optind, option;
-         (option = getopt_long(count, arguments, "+:o:p:r:d:qh", long_options, NULL)) != -1;
+         (option = getopt_long(count, arguments, "+:o:p:r:d:qvh", long_options, NULL)) != -1;
          at = optind) {
         if (option == ':')
             return error_new("%s needs a value; see rec --help", arguments[at]);
         if (option == '?')
-            return refuse_option(arguments[at]);
+            return refuse_option(arguments + at);
         struct error *error =
             take_switch(options, option) ? NULL : take_value(options, option, optarg);
         if (error || options->action != ACTION_RECORD)
@@ -326,4 +349,23 @@ void options_deinit(struct options *options)
     vector_for_each (tag, &options->tags)
         free((char *)tag->key);
     vector_deinit(&options->tags);
+}
+
+bool options_write_to_stdout(const struct options *options)
+{
+    return strcmp(options->writer.path, "-") == 0;
+}
+
+void options_put_command_advice(const struct options *options, struct buffer *message)
+{
+    const char *program = options->sampler.command[0];
+    const char *suffix = strrchr(program, '.');
+    bool is_alone = !options->sampler.command[1];
+    if (*program && !program[strspn(program, "0123456789")])
+        buffer_printf(message, "; to attach to that process, type `rec -p %s`", program);
+    else if (is_alone && strchr(program, ' ') && !path_exists(program))
+        buffer_printf(message, "; if that is a whole command, leave out the quotes: `rec -- %s`",
+                      program);
+    else if (suffix && strcmp(suffix, ".py") == 0)
+        buffer_put_string(message, "; for a script, put `python` before it");
 }

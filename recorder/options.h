@@ -4,6 +4,8 @@
 #include "recorder/sampler/sampler.h"
 #include "recorder/writer/writer.h"
 
+#define DEFAULT_OUTPUT "run.raw"
+
 enum rec_action {
     ACTION_RECORD,
     ACTION_HELP,
@@ -18,6 +20,7 @@ struct options {
     VECTOR(struct writer_tag) tags; /* Owns the keys. */
     bool has_long_name; /* It was run as rawprof-rec, so the short names may not be on PATH. */
     bool is_quiet;
+    bool is_verbose;
     bool is_supervised;
 };
 
@@ -25,3 +28,8 @@ extern const char options_help[];
 
 MUST_USE struct error *options_parse(struct options *options, int count, char **arguments);
 void options_deinit(struct options *options);
+
+bool options_write_to_stdout(const struct options *options);
+
+/* For a command that could not be run: appends what the user may have meant, if anything. */
+void options_put_command_advice(const struct options *options, struct buffer *message);

@@ -41,7 +41,7 @@ static void show_progress(struct session *session, uint64_t now_ns)
         return;
     session->next_progress_ns = now_ns + PROGRESS_INTERVAL_NS;
     if (options->sampler.command || options->is_quiet || options->is_supervised ||
-        strcmp(options->writer.path, "-") == 0 || !terminal_is_attached(fileno(stderr)))
+        options_write_to_stdout(options) || !terminal_is_attached(fileno(stderr)))
         return;
     struct writer_totals totals;
     writer_get_totals(session->writer, &totals);
@@ -170,16 +170,25 @@ static void finish(struct session *session)
     summary_print(session->options, channel, &totals);
 }
 
+/* Returns the exit status. */
+static uint32_t explain_failed_start(const struct session *session)
+{
+    const struct channel *channel = session->channel;
+    int status = channel->failure[0] ? channel->failure_status : EXIT_OWN_FAILURE;
+    AUTO_BUFFER struct buffer message = {0};
+    buffer_put_string(&message, channel->failure[0] ? channel->failure : "the sampler was killed");
+    if (status != EXIT_OWN_FAILURE)
+        options_put_command_advice(session->options, &message);
+    message_print("rec", "%s", buffer_string(&message));
+    return (uint32_t)status;
+}
+
 /* Returns how rec is to end. */
 static struct os_exit run_linked(struct session *session)
 {
     struct channel *channel = session->channel;
-    if (!wait_for_phase(session, PHASE_FAILED) || channel->phase == PHASE_FAILED) {
-        message_print("rec", "%s",
-                      channel->failure[0] ? channel->failure : "the sampler was killed");
-        return (struct os_exit){.code = channel->failure[0] ? (uint32_t)channel->failure_status
-                                                            : EXIT_OWN_FAILURE};
-    }
+    if (!wait_for_phase(session, PHASE_FAILED) || channel->phase == PHASE_FAILED)
+        return (struct os_exit){.code = explain_failed_start(session)};
     fail(session, writer_begin(session->writer, channel->capture, channel->start_ns));
     os_link_release_inherited(session->link);
     if (session->options->is_supervised && !session->has_failed) {
@@ -207,7 +216,7 @@ int session_run(struct options *options)
     const struct os_link_options link_options = {
         .shared_size = sizeof(struct channel),
         .wraps_command = options->sampler.command != NULL,
-        .output_is_data = strcmp(options->writer.path, "-") == 0,
+        .output_is_data = options_write_to_stdout(options),
         .ends_with_input = options->is_supervised,
         .run_sampler = sampler_run,
         .context = &options->sampler,

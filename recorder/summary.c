@@ -1,14 +1,23 @@
 #include "recorder/summary.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 #include "formats/base/duration.h"
 #include "formats/base/message.h"
 #include "formats/base/text.h"
 
-/* Missing more rounds than one in this many is worth a line of its own. */
+/* A flaw is worth a warning if it touches more samples than one in this many, and several. */
 #define NOTABLE_PARTS 20
+#define NOTABLE_COUNT 5
 #define TROUBLED_PARTS 100
+
+/* With fewer samples, even a share of one half is uncertain by over a quarter of itself. */
+#define FEW_SAMPLES 50
+#define MORE_SAMPLES "record a longer run, or raise --rate"
+
+/* A command that fails sooner than this has hardly done any of its work. */
+#define AT_ONCE_NS (500 * NS_PER_MS)
 
 /* A run mostly waited if the time that its threads ran, or were ready to, is under one part in this
  * many of its length. */
@@ -19,28 +28,43 @@ static const char *plural(uint64_t count, const char *ending)
     return count == 1 ? "" : ending;
 }
 
-static void put_size(struct buffer *line, uint64_t bytes)
+static bool mostly_waited(const struct options *options, const struct writer_totals *totals)
 {
-    if (bytes < 1000000)
-        buffer_printf(line, "%.1f kB", (double)bytes / 1e3);
-    else
-        buffer_printf(line, "%.1f MB", (double)bytes / 1e6);
+    return options->sampler.records_idle && !options->sampler.is_once &&
+           totals->snapshots > totals->running_snapshots &&
+           MAX_OF(totals->cpu_ns, totals->running_wall_ns) * WAITED_PARTS < totals->duration_ns;
 }
 
-static void print_totals(const struct channel *channel, const struct writer_totals *totals)
+static void print_totals(const struct options *options, const struct channel *channel,
+                         const struct writer_totals *totals)
 {
-    AUTO_BUFFER struct buffer size = {0};
-    put_size(&size, totals->bytes);
-    message_print("rec",
-                  "%" PRIu64 " sample%s of %" PRIu64 " thread%s in %" PRIu64
-                  " process%s over %.2f s (%.2f s of CPU), capture %s, %s",
+    AUTO_BUFFER struct buffer line = {0};
+    buffer_printf(&line, "%" PRIu64 " sample%s of %" PRIu64 " thread%s in %" PRIu64 " process%s",
                   totals->snapshots, plural(totals->snapshots, "s"), totals->threads,
-                  plural(totals->threads, "s"), totals->processes, plural(totals->processes, "es"),
-                  (double)totals->duration_ns / NS_PER_S, (double)totals->cpu_ns / NS_PER_S,
-                  channel->capture, buffer_string(&size));
+                  plural(totals->threads, "s"), totals->processes, plural(totals->processes, "es"));
+    if (!options->sampler.is_once)
+        buffer_printf(&line, " over %.2f s (%.2f s of CPU%s)",
+                      (double)totals->duration_ns / NS_PER_S, (double)totals->cpu_ns / NS_PER_S,
+                      mostly_waited(options, totals) ? ", mostly waiting" : "");
+    if (options->is_verbose)
+        buffer_printf(&line, ", capture %s", channel->capture);
+    message_print("rec", "%s", buffer_string(&line));
 }
 
-static void print_flaws(const struct sampler_counters *counters, const struct writer_totals *totals)
+static void print_file(const struct options *options, const struct channel *channel,
+                       const struct writer_totals *totals)
+{
+    bool is_small = totals->bytes < 1000000;
+    const char *path = options_write_to_stdout(options) ? "standard output" : totals->last_path;
+    message_print("rec", "wrote %.1f %s%s %s%s", (double)totals->bytes / (is_small ? 1e3 : 1e6),
+                  is_small ? "kB" : "MB", options->writer.rotate_ns ? ", ending with" : " to", path,
+                  strcmp(channel->capture, "bpf") == 0
+                      ? "; it holds kernel addresses, so share it with care"
+                      : "");
+}
+
+static void print_counters(const struct sampler_counters *counters,
+                           const struct writer_totals *totals)
 {
     const struct {
         uint64_t count;
@@ -89,39 +113,103 @@ static void print_slowdown(const struct options *options, const struct sampler_c
     uint64_t wanted = counters->stops + counters->spared;
     double rate = (double)NS_PER_S / (double)options->sampler.period_ns;
     if (counters->spared * NOTABLE_PARTS > wanted)
-        message_print("rec",
-                      "slowed down to about %.0f Hz, so as to hold no thread for over a quarter of "
-                      "its time; samples are weighted accordingly",
-                      rate * (double)counters->stops / (double)(wanted + counters->late));
+        message_print(
+            "rec",
+            "slowed down to about %.0f samples a second, so as to pause no thread for over "
+            "a quarter of its time; the times still add up",
+            rate * (double)counters->stops / (double)(wanted + counters->late));
+}
+
+static void print_flaws(const struct sampler_counters *counters, const struct writer_totals *totals)
+{
+    uint64_t dropped = counters->torn + counters->unusable;
+    const struct {
+        uint64_t count;
+        uint64_t among;
+        const char *what;
+    } flaws[] = {
+        {counters->late, counters->rounds + counters->late,
+         "were missed, since rec could not keep up; their time went to later ones"},
+        {counters->lost, totals->snapshots + counters->lost,
+         "were lost, since the output was too slow; their time went to later ones"},
+        {dropped, totals->snapshots + dropped,
+         "could not be read reliably; their time went to later ones"},
+        {totals->unwind_failed, totals->snapshots,
+         "lack their outer native frames; the Python frames are complete"},
+        {totals->truncated, totals->snapshots, "were too deep, and lack their middle frames"},
+        {totals->unmatched, totals->snapshots,
+         "have Python frames whose place among the native ones is unknown"},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(flaws); i++) {
+        if (flaws[i].count >= NOTABLE_COUNT && flaws[i].count * NOTABLE_PARTS > flaws[i].among)
+            message_print("rec", "warning: %.0f %% of the samples %s",
+                          100.0 * (double)flaws[i].count / (double)flaws[i].among, flaws[i].what);
+    }
+}
+
+static bool is_too_short(const struct options *options, const struct writer_totals *totals)
+{
+    return totals->duration_ns < FEW_SAMPLES * options->sampler.period_ns &&
+           !options->sampler.is_once;
+}
+
+/* Says why, if the recording is not worth looking at. */
+static bool explain_useless(const struct options *options, const struct os_exit *exit,
+                            const struct writer_totals *totals)
+{
+    double seconds = (double)totals->duration_ns / NS_PER_S;
+    bool has_failed = exit->code || (exit->signal && exit->signal != SIGINT);
+    if (has_failed && totals->duration_ns < AT_ONCE_NS)
+        message_print("rec", "the command %s %u after only %.2f s, so there is little to see",
+                      exit->signal ? "was killed by signal" : "failed with status",
+                      exit->signal ? (unsigned)exit->signal : exit->code, seconds);
+    else if (totals->snapshots)
+        return false;
+    else if (is_too_short(options, totals))
+        message_print("rec", "no samples were taken in %.3f s: " MORE_SAMPLES, seconds);
+    else
+        message_print("rec", "no samples were taken in %.2f s%s", seconds,
+                      options->sampler.records_idle
+                          ? ""
+                          : ": leave out --no-idle to see what the program waits for");
+    return true;
 }
 
 static void print_next_step(const struct options *options, const struct writer_totals *totals)
 {
-    if (strcmp(options->writer.path, "-") == 0 || !totals->last_path)
-        return;
-    bool waited =
-        options->sampler.records_idle && !options->sampler.is_once &&
-        totals->snapshots > totals->running_snapshots &&
-        MAX_OF(totals->cpu_ns, totals->running_wall_ns) * WAITED_PARTS < totals->duration_ns;
-    AUTO_BUFFER struct buffer path = {0};
-    if (totals->last_path[0] == '-')
-        buffer_put_string(&path, "./");
-    text_put_shell_word(&path, totals->last_path);
-    message_print("rec", "%snext: %sconv --to %s%s %s", waited ? "the program mostly waited; " : "",
-                  options->has_long_name ? "rawprof-" : "",
-                  options->sampler.is_once ? "stacks" : "top", waited ? " --mode wall" : "",
-                  buffer_string(&path));
+    AUTO_BUFFER struct buffer command = {0};
+    buffer_printf(&command, "%sconv%s", options->has_long_name ? "rawprof-" : "",
+                  options->sampler.is_once ? " --to stacks" : "");
+    if (strcmp(totals->last_path, DEFAULT_OUTPUT) != 0) {
+        buffer_put_string(&command, totals->last_path[0] == '-' ? " ./" : " ");
+        text_put_shell_word(&command, totals->last_path);
+    }
+    message_print("rec", "to see %s, type next: %s",
+                  options->sampler.is_once ? "the stacks" : "where the time went",
+                  buffer_string(&command));
 }
 
 void summary_print(const struct options *options, const struct channel *channel,
                    const struct writer_totals *totals)
 {
-    if (!options->is_quiet) {
-        print_totals(channel, totals);
-        print_flaws(&channel->counters, totals);
+    if (options->is_quiet) {
+        print_slowdown(options, &channel->counters);
+        return;
+    }
+    if (options->is_verbose) {
+        print_totals(options, channel, totals);
+        print_counters(&channel->counters, totals);
         print_cost(&channel->counters);
     }
+    if (explain_useless(options, &channel->exit, totals))
+        return;
+    if (!options->is_verbose)
+        print_totals(options, channel, totals);
+    print_file(options, channel, totals);
     print_slowdown(options, &channel->counters);
-    if (!options->is_quiet)
+    print_flaws(&channel->counters, totals);
+    if (is_too_short(options, totals))
+        message_print("rec", "warning: so few samples give only rough figures: " MORE_SAMPLES);
+    if (!options_write_to_stdout(options))
         print_next_step(options, totals);
 }

@@ -34,7 +34,8 @@ _rawprof_rec() {
         return
     done
     _rawprof_complete "$2" '--output --pid --rate --duration --once --capture --no-native
-        --no-subprocesses --no-idle --wait-all --tag --save-binaries --rotate --keep --supervised'
+        --no-subprocesses --no-idle --wait-all --tag --save-binaries --rotate --keep --supervised
+        --verbose'
 }
 
 _rawprof_symb() {

@@ -15,6 +15,9 @@ struct guess {
 
 void guess_consider(struct guess *guess, const char *word);
 
-/* The error for `argument`, such as --ouput=x. It names the nearest option, or adds `otherwise`. */
+/*
+ * The error for `argument`, such as --ouput=x. It names the nearest option, though never one that
+ * means the opposite, or adds `otherwise`.
+ */
 struct error *guess_option(const char *argument, const struct option *options,
                            const char *otherwise);

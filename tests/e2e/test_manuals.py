@@ -115,6 +115,10 @@ def test_completion_of_the_profiled_command(complete):
         ("rec --ouput x true", "did you mean --output?"),
         ("rec --no-natives true", "did you mean --no-native?"),
         ("symb --symbol-s=x", "did you mean --symbols?"),
+        ("rec --no-once true", "--no-once: that is the default"),
+        ("rec --subprocess true", "--subprocess; see rec --help"),
+        ("rec --nosubprocess true", "did you mean --no-subprocesses?"),
+        ("conv --to top --no-threads", "--no-threads: that is the default"),
         ("rec --once=1", "--once takes no value"),
         ("rec record -o x -- true", "leave out `record`"),
         ("rec dump --pid 0", "rec -p PID --once"),
@@ -130,8 +134,3 @@ def test_completion_of_the_profiled_command(complete):
 def test_wrong_usage_says_what_to_type(workspace, words, advice):
     status = 125 if words.startswith("rec") else 2
     assert advice in workspace.run(*words.split(), status=status).stderr
-
-
-def test_script_without_its_interpreter(workspace):
-    (workspace / "app.py").touch()
-    assert "put `python` before it" in workspace.run("rec", "app.py", status=127).stderr

@@ -22,6 +22,8 @@ import pytest
         (("--gil", "true"), "conv --mode gil"),
         (("--nonblocking", "true"), "--capture peek"),
         (("--format=speedscope", "true"), "conv --to FORMAT"),
+        (("-m", "app", "a b"), "type `rec -- python -m app 'a b'`"),
+        (("-q", "-c", "pass"), "type `rec -- python -c pass`"),
         (("--no-such-thing", "true"), "--no-such-thing; see rec --help"),
     ],
 )
@@ -33,8 +35,3 @@ def test_wrong_usage_gets_one_line_of_advice(workspace, arguments, advice):
 
 def test_the_dashes_may_be_left_out(workspace):
     assert workspace.run("rec", "-q", "echo", "-n", "-r", "--help").stdout == "-r --help"
-
-
-def test_the_next_command_is_fit_to_paste(workspace):
-    summary = workspace.record("true", output="my run's.raw").summary
-    assert summary.splitlines()[-1].endswith(" 'my run'\\''s.raw'")

@@ -147,8 +147,8 @@ def test_a_crowd_of_sleepers_has_wall_time_and_names(record, python):
     assert min(by_name.values()) >= 0.9 * 1.5 * 200
 
 
-def test_a_run_that_waited_points_to_wall_mode(record):
-    assert "--mode wall" in record("sleep", 0.3).summary
+def test_a_run_that_waited_is_called_so(record):
+    assert "mostly waiting" in record("sleep", 0.3).summary
 
 
 @pytest.mark.pythons("system", only=True)
@@ -157,7 +157,7 @@ def test_no_idle_leaves_sleeps_out(record, python):
     profile = recording.folded("--mode", "wall")
     assert profile.share("doze") < 0.05, profile
     assert profile.having("share_60").total >= 300
-    assert "--mode wall" not in recording.summary
+    assert "mostly waiting" not in recording.summary
 
 
 @pytest.mark.pythons("system", only=True)

@@ -140,6 +140,6 @@ def test_the_repl_in_a_terminal(workspace, terminal, rec, python):
     terminal.press("C-c")
     terminal.wait_for("KeyboardInterrupt\n>>>")
     terminal.enter("exit(6 * 7)")
-    terminal.wait_for("next: conv")
+    terminal.wait_for("rec: ")
     terminal.enter("echo status $?")
     terminal.wait_for("status 42")

@@ -114,7 +114,7 @@ class Workspace:
     def record(self, *command, rate=1000, flags=(), output="run.raw", **options):
         """Runs the command under rec, and returns the Recording. `options` are those of run."""
         capture = ("--capture", self.capture) if self.capture else ()
-        rec = ("rec", "-o", output, "-r", rate, *capture, *flags)
+        rec = ("rec", "--verbose", "-o", output, "-r", rate, *capture, *flags)
         return Recording(self, self / output, self.run(*rec, "--", *command, **options))
 
     def compile(self, source, *flags, output=None, compiler="cc"):
