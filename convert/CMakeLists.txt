@@ -17,11 +17,13 @@ add_library(converter STATIC
   role.c
   selection.c
   session.c
+  sources.c
   view.c
   push/bookmark.c
   push/push.c
   push/upload.c)
-target_link_libraries(converter PUBLIC formats_export formats_raw PRIVATE dep::pcre2 dep::zlib)
+target_link_libraries(converter PUBLIC formats_export formats_raw
+                      PRIVATE formats_source dep::pcre2 dep::zlib)
 
 if(WIN32)
   set(system windows)

@@ -31,7 +31,7 @@ uint32_t import_text(struct importer *importer, uint32_t text)
     return profile_add_text(importer->profile, index_text(importer->index, text));
 }
 
-static uint32_t import_path(struct importer *importer, uint32_t path)
+uint32_t import_path(struct importer *importer, uint32_t path)
 {
     return profile_add_text(importer->profile,
                             index_text(importer->index, path) + importer->path_skips[path]);

@@ -30,6 +30,7 @@ MUST_USE struct error *importer_init(struct importer *importer, const struct ind
 void importer_deinit(struct importer *importer);
 
 uint32_t import_text(struct importer *importer, uint32_t text);
+uint32_t import_path(struct importer *importer, uint32_t path);
 uint32_t import_module(struct importer *importer, uint32_t id);
 uint32_t import_thread(struct importer *importer, uint32_t id);
 uint32_t import_tag_set(struct importer *importer, uint32_t position);

@@ -1,5 +1,6 @@
 #include "convert/loader.h"
 
+#include "convert/sources.h"
 #include "formats/profile/label.h"
 #include "formats/raw/sample_state.h"
 
@@ -171,6 +172,8 @@ static struct error *prepare(struct pass *pass, const struct index *index)
     struct error *error = importer_init(&pass->importer, index, &loader->profile, loader->detail);
     if (!error)
         error = view_stacks(&pass->importer, loader->options->frames, &pass->stacks);
+    if (!error && !pass->is_base && sources_are_wanted(loader->options))
+        error = sources_import(&pass->importer);
     if (!error && pass->filters & (FILTER_FOCUS | FILTER_IGNORE))
         error = match_stacks(loader);
     for (uint32_t id = 1; !error && id < index->threads.count; id++)

@@ -111,6 +111,25 @@ CREATE TABLE samples (
     tag_set_id INTEGER NOT NULL     -- 0 without tags
 );
 
+-- The files that frames name. An index of rawprof 0.1.0 has neither this table nor the next.
+CREATE TABLE source_files (
+    id INTEGER PRIMARY KEY,
+    file TEXT NOT NULL,             -- as in frames.file
+    is_python INTEGER NOT NULL,     -- 0 if debug information names it
+    path TEXT NOT NULL,             -- the same, or the absolute path that a relative name led to
+    problem TEXT,                   -- why it has no lines, as docs/symbols.md lists; else NULL
+    found_path TEXT,                -- where symb read it
+    proof TEXT                      -- hexadecimal: binds its lines' numbers to the file's bytes
+);
+
+-- The lines of the sampled functions, as they are shown: UTF-8, with spaces for tabs.
+CREATE TABLE source_lines (
+    file_id INTEGER NOT NULL REFERENCES source_files,
+    line INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (file_id, line)
+) WITHOUT ROWID;
+
 -- The views. `samples` in them counts the snapshots of running threads.
 
 -- A row for each stack that was sampled.

@@ -28,9 +28,12 @@ add_library(symbolizer STATIC
   resolve/resolver.c
   resolve/search.c
   resolve/task.c
+  source/python_fit.c
+  source/python_sources.c
+  source/source_file.c
   worker_message.c)
 target_link_libraries(symbolizer
-  PUBLIC formats_index_writer formats_object formats_raw
+  PUBLIC formats_index_writer formats_object formats_raw formats_source
   PRIVATE dep::dwarf dep::iberty dep::zlib dep::zstd)
 
 if(WIN32)

@@ -17,12 +17,20 @@ static const struct {
     const char *name;
     bool is_batched; /* Only a table without text may be. */
 } table_kinds[INDEX_TABLE_COUNT] = {
-    [INDEX_RECORDING] = {"recording", false}, [INDEX_COUNTERS] = {"counters", false},
-    [INDEX_WARNINGS] = {"warnings", false},   [INDEX_PROCESSES] = {"processes", false},
-    [INDEX_THREADS] = {"threads", false},     [INDEX_MODULES] = {"modules", false},
-    [INDEX_FUNCTIONS] = {"functions", false}, [INDEX_LOCATIONS] = {"locations", true},
-    [INDEX_FRAMES] = {"frames", false},       [INDEX_STACKS] = {"stacks", true},
-    [INDEX_TAGS] = {"tags", false},           [INDEX_SAMPLES] = {"samples", true},
+    [INDEX_RECORDING] = {"recording", false},
+    [INDEX_COUNTERS] = {"counters", false},
+    [INDEX_WARNINGS] = {"warnings", false},
+    [INDEX_PROCESSES] = {"processes", false},
+    [INDEX_THREADS] = {"threads", false},
+    [INDEX_MODULES] = {"modules", false},
+    [INDEX_FUNCTIONS] = {"functions", false},
+    [INDEX_LOCATIONS] = {"locations", true},
+    [INDEX_FRAMES] = {"frames", false},
+    [INDEX_STACKS] = {"stacks", true},
+    [INDEX_TAGS] = {"tags", false},
+    [INDEX_SAMPLES] = {"samples", true},
+    [INDEX_SOURCE_FILES] = {"source_files", false},
+    [INDEX_SOURCE_LINES] = {"source_lines", false},
 };
 
 struct table {

@@ -24,6 +24,8 @@ enum index_table {
     INDEX_STACKS,
     INDEX_TAGS,
     INDEX_SAMPLES,
+    INDEX_SOURCE_FILES,
+    INDEX_SOURCE_LINES,
     INDEX_TABLE_COUNT,
 };
 

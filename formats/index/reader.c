@@ -225,6 +225,45 @@ static bool read_tag(struct row *row)
     return vector_append(&index->tags, tag);
 }
 
+/* One from a later release still keeps the text back. */
+static enum source_problem take_source_problem(struct row *row)
+{
+    const char *name = (const char *)sqlite3_column_text(row->statement, row->column++);
+    for (enum source_problem problem = 0; problem < SOURCE_PROBLEM_COUNT; problem++) {
+        if (strcmp(name ? name : "", source_problem_words(problem).name) == 0)
+            return problem;
+    }
+    return SOURCE_PROBLEM_UNPROVEN;
+}
+
+static bool read_source_file(struct row *row)
+{
+    struct index_source_file file = {0};
+    take_own_id(row, row->index->source_files.count);
+    file.file = take_text(row);
+    file.path = take_text(row);
+    file.is_python = take_integer(row) != 0;
+    file.problem = take_source_problem(row);
+    file.found_path = take_text(row);
+    file.proof = take_text(row);
+    return vector_append(&row->index->source_files, file);
+}
+
+static bool read_source_line(struct row *row)
+{
+    struct index *index = row->index;
+    struct index_source_file *file =
+        &index->source_files.items[take_reference(row, index->source_files.count)];
+    if (file->line_count == 0)
+        file->first_line = (uint32_t)index->source_line_numbers.count;
+    if (file->first_line + file->line_count++ != index->source_line_numbers.count)
+        reject(row);
+    uint32_t number = (uint32_t)take_between(row, 1, INT32_MAX);
+    uint32_t text = take_text(row);
+    return vector_append(&index->source_line_numbers, number) &&
+           vector_append(&index->source_line_texts, text);
+}
+
 static bool read_sample(struct row *row)
 {
     const struct index *index = row->index;
@@ -307,12 +346,31 @@ void index_deinit(struct index *index)
     vector_deinit(&index->tags);
     vector_deinit(&index->tag_sets);
     map_deinit(&index->tag_set_positions);
+    vector_deinit(&index->source_files);
+    vector_deinit(&index->source_line_numbers);
+    vector_deinit(&index->source_line_texts);
 }
 
 struct error *index_load_python_files(struct index *index)
 {
     static const struct table files = {"functions", "kind, file", "id", read_python_file};
     return read_table(&files, (struct row){.index = index});
+}
+
+/* For a table that the first release did not write. */
+static struct error *read_optional_table(const struct table *table, struct index *index)
+{
+    bool is_there = untrusted_has_table(index->database, table->name);
+    return is_there ? read_table(table, (struct row){.index = index}) : NULL;
+}
+
+struct error *index_load_source_files(struct index *index)
+{
+    static const struct table files = {"source_files",
+                                       "id, file, path, is_python, problem, found_path, proof",
+                                       "id", read_source_file};
+    return vector_resize(&index->source_files, 1) ? read_optional_table(&files, index)
+                                                  : error_no_memory();
 }
 
 struct error *index_load(struct index *index)
@@ -332,6 +390,8 @@ struct error *index_load(struct index *index)
         {"stacks", "id, parent_id, location_id", "id", read_stack},
         {"tags", "tag_set_id, key, value", "tag_set_id, key", read_tag},
     };
+    static const struct table source_lines = {"source_lines", "file_id, line, text",
+                                              "file_id, line", read_source_line};
     if (!vector_resize(&index->processes, 1) || !vector_resize(&index->threads, 1) ||
         !vector_resize(&index->modules, 1) || !vector_resize(&index->functions, 1) ||
         !vector_resize(&index->locations, 1) || !vector_resize(&index->stacks, 1) ||
@@ -340,7 +400,9 @@ struct error *index_load(struct index *index)
     struct error *error = NULL;
     for (size_t i = 0; !error && i < ARRAY_COUNT(tables); i++)
         error = read_table(&tables[i], (struct row){.index = index});
-    return error;
+    if (!error)
+        error = index_load_source_files(index);
+    return error ? error : read_optional_table(&source_lines, index);
 }
 
 struct error *index_visit_samples(struct index *index, index_sample_visitor *visit, void *context)

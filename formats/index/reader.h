@@ -10,6 +10,7 @@
 #include "formats/base/interner.h"
 #include "formats/base/map.h"
 #include "formats/index/function_kind.h"
+#include "formats/index/source_problem.h"
 
 /* No time in an index is further than this from 0 (four years), so a few can be added safely. */
 #define INDEX_MAX_NS (INT64_C(1) << 57)
@@ -85,6 +86,17 @@ struct index_tag_set {
     uint32_t tag_count;
 };
 
+struct index_source_file {
+    uint32_t file;
+    uint32_t path; /* Absolute, if rec could tell where a relative `file` led. */
+    bool is_python;
+    enum source_problem problem;
+    uint32_t found_path;
+    uint32_t proof;
+    uint32_t first_line; /* In `source_line_numbers` and `source_line_texts`. */
+    uint32_t line_count;
+};
+
 struct index_sample {
     uint32_t thread;
     uint32_t stack;
@@ -117,6 +129,9 @@ struct index {
     VECTOR(struct index_tag) tags;
     VECTOR(struct index_tag_set) tag_sets;
     struct map tag_set_positions; /* By the id in the file. */
+    VECTOR(struct index_source_file) source_files;
+    VECTOR(uint32_t) source_line_numbers;
+    VECTOR(uint32_t) source_line_texts;
 };
 
 /* Opens the file and reads `recording`. Call index_deinit even if this fails. */
@@ -126,6 +141,9 @@ void index_deinit(struct index *index);
 
 /* Far quicker than index_load, and independent of it. */
 MUST_USE struct error *index_load_python_files(struct index *index);
+
+/* Likewise: fills `source_files`, without their lines. */
+MUST_USE struct error *index_load_source_files(struct index *index);
 
 /* Reads every table but the samples. */
 MUST_USE struct error *index_load(struct index *index);

@@ -82,6 +82,15 @@ static bool prepare(sqlite3 *database, struct buffer *sql, sqlite3_stmt **statem
     return result == SQLITE_OK && *statement_ret;
 }
 
+bool untrusted_has_table(sqlite3 *database, const char *table)
+{
+    AUTO_BUFFER struct buffer sql = {0};
+    AUTO_FINALIZE sqlite3_stmt *column = NULL;
+    buffer_printf(&sql, "PRAGMA table_xinfo(%s)", table);
+    /* Damage is left for the reading of the table to report. */
+    return !prepare(database, &sql, &column) || sqlite3_step(column) != SQLITE_DONE;
+}
+
 struct error *untrusted_select(sqlite3 *database, const char *name, const char *table,
                                const char *columns, const char *order, sqlite3_stmt **statement_ret)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <stdbool.h>
 
 #include "formats/base/error.h"
 
@@ -15,6 +16,8 @@ MUST_USE struct error *untrusted_open(const char *path, const char *name, sqlite
 MUST_USE struct error *untrusted_select(sqlite3 *database, const char *name, const char *table,
                                         const char *columns, const char *order,
                                         sqlite3_stmt **statement_ret);
+
+bool untrusted_has_table(sqlite3 *database, const char *table);
 
 /* The database's latest failure. */
 RETURNS_ERROR struct error *untrusted_error(sqlite3 *database, const char *name);

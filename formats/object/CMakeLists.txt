@@ -2,5 +2,7 @@ add_library(formats_object STATIC
   content_id.c
   pdb.c
   pe.c
-  pe_symbols.c)
-target_link_libraries(formats_object PUBLIC formats_base PRIVATE dep::zlib)
+  pe_symbols.c
+  sha256.c
+  source_proof.c)
+target_link_libraries(formats_object PUBLIC formats_base schema_raw PRIVATE dep::zlib)

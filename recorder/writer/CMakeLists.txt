@@ -8,15 +8,18 @@ add_library(recorder_writer STATIC
   perf_map.c
   process.c
   recording.c
+  source_witness.c
   stack_builder.c
   symbol_list.c
   writer.c)
 target_link_libraries(recorder_writer
-  PUBLIC recorder_event recorder_unwind formats_raw PRIVATE recorder_kernel_names recorder_merge)
+  PUBLIC recorder_event recorder_unwind formats_object formats_raw
+  PRIVATE recorder_kernel_names recorder_merge)
 
 if(WIN32)
-  target_sources(recorder_writer PRIVATE windows/disk.c windows/host.c)
+  target_sources(recorder_writer PRIVATE windows/disk.c windows/host.c windows/source_access.c)
   target_link_libraries(recorder_writer PRIVATE recorder_os bcrypt)
 else()
-  target_sources(recorder_writer PRIVATE linux/host.c posix/disk.c)
+  target_sources(recorder_writer PRIVATE linux/host.c linux/source_access.c posix/disk.c)
+  target_link_libraries(recorder_writer PRIVATE recorder_procfs)
 endif()

@@ -20,6 +20,7 @@ struct process *process_create(const struct process_event *event, struct binary_
         .parent_pid = event->parent_pid,
         .binaries = binaries,
         .perf_map = {.pid = event->pid, .own_pid = event->own_pid},
+        .source_access = source_access_create(event->pid),
     };
     buffer_put(&process->command, event->command.data,
                MIN_OF(event->command.size, MOST_FIELD_BYTES));
@@ -45,6 +46,7 @@ void process_destroy(struct process *process, uint64_t time_ns)
     slots_deinit(&process->functions);
     slots_deinit(&process->tag_sets);
     perf_map_deinit(&process->perf_map);
+    source_access_destroy(process->source_access);
     buffer_deinit(&process->command);
     buffer_deinit(&process->python_version);
     free(process);
@@ -131,7 +133,7 @@ static ProtobufCBinaryData bounded(struct bytes bytes)
 }
 
 void process_set_function(struct process *process, const struct function_event *event,
-                          struct epoch *epoch)
+                          struct source_witness *witness, struct epoch *epoch)
 {
     Raw__Function message = RAW__FUNCTION__INIT;
     message.name = bounded(event->name);
@@ -139,6 +141,7 @@ void process_set_function(struct process *process, const struct function_event *
     message.first_line = event->first_line;
     message.line_format = (Raw__Function__LineFormat)process->interpreter.line_format;
     message.line_table = bounded(event->line_table);
+    source_witness_attest(witness, process->source_access, &message);
     fill_slot(&process->functions, event->slot, &message.base, epoch->batch);
 }
 

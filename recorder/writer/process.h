@@ -3,6 +3,7 @@
 
 #include "recorder/writer/epoch.h"
 #include "recorder/writer/perf_map.h"
+#include "recorder/writer/source_witness.h"
 
 /* A code object or a set of tags, as the sampler announced it. */
 struct slot {
@@ -32,6 +33,7 @@ struct process {
     struct slots functions;
     struct slots tag_sets;
     struct perf_map perf_map;
+    struct source_access *source_access; /* Owned. Null if the process was out of reach. */
 };
 
 /* Null when out of memory. */
@@ -48,7 +50,7 @@ void process_map(struct process *process, const struct mapping_event *event, uin
                  struct epoch *epoch);
 void process_unmap(struct process *process, uint64_t start, uint64_t time_ns, struct epoch *epoch);
 void process_set_function(struct process *process, const struct function_event *event,
-                          struct epoch *epoch);
+                          struct source_witness *witness, struct epoch *epoch);
 void process_set_tags(struct process *process, const struct tag_set_event *event,
                       struct epoch *epoch);
 

@@ -46,6 +46,7 @@ void recording_deinit(struct recording *recording)
     map_deinit(&recording->threads);
     map_deinit(&recording->processes);
     kernel_symbols_deinit(&recording->kernel_symbols);
+    source_witness_deinit(&recording->source_witness);
     binary_store_deinit(&recording->store);
     binary_set_deinit(&recording->binaries);
     stack_builder_deinit(&recording->builder);
@@ -277,7 +278,7 @@ static void handle_within_process(struct recording *recording, uint64_t id,
     else if (event->type == EVENT_UNMAPPING)
         process_unmap(process, event->unmapping.start, event->time_ns, epoch);
     else if (event->type == EVENT_FUNCTION)
-        process_set_function(process, &event->function, epoch);
+        process_set_function(process, &event->function, &recording->source_witness, epoch);
     else
         process_set_tags(process, &event->tag_set, epoch);
 }

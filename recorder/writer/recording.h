@@ -25,6 +25,7 @@ struct recording {
     struct binary_set binaries;
     struct binary_store store;
     struct kernel_symbols kernel_symbols;
+    struct source_witness source_witness;
 
     struct map processes; /* Owned, by the sampler's id. */
     struct map threads;   /* Likewise. */

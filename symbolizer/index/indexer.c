@@ -5,6 +5,7 @@
 #include "symbolizer/index/python_lines.h"
 #include "symbolizer/index/run_tables.h"
 #include "symbolizer/index/tag_sets.h"
+#include "symbolizer/source/python_sources.h"
 
 enum {
     /* Later epochs share the stacks of earlier ones, until this many have to be remembered. */
@@ -25,12 +26,14 @@ struct translation {
 
 struct python_function {
     uint32_t id;
+    uint32_t source; /* Its number among the Python sources. */
     struct python_lines lines;
 };
 
 struct index_stack {
     uint32_t id;
     uint32_t location;
+    bool is_in_python_call; /* Its innermost Python frame is there, and is not a loader. */
 };
 
 struct index_thread {
@@ -42,6 +45,8 @@ struct indexer {
     const struct recording *recording;
     struct index_writer *writer;
     struct catalog catalog;
+    struct python_sources python_sources;
+    uint64_t sampled_thread; /* The raw id, for the sample that is being added. */
     struct tag_sets tag_sets;
     struct translation translation;
     struct map shared_stacks; /* From a parent and a location to their stack. */
@@ -93,8 +98,16 @@ void indexer_destroy(struct indexer *indexer)
     stop_reading(indexer);
     index_writer_destroy(indexer->writer);
     catalog_deinit(&indexer->catalog);
+    python_sources_deinit(&indexer->python_sources);
     vector_deinit(&indexer->threads);
     free(indexer);
+}
+
+static uint32_t sampled_pid(const struct indexer *indexer)
+{
+    const Raw__Thread *thread = recording_thread(indexer->recording, indexer->sampled_thread);
+    const Raw__Process *process = recording_process(indexer->recording, thread->process_id);
+    return process ? process->pid : 0;
 }
 
 /* This and the translations that follow yield 0, or null, when out of memory. */
@@ -111,9 +124,12 @@ static uint32_t python_location(struct indexer *indexer, const struct raw_frame 
             !python_lines_decode(&function->lines, code))
             return 0;
         function->id = catalog_python_function(&indexer->catalog, code);
+        function->source =
+            python_sources_add_code(&indexer->python_sources, code, sampled_pid(indexer));
     }
-    return catalog_python_location(&indexer->catalog, function->id,
-                                   python_lines_find(&function->lines, frame->offset));
+    uint32_t line = python_lines_find(&function->lines, frame->offset);
+    python_sources_add_line(&indexer->python_sources, function->source, line);
+    return catalog_python_location(&indexer->catalog, function->id, line);
 }
 
 static uint32_t native_location(struct indexer *indexer, const struct epoch_frame *frame)
@@ -160,6 +176,21 @@ static uint32_t add_stack(struct indexer *indexer, uint32_t parent, uint32_t loc
     return (uint32_t)*id;
 }
 
+/* Takes `is_in_python_call` of a stack's parent, and returns that of the stack. */
+static bool note_call(struct indexer *indexer, uint32_t frame_id, bool is_in_python_call)
+{
+    const struct epoch *epoch = &indexer->recording->epoch;
+    const struct raw_frame *frame = &epoch_frame(epoch, frame_id)->raw;
+    if (frame->kind != RAW_FRAME_PYTHON)
+        return is_in_python_call;
+    if (!is_in_python_call) {
+        const struct python_function *function =
+            id_table_find(&indexer->translation.functions, frame->owner, sizeof(*function));
+        python_sources_note_loaded(&indexer->python_sources, function->source);
+    }
+    return !python_is_loader(epoch_function(epoch, frame->owner));
+}
+
 static const struct index_stack *translate_stack(struct indexer *indexer, uint32_t id)
 {
     const struct epoch *epoch = &indexer->recording->epoch;
@@ -172,6 +203,7 @@ static const struct index_stack *translate_stack(struct indexer *indexer, uint32
         if (!vector_append(&indexer->new_path, id))
             return NULL;
     }
+    bool is_in_python_call = id && stack->is_in_python_call;
     for (uint32_t parent = id ? stack->id : 0; indexer->new_path.count; parent = stack->id) {
         id = indexer->new_path.items[--indexer->new_path.count];
         stack = id_table_slot(stacks, id, sizeof(*stack));
@@ -181,6 +213,8 @@ static const struct index_stack *translate_stack(struct indexer *indexer, uint32
         stack->id = add_stack(indexer, parent, stack->location);
         if (!stack->id)
             return NULL;
+        is_in_python_call = note_call(indexer, epoch_stack(epoch, id)->frame, is_in_python_call);
+        stack->is_in_python_call = is_in_python_call;
     }
     return stack;
 }
@@ -208,6 +242,7 @@ static uint32_t translate_tag_set(struct indexer *indexer, uint32_t raw_id)
 
 static bool add_sample(struct indexer *indexer, const struct raw_sample *sample)
 {
+    indexer->sampled_thread = sample->thread;
     const struct index_stack *stack = translate_stack(indexer, sample->stack);
     uint32_t thread_id = translate_thread(indexer, sample->thread);
     uint32_t tag_set = translate_tag_set(indexer, sample->tag_set);
@@ -286,5 +321,9 @@ struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
         !run_tables_write(indexer->writer, indexer->recording, last_us * NS_PER_US, first_warning))
         return error_no_memory();
     struct error *error = catalog_write(&indexer->catalog, resolver, indexer->writer, coverage_ret);
-    return error ? error : index_writer_commit(indexer->writer);
+    if (error)
+        return error;
+    struct source_output sources = {.writer = indexer->writer, .paths = resolver->paths};
+    python_sources_write(&indexer->python_sources, &sources);
+    return sources.failed ? error_no_memory() : index_writer_commit(indexer->writer);
 }

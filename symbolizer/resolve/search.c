@@ -8,6 +8,7 @@
 #include "symbolizer/system.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+#define MOST_ENDING_BYTES 512U
 
 struct search {
     const struct search_paths *paths;
@@ -312,5 +313,21 @@ bool search_split_file(const struct search_paths *paths, const struct object *ow
     OFFER(&search, beside, name);
     OFFER(&search, beside, text_base_name(name));
     offer_in_folders(&search, name, "");
+    return search.is_over;
+}
+
+bool search_source_file(const struct search_paths *paths, const char *path, search_visitor *visit,
+                        void *context)
+{
+    struct search search = {paths, visit, context, false};
+    offer_in_roots(&search, path);
+    size_t length = strlen(path);
+    for (size_t at = length - MIN_OF(length, MOST_ENDING_BYTES); at < length; at++) {
+        if (at && !text_is_separator(path, at - 1))
+            continue;
+        vector_for_each (folder, &paths->folders)
+            OFFER(&search, *folder, "/", path + at);
+        OFFER(&search, "./", path + at);
+    }
     return search.is_over;
 }

@@ -12,6 +12,7 @@ typedef VECTOR(const char *) path_list;
 struct search_paths {
     path_list folders;
     path_list sysroots;
+    bool omits_source;
 };
 
 /* The file that was mapped, or null. Notes whether another file has taken its path. */
@@ -34,3 +35,7 @@ typedef bool search_visitor(void *context, const char *path);
 /* Offers the places of a .dwo or .dwp file that `owner` calls `name`, relative to `folder`. */
 bool search_split_file(const struct search_paths *paths, const struct object *owner,
                        const char *folder, const char *name, search_visitor *visit, void *context);
+
+/* Offers the places of a source file. A checkout in a folder has some ending of the path. */
+bool search_source_file(const struct search_paths *paths, const char *path, search_visitor *visit,
+                        void *context);
