@@ -39,7 +39,8 @@ _rawprof_rec() {
 }
 
 _rawprof_symb() {
-    _rawprof_complete "$2" '--symbols --search --sysroot --jobs --chunks --exe --follow --serve'
+    _rawprof_complete "$2" '--symbols --search --sysroot --no-source --jobs --chunks --exe
+        --follow --serve'
 }
 
 _rawprof_conv() {

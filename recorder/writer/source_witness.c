@@ -57,7 +57,7 @@ void source_witness_attest(struct source_witness *witness, struct source_access 
 
     if (strcmp(buffer_string(&witness->path), buffer_string(&name)) != 0)
         function->source_path = (ProtobufCBinaryData){witness->path.size, witness->path.data};
-    function->source_changed = source.is_newer && !file->is_trusted;
+    function->source_changed = source.size && source.is_newer && !file->is_trusted;
     if (file->is_trusted) {
         witness->proof = source_prove_function(&file->key, function);
         function->source_proof = (ProtobufCBinaryData){SOURCE_PROOF_SIZE, witness->proof.bytes};

@@ -11,8 +11,9 @@ const char options_help[] =
     "\n"
     "  RAW              the recording; - is standard input (default: run.raw)\n"
     "  --symbols FILE   the index to write (default: RAW with the suffix .symraw)\n"
-    "  --search DIR     also look in DIR for binaries and debug files; repeatable\n"
+    "  --search DIR     also look in DIR for binaries, debug files and source; repeatable\n"
     "  --sysroot DIR    a copy of the recorded system's root folder; repeatable\n"
+    "  --no-source      put no source text in the index\n"
     "  -j, --jobs N     modules to resolve at once (default: one per core)\n"
     "  -q, --quiet      print only warnings and errors\n"
     "  -h, --help       print this help\n"
@@ -31,6 +32,7 @@ enum {
     FLAG_SYMBOLS = 256,
     FLAG_SEARCH,
     FLAG_SYSROOT,
+    FLAG_NO_SOURCE,
     FLAG_MODE, /* Plus an enum mode. */
 };
 
@@ -38,6 +40,7 @@ static const struct option flags[] = {
     {"symbols", required_argument, NULL, FLAG_SYMBOLS},
     {"search", required_argument, NULL, FLAG_SEARCH},
     {"sysroot", required_argument, NULL, FLAG_SYSROOT},
+    {"no-source", no_argument, NULL, FLAG_NO_SOURCE},
     {"jobs", required_argument, NULL, 'j'},
     {"quiet", no_argument, NULL, 'q'},
     {"help", no_argument, NULL, 'h'},
@@ -100,6 +103,9 @@ static struct error *take_flag(struct options *options, int flag, const char *wo
         return add_folder(&options->paths.folders, "--search", optarg);
     case FLAG_SYSROOT:
         return add_folder(&options->paths.sysroots, "--sysroot", optarg);
+    case FLAG_NO_SOURCE:
+        options->paths.omits_source = true;
+        return NULL;
     case 'j':
         return parse_jobs(options, optarg);
     case 'q':

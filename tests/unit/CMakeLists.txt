@@ -20,6 +20,8 @@ rawprof_unit_test(test_sample_block formats_raw)
 rawprof_unit_test(test_text formats_base)
 
 if(NOT WIN32)
+  add_executable(fit_python_code fit_python_code.c)
+  target_link_libraries(fit_python_code PRIVATE symbolizer)
   rawprof_unit_test(test_posix_file formats_base)
   rawprof_unit_test(test_refusal recorder_os)
   rawprof_unit_test(test_writer recorder_writer)
