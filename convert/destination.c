@@ -1,12 +1,26 @@
 #include "convert/destination.h"
 
 #include "formats/base/terminal.h"
+#include "formats/base/user.h"
+#include "formats/raw/overwrite.h"
+
+/* A report shows source text and gets passed around, so root's rights must have no part in it. */
+static struct error *leave_root_for_report(const struct options *options)
+{
+    if (strcmp(options->format->name, "html") != 0)
+        return NULL;
+    AUTO_FREE char *symb = NULL;
+    struct error *error = process_sibling_path("symb", &symb);
+    return error || !user_invoker_can_run(symb) ? error : user_act_as_invoker();
+}
 
 struct error *destination_init(struct destination *destination, struct session *session,
                                const char *path)
 {
     *destination = (struct destination){.janitor = session->janitor};
-    struct error *error = pending_file_init(&destination->file, path, false);
+    struct error *error = overwrite_check(path, CONTENT_OTHER);
+    if (!error)
+        error = pending_file_init(&destination->file, path, false);
     if (error)
         return error;
     janitor_watch_file(destination->janitor, destination->file.temporary);
@@ -15,7 +29,7 @@ struct error *destination_init(struct destination *destination, struct session *
     sink->name = destination->file.path;
     sink->has_colour = terminal_wants_colour(sink->fd);
     destination_measure(destination);
-    return NULL;
+    return leave_root_for_report(session->options);
 }
 
 void destination_measure(struct destination *destination)
@@ -31,12 +45,21 @@ void destination_deinit(struct destination *destination)
         janitor_watch_file(destination->janitor, NULL);
     buffer_deinit(&destination->sink.out);
     error_free(TAKE(destination->sink.error));
+    bool was_invoker = user_act_as_root();
     pending_file_deinit(&destination->file);
+    if (was_invoker)
+        error_free(user_act_as_invoker());
 }
 
 struct error *destination_commit(struct destination *destination)
 {
     struct error *error = sink_finish(&destination->sink);
     janitor_watch_file(destination->janitor, NULL);
-    return error ? error : pending_file_commit(&destination->file);
+    bool was_invoker = user_act_as_root();
+    /* A recording or an index may have taken the name since the work began. */
+    if (!error && destination->file.temporary)
+        error = overwrite_check(destination->file.path, CONTENT_OTHER);
+    if (!error)
+        error = pending_file_commit(&destination->file);
+    return error || !was_invoker ? error : user_act_as_invoker();
 }

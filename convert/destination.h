@@ -10,7 +10,10 @@ struct destination {
     struct sink sink;
 };
 
-/* "-" is standard output. Call destination_deinit even if this fails. */
+/*
+ * "-" is standard output. Call destination_deinit even if this fails. For an HTML report under
+ * sudo, conv acts as the invoking user from here on.
+ */
 MUST_USE struct error *destination_init(struct destination *destination, struct session *session,
                                         const char *path);
 void destination_deinit(struct destination *destination);

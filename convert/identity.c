@@ -56,13 +56,3 @@ struct error *identity_read(const char *path, const char *name, char **recording
     *recording_id_ret = strdup(buffer_string(&id));
     return *recording_id_ret ? buffer_error(&id) : error_no_memory();
 }
-
-bool identity_is_possible(const void *start, size_t size)
-{
-    /* A raw file is still read if its own header is damaged. */
-    bool has_chunk =
-        size >= RAW_HEADER_SIZE + CHUNK_MARK_SIZE &&
-        memcmp((const char *)start + RAW_HEADER_SIZE, CHUNK_MARK, CHUNK_MARK_SIZE) == 0;
-    return has_chunk || memcmp(start, INDEX_MAGIC, MIN_OF(size, sizeof(INDEX_MAGIC))) == 0 ||
-           memcmp(start, RAW_MAGIC, MIN_OF(size, RAW_MAGIC_SIZE)) == 0;
-}

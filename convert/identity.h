@@ -1,7 +1,6 @@
 /* Tells raw files from indexes by their content. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "formats/base/error.h"
@@ -12,6 +11,3 @@
  */
 MUST_USE struct error *identity_read(const char *path, const char *name, char **recording_id_ret,
                                      uint64_t *size_ret);
-
-/* Whether a stream that starts with these bytes could be either. */
-bool identity_is_possible(const void *start, size_t size);

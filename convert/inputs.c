@@ -1,5 +1,6 @@
 #include "convert/inputs.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "convert/identity.h"
@@ -8,6 +9,9 @@
 #include "formats/base/hash.h"
 #include "formats/base/message.h"
 #include "formats/base/text.h"
+#include "formats/base/user.h"
+#include "formats/raw/chunk.h"
+#include "formats/raw/overwrite.h"
 #include "formats/raw/series.h"
 
 #define DEFAULT_RAW "run.raw"
@@ -44,16 +48,22 @@ struct error *inputs_find(const struct options *options, input_vector *inputs_re
         ok = ok && add_input(inputs_ret, *path, false);
     vector_for_each (path, &options->bases)
         ok = ok && add_input(inputs_ret, *path, true);
-    return ok ? NULL : error_no_memory();
+    if (!ok)
+        return error_no_memory();
+    return options->output ? inputs_check_output(inputs_ret, options->output) : NULL;
+}
+
+static void input_deinit(struct input *input)
+{
+    free(input->path);
+    free(input->recording_id);
+    free(input->index_path);
 }
 
 void inputs_deinit(input_vector *inputs)
 {
-    vector_for_each (input, inputs) {
-        free(input->path);
-        free(input->recording_id);
-        free(input->index_path);
-    }
+    vector_for_each (input, inputs)
+        input_deinit(input);
     vector_deinit(inputs);
 }
 
@@ -75,13 +85,31 @@ char *input_path_with_suffix(const char *path, const char *suffix)
                        suffix);
 }
 
+/* What sudo was needed for stays readable while conv acts as the invoking user. */
+static struct error *open_with_all_rights(const char *path, int *fd_ret)
+{
+    bool was_invoker = user_act_as_root();
+    struct error *error = file_open_input(path, fd_ret);
+    struct error *switch_error = was_invoker ? user_act_as_invoker() : NULL;
+    if (!switch_error)
+        return error;
+    error_free(error);
+    return switch_error;
+}
+
+/* A pipe may give too few bytes at first to tell by. */
+static bool may_be_ours(const char *start, size_t size)
+{
+    return size < RAW_HEADER_SIZE || content_of(start, size) != CONTENT_OTHER;
+}
+
 static struct error *copy_to_scratch(struct input *input, struct session *session)
 {
     AUTO_CLOSE int fd = -1;
     AUTO_FREE char *path = NULL;
     AUTO_FREE char *block = malloc(COPY_SIZE);
     CLEANUP(pending_file_deinit) struct pending_file copy = {0};
-    struct error *error = block ? file_open_input(input->path, &fd) : error_no_memory();
+    struct error *error = block ? open_with_all_rights(input->path, &fd) : error_no_memory();
     if (!error)
         error = session_scratch_path(session, &path);
     if (!error)
@@ -90,7 +118,7 @@ static struct error *copy_to_scratch(struct input *input, struct session *sessio
     for (size_t count = 1; !error && count;) {
         error = file_read_some(fd, input->name, block, COPY_SIZE, &count);
         /* A device such as /dev/zero would otherwise fill the disk. */
-        if (!error && is_first && count && !identity_is_possible(block, count))
+        if (!error && is_first && count && !may_be_ours(block, count))
             error = error_new("%s is not a rawprof recording or index", input->name);
         if (!error)
             error = file_write_all(copy.fd, path, block, count);
@@ -105,9 +133,14 @@ static struct error *copy_to_scratch(struct input *input, struct session *sessio
 
 static struct error *identify(struct input *input, struct session *session)
 {
-    struct error *error = NULL;
-    if (strcmp(input->path, "-") == 0 || path_is_stream(input->path))
-        error = copy_to_scratch(input, session);
+    if (strcmp(input->path, "-") != 0 && !path_is_stream(input->path)) {
+        struct error *error =
+            identity_read(input->path, input->name, &input->recording_id, &input->raw_bytes);
+        if (!error || error->system_error != EACCES)
+            return error;
+        error_free(error);
+    }
+    struct error *error = copy_to_scratch(input, session);
     return error ? error
                  : identity_read(input->path, input->name, &input->recording_id, &input->raw_bytes);
 }
@@ -173,15 +206,16 @@ static struct error *find_index(struct input *input, const input_vector *inputs,
         (options->symb_arguments.count == 0 && index_matches(input->index_path, input)))
         return NULL;
     /* The index of a file that is about to be renamed would be left over. */
-    if (series_is_unfinished(input->path) || !folder_of_is_writable(input->index_path) ||
-        (path_exists(input->index_path) && (!path_is_writable_file(input->index_path) ||
-                                            holds_an_input(input->index_path, input, inputs)))) {
-        free(TAKE(input->index_path));
-        struct error *error = session_scratch_path(session, &input->index_path);
-        if (error)
+    if (!series_is_unfinished(input->path) && !holds_an_input(input->index_path, input, inputs)) {
+        struct error *error = session_make_index(session, input->path, input->index_path);
+        if (!error || !session->symb.handle)
             return error;
+        /* The folder may be read-only or full, or the name taken by something else. */
+        error_free(error);
     }
-    return session_make_index(session, input->path, input->index_path);
+    free(TAKE(input->index_path));
+    struct error *error = session_scratch_path(session, &input->index_path);
+    return error ? error : session_make_index(session, input->path, input->index_path);
 }
 
 /* Learns what has to be known of every input before the first is loaded. */
@@ -230,42 +264,92 @@ static void find_repeats(input_vector *inputs)
     }
 }
 
+/* Whether another of the inputs, or of the bases if it is one, may yet be of use. */
+static bool has_alternative(const input_vector *inputs, const struct input *input)
+{
+    vector_for_each (other, inputs) {
+        if (other != input && other->is_base == input->is_base && !other->is_skipped &&
+            !other->is_repeat)
+            return true;
+    }
+    return false;
+}
+
+/* One bad file among many is only a warning. Returns the error if it must end the run. */
+static struct error *skip_if_bad(input_vector *inputs, struct input *input, struct error *error,
+                                 struct progress *progress)
+{
+    if (!error || error->system_error == ENOMEM || !has_alternative(inputs, input))
+        return error;
+    progress_clear(progress);
+    message_report(TOOL, error_wrap(error, "warning: skipping a file"));
+    input->is_skipped = true;
+    return NULL;
+}
+
+static void remove_skipped(input_vector *inputs)
+{
+    size_t kept = 0;
+    vector_for_each (input, inputs) {
+        if (input->is_skipped)
+            input_deinit(input);
+        else
+            inputs->items[kept++] = *input;
+    }
+    inputs->count = kept;
+}
+
 struct error *inputs_resolve(input_vector *inputs, struct session *session)
 {
     struct error *error = NULL;
-    for (size_t i = 0; !error && i < inputs->count; i++)
+    for (size_t i = 0; !error && i < inputs->count; i++) {
         error = identify(&inputs->items[i], session);
+        /* A name that leads nowhere is a slip of the user's rather than a bad file. */
+        if (error && error->system_error != ENOENT)
+            error = skip_if_bad(inputs, &inputs->items[i], error, &session->progress);
+    }
+    remove_skipped(inputs);
     for (size_t i = 0; !error && i < inputs->count; i++) {
         progress_show(&session->progress, "indexing input %zu of %zu", i + 1, inputs->count);
         error = find_index(&inputs->items[i], inputs, session);
         if (!error)
             error = survey(&inputs->items[i], session);
+        error = skip_if_bad(inputs, &inputs->items[i], error, &session->progress);
     }
     progress_clear(&session->progress);
     if (error)
         return error;
+    remove_skipped(inputs);
     vector_sort(inputs, compare_inputs);
     find_repeats(inputs);
     return NULL;
+}
+
+static struct error *read_index(struct index *index, const char *path, const char *name)
+{
+    struct error *error = index_init(index, path, name);
+    return error ? error : index_load(index);
+}
+
+static struct error *add_index(struct index *index, const char *name, const int64_t *start_unix_ns,
+                               bool is_base, struct loader *loader)
+{
+    vector_for_each (warning, &index->warnings)
+        message_print(TOOL, "warning: %s: %s", name, index_text(index, *warning));
+    int64_t own_start = index->recording.start_unix_ns;
+    return loader_add(loader, index, start_unix_ns ? MIN_OF(*start_unix_ns, own_start) : own_start,
+                      is_base);
 }
 
 struct error *input_load_index(const char *path, const char *name, const int64_t *start_unix_ns,
                                bool is_base, struct loader *loader)
 {
     AUTO_INDEX struct index index;
-    struct error *error = index_init(&index, path, name);
-    if (!error)
-        error = index_load(&index);
-    if (error)
-        return error;
-    vector_for_each (warning, &index.warnings)
-        message_print(TOOL, "warning: %s: %s", name, index_text(&index, *warning));
-    int64_t own_start = index.recording.start_unix_ns;
-    return loader_add(loader, &index, start_unix_ns ? MIN_OF(*start_unix_ns, own_start) : own_start,
-                      is_base);
+    struct error *error = read_index(&index, path, name);
+    return error ? error : add_index(&index, name, start_unix_ns, is_base, loader);
 }
 
-struct error *inputs_load(const input_vector *inputs, struct loader *loader)
+struct error *inputs_load(input_vector *inputs, struct loader *loader)
 {
     const struct input *earliest = inputs->items;
     vector_for_each (input, inputs) {
@@ -273,8 +357,12 @@ struct error *inputs_load(const input_vector *inputs, struct loader *loader)
             earliest = input;
         if (input->is_repeat)
             continue;
-        struct error *error = input_load_index(input->index_path, input->name,
-                                               &earliest->start_unix_ns, input->is_base, loader);
+        AUTO_INDEX struct index index;
+        struct error *error = read_index(&index, input->index_path, input->name);
+        /* Once some of its samples are in the profile, a file can no longer be left out. */
+        error = error ? skip_if_bad(inputs, input, error, loader->progress)
+                      : add_index(&index, input->name, &earliest->start_unix_ns, input->is_base,
+                                  loader);
         if (error)
             return error;
     }

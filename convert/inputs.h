@@ -8,6 +8,7 @@ struct input {
     const char *name; /* As the user knows it. Borrowed. */
     char *path;       /* Of the file, or of a copy if it came through a pipe. */
     bool is_repeat;
+    bool is_skipped; /* It is bad, and the user has been warned. */
     bool is_base;
     char *recording_id; /* Of a raw file; null for an index. */
     uint64_t raw_bytes;
@@ -20,17 +21,18 @@ struct input {
 /* The inputs in order of time, and then the bases. */
 typedef VECTOR(struct input) input_vector;
 
-/* The inputs that were named, or the default one. Fails if there is neither. */
+/* The inputs that were named, or the default one. Fails if there is neither, or one is the output.
+ */
 MUST_USE struct error *inputs_find(const struct options *options, input_vector *inputs_ret);
 void inputs_deinit(input_vector *inputs);
 
 /* Fails if `path` is one of the inputs. */
 MUST_USE struct error *inputs_check_output(const input_vector *inputs, const char *path);
 
-/* Gives each an index_path. */
+/* Gives each an index_path. A bad file is dropped with a warning, as long as another remains. */
 MUST_USE struct error *inputs_resolve(input_vector *inputs, struct session *session);
 
-MUST_USE struct error *inputs_load(const input_vector *inputs, struct loader *loader);
+MUST_USE struct error *inputs_load(input_vector *inputs, struct loader *loader);
 
 /* Adds one index, and prints its warnings. Times count from *start_unix_ns, or from its own start.
  */

@@ -20,7 +20,7 @@ const char options_help[] =
     "Afterwards, `conv` shows where the time went.\n"
     "\n"
     "  -o, --output FILE        write to FILE, or - for standard output (default: run.raw);\n"
-    "                           an earlier file is kept as FILE.old\n"
+    "                           an earlier recording is kept as FILE.old\n"
     "  -p, --pid PID            attach to a running process, and leave it running\n"
     "  -r, --rate HZ            samples a second (default: 100; at most 20000)\n"
     "  -d, --duration TIME      end the recording after TIME, such as 30, 500ms or 2m\n"
@@ -210,8 +210,9 @@ static struct error *take_value(struct options *options, int option, const char 
     unsigned long count;
     switch (option) {
     case 'o':
-        /* Under either name, the command must not write there too. */
-        options->writer.path = strcmp(value, "/dev/stdout") == 0 ? "-" : value;
+        /* Under any of its names, the command must not write there too. */
+        options->writer.path =
+            strcmp(value, "/dev/stdout") == 0 || strcmp(value, "/dev/fd/1") == 0 ? "-" : value;
         return *value ? NULL : error_new("--output takes a file name, not an empty word");
     case 'p':
         error = parse_count("--pid", value, INT32_MAX, &count);

@@ -223,11 +223,7 @@ int session_run(struct options *options)
     };
 
     struct os_exit exit = {.code = EXIT_OWN_FAILURE};
-    struct error *error = NULL;
-    if (link_options.output_is_data && terminal_is_attached(fileno(stdout)))
-        error = error_new("a recording is not for a terminal: pipe -o - into conv, or name a file");
-    if (!error)
-        error = writer_create(&options->writer, &session.writer);
+    struct error *error = writer_create(&options->writer, &session.writer);
     if (!error)
         error = os_link_create(&link_options, &session.link);
     if (error) {

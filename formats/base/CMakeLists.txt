@@ -29,6 +29,7 @@ else()
     posix/account.c
     posix/file.c
     posix/folder.c
+    posix/place.c
     posix/process.c
     posix/terminal.c
     posix/user.c)

@@ -35,12 +35,19 @@ MUST_USE struct error *file_sync(int fd, const char *path);
 /* Makes the file if need be, and holds it until *fd_ret is closed. EAGAIN if another holds it. */
 MUST_USE struct error *file_lock(const char *path, int *fd_ret);
 
+/* Whether a process holds the file, as rec does while it writes a recording. */
+bool file_is_held(const char *path);
+
 /* Whether both paths exist and lead to the same file. */
 bool file_is_same(const char *first, const char *second);
 
-/* A file that appears under its name only when it is complete. */
+/*
+ * A file that appears under its name only when it is complete. Under sudo it then belongs to the
+ * invoking user.
+ */
 struct pending_file {
     int fd;          /* For writing. */
+    int folder_fd;   /* Where it will appear, on systems that can hold a folder open. */
     char *path;      /* Owned. Where it will appear, after following links. */
     char *temporary; /* Owned. Null when writing in place: to "-", a device or a pipe. */
 };

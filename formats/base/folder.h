@@ -8,9 +8,6 @@ bool path_exists(const char *path);
 /* Whether the path leads to a pipe or a device, which can be read only once. */
 bool path_is_stream(const char *path);
 
-/* Whether it leads to a regular file that may be written. */
-bool path_is_writable_file(const char *path);
-
 /* The length of the path's folder, with its last separator. */
 size_t path_folder_length(const char *path);
 

@@ -11,6 +11,10 @@
 /* Whether this process is root, and sudo was run by someone else. */
 bool user_is_behind_sudo(void);
 
+/* Whether there is an invoking user, who may run the program, or make files beside the path. */
+bool user_invoker_can_run(const char *program);
+bool user_invoker_can_write_beside(const char *path);
+
 /*
  * Takes on the invoking user's identity and home folder, for all threads and for the programs that
  * they start. Only this process can go back.

@@ -6,11 +6,11 @@
 #include "formats/base/file.h"
 #include "formats/base/vector.h"
 #include "formats/index/row_batch.h"
+#include "formats/raw/overwrite.h"
 #include "schema/index_sql.h"
 
 enum {
     BATCH_ROWS = 128,
-    APPLICATION_ID_OFFSET = 68,
 };
 
 static const struct {
@@ -76,21 +76,6 @@ static void execute(struct index_writer *writer, const char *sql)
         expect(writer, sqlite3_exec(writer->database, sql, NULL, NULL, NULL), SQLITE_OK);
 }
 
-static struct error *check_replaceable(const char *path)
-{
-    static const char magic[] = "SQLite format 3";
-    AUTO_CLOSE int fd = -1;
-    uint64_t size = 0;
-    if (strcmp(path, "-") != 0)
-        error_free(file_open_regular(path, &fd, &size));
-    char start[APPLICATION_ID_OFFSET + 4];
-    if (fd < 0 || size == 0 ||
-        (file_read_at(fd, 0, start, sizeof(start)) && memcmp(start, magic, sizeof(magic)) == 0 &&
-         memcmp(start + APPLICATION_ID_OFFSET, "RPRF", 4) == 0))
-        return NULL;
-    return error_new("will not replace %s, which is not an index", path);
-}
-
 /* An index for a pipe is built in memory, since SQLite needs to seek. */
 static void open_database(struct index_writer *writer)
 {
@@ -103,7 +88,8 @@ static void open_database(struct index_writer *writer)
     }
     expect(writer,
            sqlite3_open_v2(buffer_string(&name), &writer->database,
-                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL),
+                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW,
+                           NULL),
            SQLITE_OK);
     if (!writer->has_failed)
         expect(writer, row_batch_register(writer->database, &writer->batch), SQLITE_OK);
@@ -114,7 +100,7 @@ static void open_database(struct index_writer *writer)
 
 struct error *index_writer_create(const char *path, struct index_writer **writer_ret)
 {
-    struct error *error = check_replaceable(path);
+    struct error *error = overwrite_check(path, CONTENT_INDEX);
     if (error)
         return error;
     struct index_writer *writer = calloc(1, sizeof(*writer));

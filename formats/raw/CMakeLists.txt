@@ -3,6 +3,7 @@ add_library(formats_raw STATIC
   chunk_writer.c
   epoch.c
   id_table.c
+  overwrite.c
   recording.c
   runtime_symbols.c
   sample_block.c

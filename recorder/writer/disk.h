@@ -5,24 +5,30 @@
 
 #include "formats/base/error.h"
 
-/* Whether disk_create_recording is likely to succeed. Changes nothing. */
-MUST_USE struct error *disk_check_recording(const char *path);
+#define DISK_OLD_SUFFIX ".old"
+
+/* Whether standard output is open for writing. */
+bool disk_has_standard_output(void);
 
 /*
- * Opens a private file for writing, after moving an earlier one to PATH.old. "-", a pipe or a
- * device is written as it is.
+ * Whether disk_create_recording is likely to succeed. Changes nothing. *resolved_ret is where the
+ * path leads, and is the caller's to free even after a failure.
+ */
+MUST_USE struct error *disk_check_recording(const char *path, char **resolved_ret);
+
+/*
+ * Opens a private file for writing and holds it, after moving an earlier one to PATH.old. A pipe or
+ * a device is written as it is.
  */
 MUST_USE struct error *disk_create_recording(const char *path, int *fd_ret);
 
 /* Whether the path is "-", or names something other than a file that could be renamed. */
 bool disk_is_stream(const char *path);
 
-/* Whether a running recorder is writing the file. */
-bool disk_is_being_recorded(const char *path);
-
 /* Closes *fd, unless it is a standard stream, and sets it to -1. */
 MUST_USE struct error *disk_close(int *fd, const char *path);
 
+/* Within one folder. */
 MUST_USE struct error *disk_rename(const char *from, const char *to);
 
 /* A file that is gone already is no error. */

@@ -1,10 +1,39 @@
 #include "recorder/writer/output.h"
 
+#include <stdio.h>
+
 #include "formats/base/file.h"
 #include "formats/base/folder.h"
+#include "formats/base/terminal.h"
+#include "formats/base/text.h"
+#include "formats/raw/overwrite.h"
 #include "formats/raw/series.h"
 #include "recorder/writer/disk.h"
 #include "recorder/writer/warning.h"
+
+static bool has_content(const char *path)
+{
+    AUTO_CLOSE int fd = -1;
+    uint64_t size = 0;
+    error_free(file_open_regular(path, &fd, &size));
+    return fd < 0 ? path_exists(path) : size > 0;
+}
+
+static struct error *check_standard_output(void)
+{
+    if (!disk_has_standard_output())
+        return error_new("standard output is closed: pipe -o - into conv, or name a file");
+    if (terminal_is_attached(fileno(stdout)))
+        return error_new("a recording is not for a terminal: pipe -o - into conv, or name a file");
+    return NULL;
+}
+
+static struct error *check_file(const char *path)
+{
+    AUTO_FREE char *resolved = NULL;
+    struct error *error = disk_check_recording(path, &resolved);
+    return error;
+}
 
 static struct error *finish_file(const char *pattern, uint64_t number)
 {
@@ -26,10 +55,12 @@ static struct error *resume_series(struct output *output, bool adopt)
         output->number = file.number;
         if (!file.is_unfinished)
             continue;
-        if (disk_is_being_recorded(series_path(&path, pattern, file)))
-            return error_new("another recorder is writing %s", buffer_string(&path));
-        if (adopt &&
-            !path_exists(series_path(&path, pattern, (struct series_file){file.number, false})))
+        if (file_is_held(series_path(&path, pattern, file)))
+            return overwrite_refuse_live(buffer_string(&path));
+        if (adopt && !has_content(buffer_string(&path)))
+            error = disk_remove(buffer_string(&path));
+        else if (adopt && !path_exists(series_path(&path, pattern,
+                                                   (struct series_file){file.number, false})))
             error = finish_file(pattern, file.number);
     }
     return error;
@@ -51,17 +82,19 @@ struct error *output_init(struct output *output, const struct writer_options *op
 {
     *output = (struct output){.options = options, .fd = -1};
     if (!options->rotate_ns) {
-        buffer_put_string(&output->path,
-                          strcmp(options->path, "-") == 0 ? "standard output" : options->path);
+        bool is_stdout = strcmp(options->path, "-") == 0;
+        buffer_put_string(&output->path, is_stdout ? "standard output" : options->path);
         buffer_string(&output->path);
-        return output->path.failed ? error_no_memory() : disk_check_recording(options->path);
+        if (output->path.failed)
+            return error_no_memory();
+        return is_stdout ? check_standard_output() : check_file(options->path);
     }
     if (disk_is_stream(options->path))
         return error_new("cannot rotate %s: it is not the name of a file", options->path);
     struct error *error = resume_series(output, false);
     if (error)
         return error;
-    return disk_check_recording(
+    return check_file(
         series_path(&output->path, options->path, (struct series_file){output->number + 1, true}));
 }
 
@@ -75,6 +108,11 @@ void output_deinit(struct output *output)
 struct error *output_open(struct output *output)
 {
     const char *path = output->options->path;
+    if (strcmp(path, "-") == 0) {
+        output->fd = fileno(stdout);
+        return NULL;
+    }
+    output->is_begun = false;
     if (output->options->rotate_ns) {
         struct error *error = output->bytes ? NULL : resume_series(output, true);
         if (error)
@@ -88,6 +126,7 @@ struct error *output_write(struct output *output, const void *data, size_t size)
 {
     struct error *error = file_write_all(output->fd, output_path(output), data, size);
     output->bytes += error ? 0 : size;
+    output->is_begun |= !error;
     return error;
 }
 
@@ -97,6 +136,8 @@ struct error *output_close(struct output *output)
     struct error *error = disk_close(&output->fd, output_path(output));
     if (error || !options->rotate_ns)
         return error;
+    if (!output->is_begun)
+        return disk_remove(output_path(output));
     error = finish_file(options->path, output->number);
     if (error)
         return error;

@@ -7,6 +7,7 @@
 struct output {
     const struct writer_options *options; /* Borrowed. */
     int fd;
+    bool is_begun;      /* The current file has its header: the first write succeeded. */
     uint64_t number;    /* Of the current file in a series. */
     struct buffer path; /* Of the current file, or the last. */
     uint64_t bytes;     /* In all files. */
@@ -21,7 +22,10 @@ void output_deinit(struct output *output);
 MUST_USE struct error *output_open(struct output *output);
 MUST_USE struct error *output_write(struct output *output, const void *data, size_t size);
 
-/* In a series, gives the file its final name and removes those that are not to be kept. */
+/*
+ * In a series, gives the file its final name and removes those that are not to be kept. A file that
+ * got no header, as on a full disk, is removed instead.
+ */
 MUST_USE struct error *output_close(struct output *output);
 
 /* Borrowed until the output next opens or closes. */

@@ -97,12 +97,14 @@ def test_a_cut_file_converts_with_a_warning(workspace):
 
 @pytest.mark.parametrize("command", ["symb --symbols old", "conv --to speedscope -o old index"])
 def test_a_full_disk_destroys_no_earlier_output(workspace, command):
-    for name, source in (("run.raw", "v1.raw"), ("index", "v1.symraw"), ("old", "v1.symraw")):
+    for name, source in (("run.raw", "v1.raw"), ("index", "v1.symraw")):
         shutil.copy(RELEASED / source, workspace / name)
+    earlier = (workspace / "index").read_bytes() if "symb " in command else b"{}"
+    (workspace / "old").write_bytes(earlier)
 
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
     assert "cannot write" in workspace.run(*command.split(), status=1, preexec_fn=limit).stderr
-    assert (workspace / "old").read_bytes() == (workspace / "index").read_bytes()
+    assert (workspace / "old").read_bytes() == earlier
     assert len(list(workspace.path.iterdir())) == 3

@@ -8,6 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/base/folder.h"
+#include "formats/base/posix/account.h"
+#include "formats/base/posix/place.h"
+
 void file_close(int *fd)
 {
     if (*fd > STDERR_FILENO)
@@ -78,10 +82,22 @@ struct error *file_sync(int fd, const char *path)
 
 struct error *file_lock(const char *path, int *fd_ret)
 {
-    *fd_ret = open(path, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
-    if (*fd_ret < 0 || flock(*fd_ret, LOCK_EX | LOCK_NB) < 0)
+    AUTO_PLACE struct place place;
+    struct error *error = place_init_entry(&place, path);
+    *fd_ret = error ? -1 : place_open(&place, O_RDONLY | O_CREAT | O_NONBLOCK, 0666);
+    if (!error && (*fd_ret < 0 || flock(*fd_ret, LOCK_EX | LOCK_NB) < 0))
         return error_errno(errno, "cannot lock %s", path);
-    return NULL;
+    if (!error && !place.status.st_mode)
+        account_give_to_invoker(*fd_ret);
+    return error;
+}
+
+bool file_is_held(const char *path)
+{
+    AUTO_CLOSE int fd = -1;
+    uint64_t size;
+    error_free(file_open_regular(path, &fd, &size));
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 }
 
 bool file_is_same(const char *first, const char *second)
@@ -92,6 +108,11 @@ bool file_is_same(const char *first, const char *second)
            a.st_ino == b.st_ino;
 }
 
+static const char *name_in_folder(const char *path)
+{
+    return path + path_folder_length(path);
+}
+
 static struct error *create_temporary(struct pending_file *file, const char *shown_path,
                                       mode_t mode)
 {
@@ -99,7 +120,8 @@ static struct error *create_temporary(struct pending_file *file, const char *sho
         char *name;
         if (asprintf(&name, "%s.%d-%u.part", file->path, getpid(), attempt) < 0)
             return error_no_memory();
-        file->fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        file->fd = openat(file->folder_fd, name_in_folder(name),
+                          O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         if (file->fd >= 0) {
             file->temporary = name;
             return NULL;
@@ -113,27 +135,39 @@ static struct error *create_temporary(struct pending_file *file, const char *sho
 
 struct error *pending_file_init(struct pending_file *file, const char *path, bool is_private)
 {
-    struct stat status;
-    bool is_stdout = strcmp(path, "-") == 0;
-    bool exists = !is_stdout && stat(path, &status) == 0;
-    bool replaces = exists && S_ISREG(status.st_mode);
-    *file = (struct pending_file){.fd = -1};
-    file->path = replaces ? realpath(path, NULL) : strdup(is_stdout ? "standard output" : path);
-    if (!file->path || (replaces && access(path, W_OK) < 0))
+    *file = (struct pending_file){.fd = -1, .folder_fd = -1};
+    if (strcmp(path, "-") == 0) {
+        file->fd = STDOUT_FILENO;
+        file->path = strdup("standard output");
+        return file->path ? NULL : error_no_memory();
+    }
+    AUTO_PLACE struct place place;
+    struct error *error = place_init(&place, path);
+    if (error)
+        return error;
+    if (place_is_stream(&place)) {
+        file->path = strdup(path);
+        file->fd = file->path ? place_open(&place, O_WRONLY | O_TRUNC, 0) : -1;
+        return file->fd < 0 ? error_errno(errno, "cannot write %s", path) : NULL;
+    }
+    if (place.status.st_mode && faccessat(place.folder_fd, place.name, W_OK, 0) < 0)
         return error_errno(errno, "cannot write %s", path);
-    if (replaces || (!exists && !is_stdout))
-        return create_temporary(file, path, is_private ? 0600 : 0666);
-    file->fd = is_stdout ? STDOUT_FILENO : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-    return file->fd < 0 ? error_errno(errno, "cannot write %s", path) : NULL;
+    file->path = TAKE(place.path);
+    file->folder_fd = place.folder_fd;
+    place.folder_fd = -1;
+    return create_temporary(file, path, is_private ? 0600 : 0666);
 }
 
 struct error *pending_file_commit(struct pending_file *file)
 {
     int fd = file->fd;
     file->fd = -1;
+    if (file->temporary)
+        account_give_to_invoker(fd);
     if (fd > STDERR_FILENO && close(fd) < 0)
         return error_errno(errno, "cannot write %s", file->path);
-    if (file->temporary && rename(file->temporary, file->path) < 0)
+    if (file->temporary && renameat(file->folder_fd, name_in_folder(file->temporary),
+                                    file->folder_fd, name_in_folder(file->path)) < 0)
         return error_errno(errno, "cannot write %s", file->path);
     free(TAKE(file->temporary));
     return NULL;
@@ -143,7 +177,8 @@ void pending_file_deinit(struct pending_file *file)
 {
     file_close(&file->fd);
     if (file->temporary)
-        unlink(file->temporary);
+        unlinkat(file->folder_fd, name_in_folder(file->temporary), 0);
+    file_close(&file->folder_fd);
     free(TAKE(file->temporary));
     free(TAKE(file->path));
 }

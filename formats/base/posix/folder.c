@@ -18,12 +18,6 @@ bool path_is_stream(const char *path)
     return stat(path, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
 }
 
-bool path_is_writable_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, W_OK) == 0;
-}
-
 size_t path_folder_length(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <grp.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "formats/base/folder.h"
 #include "formats/base/posix/account.h"
 
 bool user_is_behind_sudo(void)
@@ -34,13 +36,47 @@ static void restore_environment(const struct account *account)
 }
 
 /* The saved user id stays 0, which is the way back. Executing a program overwrites it. */
+static bool switch_to(const struct account *account)
+{
+    return setgroups(account->groups.count, account->groups.items) == 0 &&
+           setresgid(account->gid, account->gid, 0) == 0 &&
+           setresuid(account->uid, account->uid, 0) == 0;
+}
+
+/* Asks in a child, which leaves this process's identity alone. */
+static bool invoker_passes(bool (*test)(const char *path), const char *path)
+{
+    AUTO_ACCOUNT struct account account;
+    if (!account_init_invoker(&account))
+        return false;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!(switch_to(&account) && test(path)));
+    int status;
+    return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+}
+
+static bool can_run(const char *program)
+{
+    return access(program, X_OK) == 0;
+}
+
+bool user_invoker_can_run(const char *program)
+{
+    return invoker_passes(can_run, program);
+}
+
+bool user_invoker_can_write_beside(const char *path)
+{
+    return invoker_passes(folder_of_is_writable, path);
+}
+
 struct error *user_act_as_invoker(void)
 {
     AUTO_ACCOUNT struct account account;
     if (!account_init_invoker(&account))
         return NULL;
-    if (setgroups(account.groups.count, account.groups.items) < 0 ||
-        setresgid(account.gid, account.gid, 0) < 0 || setresuid(account.uid, account.uid, 0) < 0)
+    if (!switch_to(&account))
         return error_errno(errno, "cannot act as user %u, who ran sudo", account.uid);
     restore_environment(&account);
     return NULL;

@@ -116,6 +116,12 @@ struct error *file_lock(const char *path, int *fd_ret)
                        path);
 }
 
+bool file_is_held(const char *path)
+{
+    AUTO_CLOSE int fd = open_descriptor(path, GENERIC_WRITE, SHARE_ALL, OPEN_EXISTING);
+    return fd < 0 && GetLastError() == ERROR_SHARING_VIOLATION;
+}
+
 bool file_is_same(const char *first, const char *second)
 {
     BY_HANDLE_FILE_INFORMATION a;
@@ -170,7 +176,7 @@ struct error *pending_file_commit(struct pending_file *file)
     file->fd = -1;
     if (fd > STDERR_FILENO && _close(fd) < 0)
         return error_errno(errno, "cannot write %s", file->path);
-    if (file->temporary && !MoveFileExA(file->temporary, file->path, MOVEFILE_REPLACE_EXISTING))
+    if (file->temporary && !move_file(file->temporary, file->path))
         return error_win32(GetLastError(), "cannot write %s", file->path);
     free(TAKE(file->temporary));
     return NULL;
@@ -180,7 +186,7 @@ void pending_file_deinit(struct pending_file *file)
 {
     file_close(&file->fd);
     if (file->temporary)
-        DeleteFileA(file->temporary);
+        delete_file(file->temporary);
     free(TAKE(file->temporary));
     free(TAKE(file->path));
 }

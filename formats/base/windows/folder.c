@@ -14,12 +14,6 @@ bool path_is_stream(const char *path)
     return path_is_device(path);
 }
 
-bool path_is_writable_file(const char *path)
-{
-    DWORD attributes = GetFileAttributesA(path);
-    return !(attributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_READONLY));
-}
-
 size_t path_folder_length(const char *path)
 {
     size_t length = strlen(path);
@@ -91,7 +85,7 @@ void temporary_folder_remove(const char *path)
 
 void file_remove(const char *path)
 {
-    DeleteFileA(path);
+    delete_file(path);
 }
 
 struct error *nameless_file_open(int *fd_ret)

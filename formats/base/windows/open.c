@@ -5,6 +5,9 @@
 
 #define LONGEST_PATH 32768U
 
+/* Pauses double from 1 ms up to this, so they add up to twice as much. */
+#define LONGEST_PAUSE_MS 1024U
+
 int descriptor_from_handle(HANDLE file)
 {
     if (file == INVALID_HANDLE_VALUE)
@@ -54,6 +57,38 @@ int open_new(const char *path, DWORD sharing, bool is_private)
         return -1;
     return descriptor_from_handle(
         CreateFileA(path, GENERIC_WRITE, sharing, &attributes, CREATE_NEW, 0, NULL));
+}
+
+/* After a failure: pauses, if another program may be holding the file and there is patience left.
+ */
+static bool wait_for_holder(DWORD *pause_ms)
+{
+    DWORD cause = GetLastError();
+    if (*pause_ms > LONGEST_PAUSE_MS ||
+        (cause != ERROR_SHARING_VIOLATION && cause != ERROR_ACCESS_DENIED &&
+         cause != ERROR_USER_MAPPED_FILE))
+        return false;
+    Sleep(*pause_ms);
+    *pause_ms *= 2;
+    return true;
+}
+
+bool move_file(const char *from, const char *to)
+{
+    for (DWORD pause_ms = 1; !MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING);) {
+        if (!wait_for_holder(&pause_ms))
+            return false;
+    }
+    return true;
+}
+
+bool delete_file(const char *path)
+{
+    for (DWORD pause_ms = 1; !DeleteFileA(path);) {
+        if (!wait_for_holder(&pause_ms))
+            return false;
+    }
+    return true;
 }
 
 bool folder_accepts_file(const char *folder, size_t length)

@@ -15,6 +15,13 @@ MUST_USE int open_descriptor(const char *path, DWORD access, DWORD sharing, DWOR
 /* Creates a file that must not exist. A private one is its creator's alone. */
 MUST_USE int open_new(const char *path, DWORD sharing, bool is_private);
 
+/*
+ * Virus scanners and indexers hold a new file for a moment, so these keep trying for two seconds.
+ * move_file replaces what is at `to`.
+ */
+bool move_file(const char *from, const char *to);
+bool delete_file(const char *path);
+
 /* Only trying tells what an access list allows. The folder is empty, or ends with a separator. */
 bool folder_accepts_file(const char *folder, size_t length);
 

@@ -6,6 +6,18 @@ bool user_is_behind_sudo(void)
     return false;
 }
 
+bool user_invoker_can_run(const char *program)
+{
+    (void)program;
+    return false;
+}
+
+bool user_invoker_can_write_beside(const char *path)
+{
+    (void)path;
+    return false;
+}
+
 struct error *user_act_as_invoker(void)
 {
     return NULL;

@@ -5,7 +5,6 @@
 
 #include "formats/base/file.h"
 #include "formats/base/folder.h"
-#include "formats/base/terminal.h"
 #include "formats/base/windows/open.h"
 
 /* Keeping other writers out is also how a recording shows that it is still growing. */
@@ -23,12 +22,16 @@ static struct error *check_folder(const char *folder, size_t length, const char 
                : error_win32(GetLastError(), "cannot write %s", shown_path);
 }
 
-struct error *disk_check_recording(const char *path)
+bool disk_has_standard_output(void)
 {
-    if (strcmp(path, "-") == 0 && terminal_is_attached(STDOUT_FILENO))
-        return error_new("will not write a recording to a terminal");
-    if (disk_is_stream(path))
-        return NULL;
+    return GetFileType(GetStdHandle(STD_OUTPUT_HANDLE)) != FILE_TYPE_UNKNOWN;
+}
+
+struct error *disk_check_recording(const char *path, char **resolved_ret)
+{
+    *resolved_ret = path_is_device(path) ? strdup(path) : path_resolve(path);
+    if (!*resolved_ret || path_is_device(path))
+        return *resolved_ret ? NULL : error_no_memory();
     DWORD attributes = GetFileAttributesA(path);
     if (attributes == INVALID_FILE_ATTRIBUTES && (GetLastError() != ERROR_FILE_NOT_FOUND || !*path))
         return error_win32(GetLastError(), "cannot write %s", path);
@@ -36,9 +39,7 @@ struct error *disk_check_recording(const char *path)
         attributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_READONLY))
         return error_errno(attributes & FILE_ATTRIBUTE_DIRECTORY ? EISDIR : EACCES,
                            "cannot write %s", path);
-    AUTO_FREE char *resolved = path_resolve(path);
-    return resolved ? check_folder(resolved, path_folder_length(resolved), path)
-                    : error_no_memory();
+    return check_folder(*resolved_ret, path_folder_length(*resolved_ret), path);
 }
 
 static struct error *create_file(const char *path, const char *resolved, int *fd_ret)
@@ -49,7 +50,7 @@ static struct error *create_file(const char *path, const char *resolved, int *fd
     bool is_placeholder = exists && !earlier.nFileSizeHigh && !earlier.nFileSizeLow;
     if (exists && !is_placeholder) {
         AUTO_BUFFER struct buffer old = {0};
-        buffer_printf(&old, "%s.old", resolved);
+        buffer_printf(&old, "%s" DISK_OLD_SUFFIX, resolved);
         struct error *error = disk_rename(resolved, buffer_string(&old));
         if (error)
             return error;
@@ -62,20 +63,12 @@ static struct error *create_file(const char *path, const char *resolved, int *fd
 
 struct error *disk_create_recording(const char *path, int *fd_ret)
 {
-    if (disk_is_stream(path)) {
-        *fd_ret = strcmp(path, "-") == 0
-                      ? STDOUT_FILENO
-                      : open_descriptor(path, GENERIC_WRITE, SHARE_ALL, OPEN_EXISTING);
+    if (path_is_device(path)) {
+        *fd_ret = open_descriptor(path, GENERIC_WRITE, SHARE_ALL, OPEN_EXISTING);
         return *fd_ret < 0 ? error_win32(GetLastError(), "cannot write %s", path) : NULL;
     }
     AUTO_FREE char *resolved = path_resolve(path);
     return resolved ? create_file(path, resolved, fd_ret) : error_no_memory();
-}
-
-bool disk_is_being_recorded(const char *path)
-{
-    AUTO_CLOSE int fd = open_descriptor(path, GENERIC_WRITE, SHARE_ALL, OPEN_EXISTING);
-    return fd < 0 && GetLastError() == ERROR_SHARING_VIOLATION;
 }
 
 struct error *disk_close(int *fd, const char *path)
@@ -89,14 +82,14 @@ struct error *disk_close(int *fd, const char *path)
 
 struct error *disk_rename(const char *from, const char *to)
 {
-    if (MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING))
+    if (move_file(from, to))
         return NULL;
     return error_win32(GetLastError(), "cannot move %s to %s", from, to);
 }
 
 struct error *disk_remove(const char *path)
 {
-    if (DeleteFileA(path) || GetLastError() == ERROR_FILE_NOT_FOUND)
+    if (delete_file(path) || GetLastError() == ERROR_FILE_NOT_FOUND)
         return NULL;
     return error_win32(GetLastError(), "cannot remove %s", path);
 }
