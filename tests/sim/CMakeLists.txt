@@ -1,0 +1,21 @@
+# Objects come before libraries in a link, so these take the place of the real kernel.c and probe.
+add_library(simulated_kernel OBJECT
+  audit.c
+  disturbance.c
+  kernel.c
+  lifecycle.c
+  proc_files.c
+  program.c
+  run.c
+  scenario.c
+  scheduler.c
+  signals.c
+  system_calls.c
+  tracing.c
+  world.c
+  ${PROJECT_SOURCE_DIR}/recorder/no_probe.c)
+target_link_libraries(simulated_kernel PUBLIC recorder_sampler)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_executable(simulate main.c)
+target_link_libraries(simulate PRIVATE simulated_kernel)
