@@ -75,6 +75,12 @@ MUST_USE struct error *os_tracker_create(struct os_link *link, bool follows_chil
 /* Lets every thread go. This may wait for a system call that is being finished for one. */
 void os_tracker_destroy(struct os_tracker *tracker);
 
+/*
+ * Null, or a sentence for the user on what this system keeps from us, as sandboxes do. A look then
+ * gives no registers of a sleeper, nor can it tell when a stop would do harm.
+ */
+const char *os_tracker_limitation(const struct os_tracker *tracker);
+
 /* The error's system_error is ENOENT if there is no such command, and 0 if the fault is ours. */
 MUST_USE struct error *os_tracker_launch(struct os_tracker *tracker, char *const *command,
                                          os_pid *pid_ret);
@@ -135,6 +141,9 @@ MUST_USE bool os_process_cpu_time(struct os_process *process, uint64_t *cpu_ns_r
 
 /* Of the descendants that it has waited for. 0 where the system does not add that up. */
 uint64_t os_process_children_cpu_time(struct os_process *process);
+
+/* As the system counts them now, a first thread that has ended included. 0 if unknown. Cheap. */
+size_t os_process_thread_count(struct os_process *process);
 
 /* Memory */
 

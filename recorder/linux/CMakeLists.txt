@@ -8,6 +8,7 @@ add_library(recorder_procfs STATIC procfs.c)
 target_link_libraries(recorder_procfs PUBLIC recorder_kernel)
 
 add_library(recorder_os STATIC
+  ../arch/linux/${CMAKE_SYSTEM_PROCESSOR}.c
   discovery.c
   link.c
   link_sampler.c
@@ -17,9 +18,10 @@ add_library(recorder_os STATIC
   refusal.c
   relay.c
   remainder.c
+  stack_top.c
   system_call.c
   thread.c
-  tracee.c
+  tracer.c
   tracker.c)
 target_link_libraries(recorder_os PUBLIC recorder_procfs PRIVATE dep::elf Threads::Threads)
 

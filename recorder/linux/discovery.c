@@ -9,142 +9,240 @@
 
 #include "formats/base/duration.h"
 #include "recorder/linux/kernel.h"
-#include "recorder/linux/procfs.h"
 
 #define MOST_IDS_ASKED_ABOUT 4096U
 #define LEAST_SURVEY_INTERVAL_NS (2 * NS_PER_S)
 #define SURVEY_INTERVAL_PER_COST 1000
 
-struct kin {
-    os_pid pid;
-    os_pid parent;
-};
+/* Where loadavg gives no id, surveys are the only way to find anything. */
+#define BLIND_SURVEY_INTERVAL_PER_COST 50
 
-struct search {
-    struct discovery *discovery;
-    struct os_sightings *sightings;
-    os_pid pid;
-    VECTOR(struct kin) strangers;
-};
+/* By then a helper has attached, or it is not going to. */
+#define HELPER_PATIENCE_NS NS_PER_S
 
 static uint32_t read_newest_id(struct discovery *discovery)
 {
     /* "0.20 0.18 0.12 1/80 11206" */
     struct procfs_line line;
-    const char *text = line.text;
-    const char *slash = procfs_reread(discovery->loadavg_fd, &line) ? strchr(text, '/') : NULL;
+    const char *slash = procfs_reread(discovery->loadavg_fd, &line) ? strchr(line.text, '/') : NULL;
     if (!slash)
         return discovery->last_id;
-    const char *before = memrchr(text, ' ', (size_t)(slash - text));
+    const char *before = memrchr(line.text, ' ', (size_t)(slash - line.text));
     const char *after = strchr(slash, ' ');
     discovery->runnable = before ? (unsigned)strtoul(before, NULL, 10) : 0;
     return after ? (uint32_t)strtoul(after, NULL, 10) : discovery->last_id;
 }
 
-void discovery_init(struct discovery *discovery, bool follows_children, os_pid writer_pid)
+void discovery_init(struct discovery *discovery, bool follows_children, os_pid writer_pid,
+                    size_t *spare_fds)
 {
     *discovery = (struct discovery){
         .follows_children = follows_children,
         .writer_pid = writer_pid,
         .sampler_pid = kernel_own_pid(),
         .loadavg_fd = kernel_open("/proc/loadavg"),
-        .next_survey_ns = os_now_ns() + LEAST_SURVEY_INTERVAL_NS,
     };
+    discovery->spare_fds = spare_fds;
     discovery->last_id = read_newest_id(discovery);
+}
+
+static void free_member(struct discovery *discovery, struct member *member)
+{
+    procfs_close_kept(&member->stat_fd, discovery->spare_fds);
+    free(member);
 }
 
 void discovery_deinit(struct discovery *discovery)
 {
+    map_for_each (entry, &discovery->members)
+        free_member(discovery, (struct member *)(uintptr_t)entry->value);
     map_deinit(&discovery->members);
+    vector_deinit(&discovery->found.threads);
     vector_deinit(&discovery->unseen);
     kernel_close(&discovery->loadavg_fd);
 }
 
-static bool admit_child(struct discovery *discovery, struct kin kin)
+void discovery_drop(struct discovery *discovery, struct member *member)
 {
-    if (!discovery->follows_children || kin.pid == discovery->writer_pid ||
-        kin.pid == discovery->sampler_pid)
-        return false;
-    bool is_ours = map_find(&discovery->members, kin.parent) ||
-                   (discovery->adopts_orphans && kin.parent == discovery->sampler_pid);
-    return is_ours && map_put(&discovery->members, kin.pid, 0);
+    map_remove(&discovery->members, member->pid);
+    free_member(discovery, member);
 }
 
-static bool read_kin(os_tid id, struct kin *kin_ret)
+static bool read_stat(struct discovery *discovery, struct member *member, struct procfs_line *stat)
+{
+    return procfs_read_kept(&member->stat_fd, discovery->spare_fds, member->pid, member->pid,
+                            "stat", stat);
+}
+
+bool discovery_read_stat(struct discovery *discovery, struct member *member,
+                         struct procfs_line *stat_ret)
+{
+    /* The open file is proof enough. The start time is for when no descriptor can be spared. */
+    return read_stat(discovery, member, stat_ret) &&
+           procfs_stat_field(stat_ret->text, STAT_START_TIME) == member->start_time;
+}
+
+bool discovery_is_alive(struct discovery *discovery, struct member *member)
+{
+    struct procfs_line stat;
+    return discovery_read_stat(discovery, member, &stat);
+}
+
+static void note_thread(struct discovery *discovery, os_pid pid, os_tid tid)
+{
+    (void)vector_append(&discovery->found.threads, (struct os_sighting){pid, tid});
+}
+
+/* The member that has this pid now, or null. */
+static struct member *find_member(struct discovery *discovery, os_pid pid)
+{
+    struct member *member = map_find_pointer(&discovery->members, pid);
+    return member && discovery_is_alive(discovery, member) ? member : NULL;
+}
+
+/* Whether the process whose stat file this is should be recorded, because of its parent. */
+static bool is_wanted_child(struct discovery *discovery, os_pid pid, const char *stat)
+{
+    os_pid parent_pid = (os_pid)procfs_stat_field(stat, STAT_PARENT);
+    struct member *parent = find_member(discovery, parent_pid);
+    /* fork and spawn always ask for SIGCHLD. A helper asks for no signal, so as to stay hidden. */
+    if (parent && parent->helper_pid != pid && procfs_stat_field(stat, STAT_EXIT_SIGNAL) == 0) {
+        parent->helper_pid = pid;
+        parent->helper_seen_ns = os_now_ns();
+    }
+    return discovery->follows_children &&
+           (parent || (discovery->adopts_orphans && parent_pid == discovery->sampler_pid));
+}
+
+/* Every member is sighted at once, so that it is opened, and in the end dropped. */
+static void admit(struct discovery *discovery, os_pid pid, bool is_root)
+{
+    if (pid == discovery->writer_pid || pid == discovery->sampler_pid ||
+        map_find(&discovery->members, pid))
+        return;
+    struct member *member = malloc(sizeof(*member));
+    if (!member)
+        return;
+    *member = (struct member){.pid = pid, .stat_fd = -1};
+    struct procfs_line stat;
+    if (!read_stat(discovery, member, &stat) ||
+        !(is_root || is_wanted_child(discovery, pid, stat.text)) ||
+        !map_put(&discovery->members, pid, (uintptr_t)member)) {
+        free_member(discovery, member);
+        return;
+    }
+    member->start_time = procfs_stat_field(stat.text, STAT_START_TIME);
+    note_thread(discovery, pid, pid);
+}
+
+void discovery_add_root(struct discovery *discovery, os_pid pid, bool has_past)
+{
+    admit(discovery, pid, true);
+    discovery->adopts_orphans = !has_past;
+    if (!has_past && discovery->last_id)
+        discovery->next_survey_ns = os_now_ns() + LEAST_SURVEY_INTERVAL_NS;
+}
+
+/* False if there is no such thread. */
+static bool ask_about(struct discovery *discovery, os_tid id)
 {
     AUTO_FREE char *status = procfs_read(id, "status");
     if (!status)
         return false;
-    *kin_ret = (struct kin){(os_pid)procfs_number(status, "Tgid", 10),
-                            (os_pid)procfs_number(status, "PPid", 10)};
+    os_pid pid = (os_pid)procfs_number(status, "Tgid", 10);
+    os_pid parent = (os_pid)procfs_number(status, "PPid", 10);
+    if (parent == discovery->sampler_pid || map_find(&discovery->members, parent))
+        admit(discovery, pid, false);
+    if (id != pid && map_find(&discovery->members, pid))
+        note_thread(discovery, pid, id);
     return true;
 }
 
-static void note_thread(void *context, uint32_t tid)
+static void ask_about_new_ids(struct discovery *discovery)
 {
-    struct search *search = context;
-    (void)vector_append(&search->sightings->threads, (struct os_sighting){search->pid, tid});
+    uint32_t newest = read_newest_id(discovery);
+    uint32_t fresh = newest - discovery->last_id;
+    if (fresh > MOST_IDS_ASKED_ABOUT)
+        discovery->next_survey_ns = 0;
+    for (uint32_t i = 1; fresh <= MOST_IDS_ASKED_ABOUT && i <= fresh; i++) {
+        if (!ask_about(discovery, discovery->last_id + i))
+            (void)vector_append(&discovery->unseen, discovery->last_id + i);
+    }
+    discovery->last_id = newest;
 }
 
-/* False if there is no such thread. */
-static bool ask_about(struct search *search, os_tid id)
-{
-    struct kin kin;
-    if (!read_kin(id, &kin))
-        return false;
-    search->pid = kin.pid;
-    if (map_find(&search->discovery->members, kin.pid) || admit_child(search->discovery, kin))
-        note_thread(search, id);
-    return true;
-}
+struct kin {
+    os_pid pid;
+    os_pid parent;
+};
+
+struct survey {
+    struct discovery *discovery;
+    os_pid pid;
+    VECTOR(struct kin) strangers;
+};
 
 static void note_stranger(void *context, uint32_t pid)
 {
-    struct search *search = context;
-    struct kin kin;
-    if (!map_find(&search->discovery->members, pid) && read_kin(pid, &kin))
-        (void)vector_append(&search->strangers, kin);
+    struct survey *survey = context;
+    if (!map_find(&survey->discovery->members, pid))
+        (void)vector_append(&survey->strangers,
+                            (struct kin){pid, (os_pid)procfs_stat_number(pid, STAT_PARENT)});
 }
 
-static void survey(struct search *search)
+static void note_task(void *context, uint32_t tid)
 {
-    struct discovery *discovery = search->discovery;
+    struct survey *survey = context;
+    note_thread(survey->discovery, survey->pid, tid);
+}
+
+static void run_survey(struct discovery *discovery)
+{
     uint64_t start = os_now_ns();
+    struct survey survey = {.discovery = discovery};
     if (discovery->follows_children)
-        kernel_list("/proc", note_stranger, search);
+        kernel_list("/proc", note_stranger, &survey);
     /* Children mostly have higher ids than their parents, so this seldom takes three passes. */
     for (size_t before = 0; before != discovery->members.count;) {
         before = discovery->members.count;
-        vector_for_each (kin, &search->strangers)
-            admit_child(discovery, *kin);
+        vector_for_each (kin, &survey.strangers) {
+            if (kin->parent == discovery->sampler_pid || map_find(&discovery->members, kin->parent))
+                admit(discovery, kin->pid, false);
+        }
     }
-    vector_deinit(&search->strangers);
+    vector_deinit(&survey.strangers);
 
-    map_for_each (member, &discovery->members) {
+    map_for_each (entry, &discovery->members) {
         char folder[32];
-        search->pid = (os_pid)member->key;
-        snprintf(folder, sizeof(folder), "/proc/%u/task", search->pid);
-        kernel_list(folder, note_thread, search);
+        survey.pid = (os_pid)entry->key;
+        snprintf(folder, sizeof(folder), "/proc/%u/task", survey.pid);
+        kernel_list(folder, note_task, &survey);
     }
-    uint64_t end = os_now_ns();
+    uint64_t cost = os_now_ns() - start;
     discovery->next_survey_ns =
-        end + MAX_OF(LEAST_SURVEY_INTERVAL_NS, (end - start) * SURVEY_INTERVAL_PER_COST);
+        start + (discovery->last_id
+                     ? MAX_OF(LEAST_SURVEY_INTERVAL_NS, cost * SURVEY_INTERVAL_PER_COST)
+                     : cost * BLIND_SURVEY_INTERVAL_PER_COST);
 }
 
 void discovery_look(struct discovery *discovery, bool thorough, struct os_sightings *sightings)
 {
-    struct search search = {.discovery = discovery, .sightings = sightings};
-    uint32_t newest = read_newest_id(discovery);
     vector_for_each (id, &discovery->unseen)
-        ask_about(&search, *id);
+        ask_about(discovery, *id);
     discovery->unseen.count = 0;
+    ask_about_new_ids(discovery);
+    if (thorough || os_now_ns() >= discovery->next_survey_ns)
+        run_survey(discovery);
+    vector_for_each (sighting, &discovery->found.threads)
+        (void)vector_append(&sightings->threads, *sighting);
+    discovery->found.threads.count = 0;
+}
 
-    uint32_t fresh = newest - discovery->last_id;
-    for (uint32_t i = 1; fresh <= MOST_IDS_ASKED_ABOUT && i <= fresh; i++) {
-        if (!ask_about(&search, discovery->last_id + i))
-            (void)vector_append(&discovery->unseen, discovery->last_id + i);
-    }
-    discovery->last_id = newest;
-    if (thorough || fresh > MOST_IDS_ASKED_ABOUT || os_now_ns() >= discovery->next_survey_ns)
-        survey(&search);
+bool discovery_expects_tracer(struct discovery *discovery, struct member *member)
+{
+    ask_about_new_ids(discovery);
+    if (!member->helper_pid || os_now_ns() - member->helper_seen_ns > HELPER_PATIENCE_NS)
+        return false;
+    uint64_t state = procfs_stat_number(member->helper_pid, STAT_STATE);
+    return state && state != 'Z';
 }

@@ -2,23 +2,53 @@
 #pragma once
 
 #include "formats/base/map.h"
+#include "recorder/linux/procfs.h"
 #include "recorder/os.h"
+
+/* A process that is recorded. Its pid alone does not identify it, since pids are reused. */
+struct member {
+    os_pid pid;
+    uint64_t start_time;
+    int stat_fd;
+
+    /* A child that it has made in order to be traced, if any, and when that was first seen. */
+    os_pid helper_pid;
+    uint64_t helper_seen_ns;
+};
 
 struct discovery {
     bool follows_children;
     os_pid writer_pid;
     os_pid sampler_pid;
-    bool adopts_orphans; /* The sampler's own children are recorded. */
-    struct map members;  /* The recorded pids, as keys. */
+    bool adopts_orphans;       /* The sampler's own children are recorded. */
+    size_t *spare_fds;         /* Borrowed. */
+    struct map members;        /* By pid. Owned. */
+    struct os_sightings found; /* And not yet handed on. */
     int loadavg_fd;
-    uint32_t last_id;        /* The newest id that was looked at. */
+    uint32_t last_id;        /* The newest id that was looked at; 0 if the system does not say. */
     VECTOR(uint32_t) unseen; /* Ids that were given out, but were not in /proc yet. */
     uint64_t next_survey_ns;
     unsigned runnable; /* Threads on the whole system, at the last look. */
 };
 
-void discovery_init(struct discovery *discovery, bool follows_children, os_pid writer_pid);
+void discovery_init(struct discovery *discovery, bool follows_children, os_pid writer_pid,
+                    size_t *spare_fds);
 void discovery_deinit(struct discovery *discovery);
+
+/* Makes the process a member. With `has_past`, it may have threads and children already. */
+void discovery_add_root(struct discovery *discovery, os_pid pid, bool has_past);
+void discovery_drop(struct discovery *discovery, struct member *member);
 
 /* See os_tracker_discover. */
 void discovery_look(struct discovery *discovery, bool thorough, struct os_sightings *sightings);
+
+/* Reads its first thread's stat file. False if it is gone, even if another has its pid by now. */
+MUST_USE bool discovery_read_stat(struct discovery *discovery, struct member *member,
+                                  struct procfs_line *stat_ret);
+bool discovery_is_alive(struct discovery *discovery, struct member *member);
+
+/*
+ * Whether the process is about to trace itself, as LeakSanitizer and crash reporters do. That would
+ * fail for any thread that we trace.
+ */
+bool discovery_expects_tracer(struct discovery *discovery, struct member *member);

@@ -38,8 +38,7 @@ static void *map_shared(size_t size)
 
 static _Noreturn void become_sampler(struct os_link *link)
 {
-    /* Not "rec", so that `pkill -9 rec` leaves it to let go of the program. */
-    prctl(PR_SET_NAME, "rawprof-sampler");
+    prctl(PR_SET_NAME, SAMPLER_NAME);
     prctl(PR_SET_PDEATHSIG, KERNEL_WAKE_SIGNAL);
     link->sampler_pid = getpid();
     /* It may outlive the writer, and a reader of the output must not wait for it. */

@@ -5,6 +5,9 @@
 
 #include "recorder/linux/kernel.h"
 
+/* Not "rec", so that `pkill -9 rec` leaves it to let go of the program. */
+#define SAMPLER_NAME "rawprof-sampler"
+
 /* In memory that both processes share. */
 struct link_shared {
     atomic_bool end_requested;

@@ -13,10 +13,10 @@
 
 struct os_process *os_process_open(struct os_tracker *tracker, os_pid pid)
 {
-    struct os_process *process = malloc(sizeof(*process));
+    struct member *member = map_find_pointer(&tracker->discovery.members, pid);
+    struct os_process *process = member ? malloc(sizeof(*process)) : NULL;
     if (process)
-        *process =
-            (struct os_process){.tracker = tracker, .pid = pid, .living_tid = pid, .statm = -1};
+        *process = (struct os_process){tracker, member, pid, .living_tid = pid, .statm = -1};
     return process;
 }
 
@@ -24,7 +24,7 @@ void os_process_close(struct os_process *process)
 {
     if (!process)
         return;
-    map_remove(&process->tracker->discovery.members, process->pid);
+    discovery_drop(&process->tracker->discovery, process->member);
     procfs_close_kept(&process->statm, &process->tracker->spare_fds);
     free(process);
 }
@@ -88,20 +88,42 @@ struct error *os_process_read_image(struct os_process *process, struct os_image 
     process->entry = auxiliary_value(&auxv, AT_ENTRY);
     AUTO_FREE char *stat = procfs_read(tid, "stat");
     process->first_stack_top = stat ? procfs_stat_field(stat, STAT_START_STACK) : 0;
-    *ready_ret = process->first_stack_top != 0;
+    /* A sandbox may not say where the stack starts. The random bytes lie just above. */
+    if (process->tracker->has_only_stat && !process->first_stack_top)
+        process->first_stack_top = address;
+    *ready_ret = process->first_stack_top != 0 &&
+                 discovery_is_alive(&process->tracker->discovery, process->member);
     return NULL;
 }
 
 bool os_process_cpu_time(struct os_process *process, uint64_t *cpu_ns_ret)
 {
-    return kernel_cpu_time(process->pid, cpu_ns_ret);
+    uint64_t cpu_ns;
+    if (!kernel_cpu_time(process->pid, &cpu_ns) ||
+        !discovery_is_alive(&process->tracker->discovery, process->member))
+        return false;
+    *cpu_ns_ret = cpu_ns;
+    return true;
+}
+
+/* 0 if the process is gone. */
+static uint64_t read_stat_field(struct os_process *process, enum procfs_stat_field field)
+{
+    struct procfs_line stat;
+    return discovery_read_stat(&process->tracker->discovery, process->member, &stat)
+               ? procfs_stat_field(stat.text, field)
+               : 0;
 }
 
 uint64_t os_process_children_cpu_time(struct os_process *process)
 {
-    uint64_t ticks = procfs_stat_number(process->pid, STAT_CHILDREN_USER_TIME) +
-                     procfs_stat_number(process->pid, STAT_CHILDREN_SYSTEM_TIME);
-    return ticks * STAT_TICK_NS;
+    return STAT_TICK_NS * (read_stat_field(process, STAT_CHILDREN_USER_TIME) +
+                           read_stat_field(process, STAT_CHILDREN_SYSTEM_TIME));
+}
+
+size_t os_process_thread_count(struct os_process *process)
+{
+    return read_stat_field(process, STAT_THREADS);
 }
 
 /* Returns how many of the reads are settled: those before the first that fails, and that one. */

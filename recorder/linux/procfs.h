@@ -41,13 +41,16 @@ void procfs_close_kept(int *fd, size_t *spare_fds);
 /* The fields of a stat file, numbered as in proc(5). */
 enum procfs_stat_field {
     STAT_STATE = 3,
+    STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME = 15,
     STAT_CHILDREN_USER_TIME = 16,
     STAT_CHILDREN_SYSTEM_TIME = 17,
+    STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_START_STACK = 28,
+    STAT_EXIT_SIGNAL = 38,
 };
 
 /* The unit of its times, whatever the kernel's own tick. */

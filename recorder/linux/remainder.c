@@ -7,69 +7,29 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
+#include "formats/base/hash.h"
 #include "recorder/linux/kernel.h"
 #include "recorder/linux/procfs.h"
 
 /* No call moves more than this: MAX_RW_COUNT in the kernel. */
 #define MOST_BYTES_PER_CALL UINT64_C(0x7ffff000)
 
-enum descriptor_kind {
-    DESCRIPTOR_OTHER, /* Or one that does not block. */
-    DESCRIPTOR_FILE,
-    DESCRIPTOR_PIPE,
-    DESCRIPTOR_TERMINAL,
-    DESCRIPTOR_ENDLESS, /* /dev/zero, /dev/full, /dev/random, /dev/urandom */
-    DESCRIPTOR_STREAM,
-    DESCRIPTOR_DATAGRAMS,
-    DESCRIPTOR_SOCKET, /* One of those two. */
+/* It goes just below the red zone, where the kernel would put the frame of a signal handler. */
+struct scratch {
+    struct msghdr message;
+    struct iovec piece;
 };
 
-static enum descriptor_kind examine_socket(const char *path)
-{
-    enum kernel_socket type = kernel_socket_type(path);
-    if (type == KERNEL_SOCKET_UNKNOWN)
-        return DESCRIPTOR_SOCKET;
-    return type == KERNEL_SOCKET_STREAM ? DESCRIPTOR_STREAM : DESCRIPTOR_DATAGRAMS;
-}
+struct path {
+    char text[48];
+};
 
-/* To other devices a write may be a command, and its remainder another one. */
-static bool is_terminal(unsigned driver)
+static struct path path_of(os_tid tid, const char *folder, uint64_t fd)
 {
-    /* Pseudo-terminals old and new, consoles, and serial ports. */
-    return (driver >= 2 && driver <= 5) || (driver >= 136 && driver <= 143) || driver == 166 ||
-           driver == 188 || driver == 204 || driver == 229;
-}
-
-static bool is_endless(const struct kernel_file *file)
-{
-    return file->driver == 1 && (file->unit == 5 || (file->unit >= 7 && file->unit <= 9));
-}
-
-static enum descriptor_kind examine(os_tid tid, uint64_t fd)
-{
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%u/fd/%d", tid, (int)fd);
-    struct kernel_file status;
-    if (!kernel_stat(path, &status))
-        return DESCRIPTOR_OTHER;
-    if (S_ISREG(status.mode))
-        return DESCRIPTOR_FILE;
-    if (S_ISCHR(status.mode) && is_endless(&status))
-        return DESCRIPTOR_ENDLESS;
-
-    char name[32];
-    snprintf(name, sizeof(name), "fdinfo/%d", (int)fd);
-    AUTO_FREE char *info = procfs_read(tid, name);
-    if (!info || procfs_number(info, "flags", 8) & O_NONBLOCK)
-        return DESCRIPTOR_OTHER;
-    if (S_ISSOCK(status.mode))
-        return examine_socket(path);
-    if (S_ISFIFO(status.mode))
-        return DESCRIPTOR_PIPE;
-    return S_ISCHR(status.mode) && is_terminal(status.driver) ? DESCRIPTOR_TERMINAL
-                                                              : DESCRIPTOR_OTHER;
+    struct path path;
+    snprintf(path.text, sizeof(path.text), "/proc/%u/%s/%d", tid, folder, (int)fd);
+    return path;
 }
 
 static bool read_memory(os_tid tid, uint64_t address, void *into, size_t size)
@@ -77,215 +37,241 @@ static bool read_memory(os_tid tid, uint64_t address, void *into, size_t size)
     return kernel_read_memory(tid, &(struct os_read){address, into, size}, 1) == (ssize_t)size;
 }
 
-static bool add_buffer(struct remainder *remainder, uint64_t address, uint64_t count)
+static unsigned kind_of_device(const struct kernel_file *file)
 {
-    return vector_append(&remainder->pieces, (struct remainder_piece){address, count});
+    unsigned driver = file->driver;
+    if (driver == 1 && (file->unit == 5 || (file->unit >= 7 && file->unit <= 9)))
+        return FILE_ENDLESS;
+    /* Pseudo-terminals old and new, consoles, and serial ports. */
+    bool is_terminal = (driver >= 2 && driver <= 5) || (driver >= 136 && driver <= 143) ||
+                       driver == 166 || driver == 188 || driver == 204 || driver == 229;
+    return is_terminal ? FILE_TERMINAL : 0;
 }
 
-/* Each buffer becomes a call of its own, so that nothing is written to the program's memory. */
-static bool add_vector(struct remainder *remainder, os_tid tid, uint64_t address, uint64_t count)
+/* Which of the wanted kinds of file the descriptor is, or 0. */
+static unsigned examine(os_tid tid, uint64_t fd, unsigned wanted)
 {
-    _Static_assert(sizeof(struct remainder_piece) == sizeof(struct iovec), "a piece is an iovec");
-    return count <= IOV_MAX && vector_resize(&remainder->pieces, count) &&
-           read_memory(tid, address, remainder->pieces.items, count * sizeof(struct iovec));
-}
-
-static bool add_message(struct remainder *remainder, os_tid tid, uint64_t address, bool receives)
-{
-    /* Descriptors that come with later data would be lost. */
-    struct msghdr message;
-    return read_memory(tid, address, &message, sizeof(message)) &&
-           !(receives && message.msg_control) &&
-           add_vector(remainder, tid, (uintptr_t)message.msg_iov, message.msg_iovlen);
-}
-
-/* Steps over `count` items, and then over empty pieces. */
-static void skip(struct remainder *remainder, uint64_t count)
-{
-    remainder->result += (int64_t)count;
-    for (; remainder->next_piece < remainder->pieces.count; remainder->next_piece++) {
-        struct remainder_piece *piece = &remainder->pieces.items[remainder->next_piece];
-        uint64_t step = MIN_OF(count, piece->count);
-        piece->address += step * remainder->item_size;
-        piece->count -= step;
-        count -= step;
-        if (piece->count)
-            break;
-    }
-}
-
-/* Lists the buffers of a call that moves data. */
-static bool add_pieces(struct remainder *remainder, os_tid tid, const struct system_call *call)
-{
-    const uint64_t *argument = call->arguments;
-    switch (call->number) {
-    case SYS_sendmmsg:
-    case SYS_recvmmsg:
-        remainder->item_size = sizeof(struct mmsghdr);
-        return add_buffer(remainder, argument[1], MIN_OF((uint32_t)argument[2], IOV_MAX));
-    case SYS_read:
-    case SYS_pread64:
-    case SYS_write:
-    case SYS_sendto:
-    case SYS_recvfrom:
-        return add_buffer(remainder, argument[1], argument[2]);
-    case SYS_preadv2:
-    case SYS_pwritev2:
-        return argument[5] == 0 && add_vector(remainder, tid, argument[1], argument[2]);
-    case SYS_readv:
-    case SYS_preadv:
-    case SYS_writev:
-        return add_vector(remainder, tid, argument[1], argument[2]);
-    case SYS_sendmsg:
-    case SYS_recvmsg:
-        return add_message(remainder, tid, argument[1], call->number == SYS_recvmsg);
-    case SYS_getrandom:
-        remainder->address_argument = 0;
-        remainder->count_argument = 1;
-        return add_buffer(remainder, argument[0], argument[1]);
-    case SYS_sendfile:
-    case SYS_copy_file_range:
-        remainder->address_argument = -1;
-        remainder->count_argument = call->number == SYS_sendfile ? 3 : 4;
-        return add_buffer(remainder, 0, argument[remainder->count_argument]);
-    default:
-        return false;
-    }
-}
-
-static bool use_call(struct remainder *remainder, long number, uint64_t flags)
-{
-    uint64_t fd = remainder->call.arguments[0];
-    remainder->call = (struct system_call){number, {fd, 0, 0, flags}};
-    return true;
-}
-
-static bool choose_send(struct remainder *remainder, enum descriptor_kind kind, uint64_t flags)
-{
-    if (kind == DESCRIPTOR_PIPE || kind == DESCRIPTOR_TERMINAL || kind == DESCRIPTOR_ENDLESS)
-        return use_call(remainder, SYS_write, 0);
-    /* A send that has moved some data raises no SIGPIPE, so neither may its remainder. */
-    return (kind == DESCRIPTOR_STREAM || kind == DESCRIPTOR_SOCKET) &&
-           !(flags & (MSG_DONTWAIT | MSG_OOB | MSG_ZEROCOPY | MSG_FASTOPEN)) &&
-           use_call(remainder, SYS_sendto, flags | MSG_NOSIGNAL);
-}
-
-static bool choose_receive(struct remainder *remainder, os_tid tid, uint64_t flags)
-{
-    remainder->repeats = flags & MSG_PEEK;
-    return (flags & (MSG_WAITALL | MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE)) == MSG_WAITALL &&
-           examine(tid, remainder->call.arguments[0]) == DESCRIPTOR_STREAM &&
-           (remainder->repeats || use_call(remainder, SYS_recvfrom, flags));
-}
-
-/* The kernel leaves the interruption behind as the socket's error. The remainder takes that away.
- */
-static bool awaits_more_messages(os_tid tid, const uint64_t *argument)
-{
-    struct timespec left = {.tv_sec = 1};
-    return !(argument[3] & (MSG_DONTWAIT | MSG_WAITFORONE | MSG_OOB | MSG_ERRQUEUE)) &&
-           (!argument[4] || read_memory(tid, argument[4], &left, sizeof(left))) &&
-           (left.tv_sec || left.tv_nsec) && examine(tid, argument[0]) != DESCRIPTOR_OTHER;
-}
-
-/* False if the short count is the proper answer. */
-static bool choose_call(struct remainder *remainder, os_tid tid, const struct system_call *call)
-{
-    const uint64_t *argument = call->arguments;
-    switch (call->number) {
-    case SYS_write:
-    case SYS_writev:
-    case SYS_pwritev2:
-        return choose_send(remainder, examine(tid, argument[0]), 0);
-    case SYS_sendto:
-        return choose_send(remainder, examine(tid, argument[0]), argument[3]);
-    case SYS_sendmsg:
-        return choose_send(remainder, examine(tid, argument[0]), argument[2]);
-    case SYS_recvfrom:
-        return choose_receive(remainder, tid, argument[3]);
-    case SYS_recvmsg:
-        return choose_receive(remainder, tid, argument[2]);
-    case SYS_sendmmsg:
-        return !(argument[3] & MSG_DONTWAIT) && examine(tid, argument[0]) == DESCRIPTOR_DATAGRAMS;
-    case SYS_recvmmsg:
-        return awaits_more_messages(tid, argument);
-    case SYS_sendfile: {
-        enum descriptor_kind kind = examine(tid, argument[0]);
-        return kind == DESCRIPTOR_STREAM || kind == DESCRIPTOR_SOCKET || kind == DESCRIPTOR_FILE;
-    }
-    case SYS_getrandom:
-    case SYS_copy_file_range:
-        return true;
-    default:
-        return examine(tid, argument[0]) == DESCRIPTOR_ENDLESS && use_call(remainder, SYS_read, 0);
-    }
-}
-
-bool remainder_plan(struct remainder *remainder, os_tid tid, const struct system_call *call,
-                    int64_t result)
-{
-    remainder_deinit(remainder);
-    *remainder = (struct remainder){
-        .call = *call, .address_argument = 1, .count_argument = 2, .item_size = 1};
-    /* Restarted, connect would report a time-out otherwise, and fallocate might never finish. */
-    if (result == -EINTR && (call->number == SYS_connect || call->number == SYS_fallocate)) {
-        remainder->result = result;
-        remainder->repeats = true;
-        return true;
-    }
-    if (result <= 0 || !add_pieces(remainder, tid, call))
-        return false;
-    skip(remainder, (uint64_t)result);
-    struct system_call next;
-    return remainder_next_call(remainder, &next) && choose_call(remainder, tid, call);
-}
-
-static uint64_t next_count(const struct remainder *remainder)
-{
-    uint64_t done = (uint64_t)remainder->result;
-    if (remainder->next_piece >= remainder->pieces.count || done >= MOST_BYTES_PER_CALL)
+    static const unsigned sockets[] = {[KERNEL_SOCKET_UNKNOWN] = FILE_SOCKET,
+                                       [KERNEL_SOCKET_STREAM] = FILE_STREAM,
+                                       [KERNEL_SOCKET_DATAGRAMS] = FILE_DATAGRAMS};
+    struct path path = path_of(tid, "fd", fd);
+    struct kernel_file file;
+    if (!kernel_stat(path.text, &file))
         return 0;
-    return MIN_OF(remainder->pieces.items[remainder->next_piece].count, MOST_BYTES_PER_CALL - done);
+    unsigned kind = S_ISREG(file.mode) ? FILE_REGULAR : 0;
+    if (S_ISFIFO(file.mode))
+        kind = FILE_PIPE;
+    else if (S_ISCHR(file.mode))
+        kind = kind_of_device(&file);
+    else if (S_ISSOCK(file.mode) && wanted & (FILE_STREAM | FILE_DATAGRAMS))
+        kind = sockets[kernel_socket_type(path.text)];
+    if (!(kind & wanted & ~(unsigned)(FILE_REGULAR | FILE_ENDLESS)))
+        return kind & wanted;
+    AUTO_FREE char *info = procfs_read_path(path_of(tid, "fdinfo", fd).text);
+    return info && !(procfs_number(info, "flags", 8) & O_NONBLOCK) ? kind : 0;
 }
 
-bool remainder_next_call(const struct remainder *remainder, struct system_call *call_ret)
+static uint64_t hash_files(const struct remainder *remainder)
 {
-    uint64_t count = next_count(remainder);
+    const struct system_call *call = &remainder->call;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < ARRAY_COUNT(call->arguments); i++) {
+        struct kernel_file file;
+        if (system_call_rule(call)->descriptors >> i & 1 &&
+            kernel_stat(path_of(remainder->tid, "fd", call->arguments[i]).text, &file))
+            hash = hash_mix(hash_mix(hash, file.device), file.inode);
+    }
+    return hash;
+}
+
+/*
+ * Narrows an array of iovec, given as its address and length, to what is not yet done. A piece that
+ * is partly done needs a call of its own. Returns the bytes that the array now covers.
+ */
+static uint64_t narrow_vector(const struct remainder *remainder, uint64_t vector[2],
+                              struct scratch *scratch)
+{
+    struct iovec pieces[IOV_MAX];
+    uint64_t count = vector[1];
+    if (count > IOV_MAX || !read_memory(remainder->tid, vector[0], pieces, count * sizeof(*pieces)))
+        return 0;
+    uint64_t done = remainder->repeats ? 0 : (uint64_t)remainder->result;
+    size_t first = 0;
+    while (first < count && done >= pieces[first].iov_len)
+        done -= pieces[first++].iov_len;
+    if (first < count && done) {
+        scratch->piece = (struct iovec){(void *)((uintptr_t)pieces[first].iov_base + done),
+                                        pieces[first].iov_len - done};
+        vector[0] = remainder->scratch + offsetof(struct scratch, piece);
+        vector[1] = 1;
+        return scratch->piece.iov_len;
+    }
+    vector[0] += first * sizeof(*pieces);
+    vector[1] -= first;
+    uint64_t size = 0;
+    for (size_t i = first; i < count; i++)
+        size += pieces[i].iov_len;
+    return size;
+}
+
+static uint64_t narrow_message(const struct remainder *remainder, uint64_t *address,
+                               struct scratch *scratch)
+{
+    /* Control data was sent with the first part. What came with a later part would be lost. */
+    struct msghdr message;
+    if (!read_memory(remainder->tid, *address, &message, sizeof(message)) ||
+        (message.msg_control && !system_call_rule(&remainder->call)->sends))
+        return 0;
+    uint64_t vector[2] = {(uintptr_t)message.msg_iov, message.msg_iovlen};
+    uint64_t size = narrow_vector(remainder, vector, scratch);
+    scratch->message =
+        (struct msghdr){.msg_iov = (struct iovec *)(uintptr_t)vector[0], .msg_iovlen = vector[1]};
+    *address = remainder->scratch;
+    return size;
+}
+
+static uint64_t narrow_count(uint64_t *count, uint64_t most, uint64_t done)
+{
+    uint64_t total = MIN_OF(*count, most);
+    *count = total - MIN_OF(total, done);
+    return *count;
+}
+
+/* Narrows the program's call to what is not yet done. Returns how much that is. */
+static uint64_t narrow(const struct remainder *remainder, struct system_call *call_ret,
+                       struct scratch *scratch)
+{
     *call_ret = remainder->call;
-    if (remainder->repeats || count == 0)
-        return remainder->repeats;
-    call_ret->arguments[remainder->count_argument] = count;
-    if (remainder->address_argument >= 0)
-        call_ret->arguments[remainder->address_argument] =
-            remainder->pieces.items[remainder->next_piece].address;
+    const struct call_rule *rule = system_call_rule(call_ret);
+    uint64_t *work = &call_ret->arguments[rule->work_argument];
+    uint64_t done = remainder->repeats ? 0 : (uint64_t)remainder->result;
+    if (done >= MOST_BYTES_PER_CALL)
+        return 0;
+    switch (rule->work) {
+    case WORK_BUFFER:
+        work[0] += done;
+        return narrow_count(&work[1], MOST_BYTES_PER_CALL, done);
+    case WORK_VECTOR:
+        return narrow_vector(remainder, work, scratch);
+    case WORK_MESSAGE:
+        return narrow_message(remainder, work, scratch);
+    case WORK_MESSAGES:
+        work[0] += done * sizeof(struct mmsghdr);
+        work[1] = (uint32_t)work[1];
+        return narrow_count(&work[1], IOV_MAX, done);
+    case WORK_COUNT:
+        return narrow_count(work, MOST_BYTES_PER_CALL, done);
+    case WORK_RING:
+        /* It waits only if it has submitted everything. */
+        work[0] = (uint32_t)work[0] - done;
+        return work[0] ? 0 : (uint32_t)work[1];
+    case WORK_WHOLE:
+        break;
+    }
+    return 1;
+}
+
+/* io_uring_enter returns what it submitted, however its wait ended. */
+static bool ring_still_waits(const struct remainder *remainder)
+{
+    /* Waiting again for one completion is always safe: if it is there, the call returns at once. */
+    uint32_t wanted = (uint32_t)remainder->call.arguments[2];
+    if (wanted == 1)
+        return remainder->result > 0;
+    /* A request that timed out, with ETIME, rightly ends a wait for several. */
+    AUTO_FREE char *info =
+        procfs_read_path(path_of(remainder->tid, "fdinfo", remainder->call.arguments[0]).text);
+    return info && *procfs_field(info, "CqTail") && !strstr(info, "res:-62,") &&
+           (uint32_t)(procfs_number(info, "CqTail", 10) - procfs_number(info, "CqHead", 10)) <
+               wanted;
+}
+
+/* recvmmsg writes back how much of its time-out is left. */
+static bool has_time_left(const struct remainder *remainder)
+{
+    uint64_t address = remainder->call.arguments[4];
+    struct timespec left;
+    return !address || (read_memory(remainder->tid, address, &left, sizeof(left)) &&
+                        (left.tv_sec || left.tv_nsec));
+}
+
+static bool was_cut_short(struct remainder *remainder)
+{
+    const struct system_call *call = &remainder->call;
+    const struct call_rule *rule = system_call_rule(call);
+    if (remainder->result < (rule->work == WORK_RING ? 0 : 1) || !system_call_wants_all(call) ||
+        !narrow(remainder, &(struct system_call){0}, &(struct scratch){0}))
+        return false;
+    if (rule->work == WORK_RING)
+        return ring_still_waits(remainder);
+    if (call->number == SYS_recvmmsg && !has_time_left(remainder))
+        return false;
+    unsigned kind = rule->files ? examine(remainder->tid, call->arguments[0], rule->files) : 0;
+    remainder->sends_to_socket = rule->sends && kind & (FILE_STREAM | FILE_SOCKET | FILE_DATAGRAMS);
+    /* A peek takes nothing out of the socket, so it can only start over. */
+    remainder->repeats =
+        rule->needed_flags == MSG_WAITALL && call->arguments[rule->flags_argument] & MSG_PEEK;
+    return kind || !rule->files;
+}
+
+bool remainder_plan(struct remainder *remainder, os_tid tid,
+                    const struct user_regs_struct *registers)
+{
+    uint64_t stack_pointer = convention_registers(registers).values[REGISTER_STACK];
+    *remainder = (struct remainder){
+        .tid = tid,
+        .call = convention_call(registers),
+        .scratch = (stack_pointer - ARCH_RED_ZONE - sizeof(struct scratch)) & ~UINT64_C(7),
+        .result = convention_result(registers),
+    };
+    remainder->repeats =
+        remainder->result == -EINTR && system_call_rule(&remainder->call)->interruption == REPEATS;
+    if (!remainder->repeats && !was_cut_short(remainder))
+        return false;
+    remainder->files = hash_files(remainder);
     return true;
+}
+
+bool remainder_next_call(struct remainder *remainder, struct system_call *call_ret)
+{
+    struct scratch scratch = {0};
+    remainder->asked = narrow(remainder, call_ret, &scratch);
+    bool needs_scratch = scratch.piece.iov_len || scratch.message.msg_iov;
+    return remainder->asked &&
+           (!needs_scratch ||
+            kernel_write_memory(remainder->tid, remainder->scratch, &scratch, sizeof(scratch)));
+}
+
+bool remainder_abandon_if_reused(struct remainder *remainder, struct system_call *call_ret)
+{
+    /* Skipping the call would change its number, for which a seccomp filter might kill. */
+    *call_ret = remainder->call;
+    call_ret->arguments[0] = UINT64_MAX;
+    remainder->is_abandoned = hash_files(remainder) != remainder->files;
+    return remainder->is_abandoned;
 }
 
 /* A socket reports these once. Were they kept back, the program's next send would raise SIGPIPE. */
-static bool is_lost_connection(const struct system_call *call, int64_t result)
+static bool is_lost_connection(int64_t result)
 {
-    return (call->number == SYS_sendto || call->number == SYS_sendfile) &&
-           (result == -ECONNRESET || result == -ECONNABORTED || result == -ETIMEDOUT ||
-            result == -EHOSTUNREACH || result == -ENETUNREACH);
+    return result == -ECONNRESET || result == -ECONNABORTED || result == -ETIMEDOUT ||
+           result == -EHOSTUNREACH || result == -ENETUNREACH;
 }
 
-bool remainder_advance(struct remainder *remainder, int64_t result)
+enum remainder_progress remainder_advance(struct remainder *remainder, int64_t result)
 {
+    if (remainder->is_abandoned)
+        return REMAINDER_OVER;
     if (system_call_was_interrupted(result))
-        return false;
-    if (remainder->repeats || is_lost_connection(&remainder->call, result)) {
+        return REMAINDER_INTERRUPTED;
+    if (remainder->repeats || (remainder->sends_to_socket && is_lost_connection(result))) {
         bool is_connecting = remainder->call.number == SYS_connect && result == -EALREADY;
         remainder->result = is_connecting ? -EINPROGRESS : result;
-        return false;
+        return result > 0 && (uint64_t)result < remainder->asked ? REMAINDER_FELL_SHORT
+                                                                 : REMAINDER_OVER;
     }
     if (result <= 0)
-        return false;
-    bool is_whole = (uint64_t)result == next_count(remainder);
-    skip(remainder, (uint64_t)result);
-    return is_whole;
-}
-
-void remainder_deinit(struct remainder *remainder)
-{
-    vector_deinit(&remainder->pieces);
+        return REMAINDER_OVER;
+    remainder->result += result;
+    return (uint64_t)result == remainder->asked ? REMAINDER_GOES_ON : REMAINDER_FELL_SHORT;
 }

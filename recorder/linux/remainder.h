@@ -1,39 +1,45 @@
-/* The part of a system call that a stop cut off, as the calls that complete it. */
+/*
+ * The part of a system call that a stop cut off, as the calls that complete it. Each has the
+ * number, descriptors and flags of the program's own call, so a seccomp filter treats it the same.
+ */
 #pragma once
 
-#include "formats/base/vector.h"
 #include "recorder/linux/system_call.h"
-#include "recorder/os_types.h"
 
-struct remainder_piece {
-    uint64_t address;
-    uint64_t count;
-};
-
-/* A zeroed one is empty. */
 struct remainder {
-    struct system_call call; /* Makes one piece, once these two arguments are filled in. */
-    int address_argument;    /* -1 if the kernel keeps the position itself. */
-    int count_argument;
-    uint64_t item_size; /* In bytes, of what the call counts. */
-    VECTOR(struct remainder_piece) pieces;
-    size_t next_piece;
-    bool repeats;   /* There are no pieces: the whole call is made again. */
-    int64_t result; /* What the program is told if it ends now. */
+    os_tid tid;
+    struct system_call call; /* The program's. */
+    uint64_t scratch;        /* Unused stack, for the iovec and msghdr of the calls. */
+    uint64_t files;          /* A hash of the files that its descriptors led to. */
+    bool repeats;            /* The whole call is made again. */
+    bool sends_to_socket;
+    bool is_abandoned;
+    uint64_t asked; /* How much the call under way is to move. */
+    int64_t result; /* What the program is told if the remainder ends now. */
 };
 
 /*
- * Looks at a call of a stopped thread that returned `result`. True if an undisturbed call would
- * have gone on, and a restart will not do. A short count is the proper answer of a non-blocking
- * pipe.
+ * Looks at the call that a stopped thread is returning from. True if, left alone, it would have
+ * gone on, and a restart will not do.
  */
-bool remainder_plan(struct remainder *remainder, os_tid tid, const struct system_call *call,
-                    int64_t result);
+bool remainder_plan(struct remainder *remainder, os_tid tid,
+                    const struct user_regs_struct *registers);
 
-/* The call to make next. False if nothing remains. */
-bool remainder_next_call(const struct remainder *remainder, struct system_call *call_ret);
+/* Prepares the call to make next. False if nothing remains. */
+bool remainder_next_call(struct remainder *remainder, struct system_call *call_ret);
 
-/* Takes that call's result. True if it moved all that it was asked to. */
-bool remainder_advance(struct remainder *remainder, int64_t result);
+/*
+ * For the moment that the call enters the kernel. If another thread has meanwhile reused one of its
+ * descriptors, this abandons the remainder, and gives arguments with which the call does nothing.
+ */
+bool remainder_abandon_if_reused(struct remainder *remainder, struct system_call *call_ret);
 
-void remainder_deinit(struct remainder *remainder);
+enum remainder_progress {
+    REMAINDER_OVER,
+    REMAINDER_GOES_ON,
+    REMAINDER_INTERRUPTED,
+    REMAINDER_FELL_SHORT, /* Because of a signal, a time-out or the other end. */
+};
+
+/* Takes the result of the call. */
+enum remainder_progress remainder_advance(struct remainder *remainder, int64_t result);

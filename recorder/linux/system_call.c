@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -12,54 +11,89 @@ enum {
     CALL_IO_URING_ENTER = 426,
     CALL_EPOLL_PWAIT2 = 441,
     CALL_FUTEX_WAITV = 449,
+    RING_GET_EVENTS = 1,
 };
+
+/* To other devices a write may be a command, and its remainder another one. */
+#define WRITABLE (FILE_PIPE | FILE_TERMINAL | FILE_ENDLESS | FILE_STREAM | FILE_SOCKET)
+#define NOT_FOR_SENDS (MSG_DONTWAIT | MSG_OOB | MSG_ZEROCOPY | MSG_FASTOPEN)
+#define NOT_FOR_RECEIVES (MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE)
+
+/* A call that takes a descriptor and then its data. On a socket, it may have a time-out. */
+#define TRANSFER(kind, ...)                                      \
+    {                                                            \
+        RESTARTS_TIMEOUT, kind, 1, .descriptors = 1, __VA_ARGS__ \
+    }
+#define FLAGS(argument, needed, barred) \
+    .flags_argument = (argument), .needed_flags = (needed), .barred_flags = (barred)
+
+/* A call without a row restarts. That covers file systems whose server may answer EINTR. */
+static const struct call_rule rules[] = {
+    [SYS_write] = TRANSFER(WORK_BUFFER, .sends = true, .files = WRITABLE),
+    [SYS_writev] = TRANSFER(WORK_VECTOR, .sends = true, .files = WRITABLE),
+    [SYS_pwritev2] = TRANSFER(WORK_VECTOR, .sends = true, .files = WRITABLE, FLAGS(5, 0, ~0U)),
+    [SYS_sendto] =
+        TRANSFER(WORK_BUFFER, .sends = true, .files = WRITABLE, FLAGS(3, 0, NOT_FOR_SENDS)),
+    [SYS_sendmsg] =
+        TRANSFER(WORK_MESSAGE, .sends = true, .files = WRITABLE, FLAGS(2, 0, NOT_FOR_SENDS)),
+    [SYS_sendmmsg] =
+        TRANSFER(WORK_MESSAGES, .sends = true, .files = FILE_DATAGRAMS, FLAGS(3, 0, MSG_DONTWAIT)),
+    [SYS_sendfile] = {RESTARTS_TIMEOUT, WORK_COUNT, 3, .descriptors = 1 | 1 << 1, .sends = true,
+                      .files = FILE_STREAM | FILE_SOCKET | FILE_REGULAR},
+    [SYS_copy_file_range] = {RESTARTS, WORK_COUNT, 4, .descriptors = 1 | 1 << 2},
+
+    [SYS_read] = TRANSFER(WORK_BUFFER, .files = FILE_ENDLESS),
+    [SYS_pread64] = TRANSFER(WORK_BUFFER, .files = FILE_ENDLESS),
+    [SYS_readv] = TRANSFER(WORK_VECTOR, .files = FILE_ENDLESS),
+    [SYS_preadv] = TRANSFER(WORK_VECTOR, .files = FILE_ENDLESS),
+    [SYS_preadv2] = TRANSFER(WORK_VECTOR, .files = FILE_ENDLESS, FLAGS(5, 0, ~0U)),
+    [SYS_recvfrom] =
+        TRANSFER(WORK_BUFFER, .files = FILE_STREAM, FLAGS(3, MSG_WAITALL, NOT_FOR_RECEIVES)),
+    [SYS_recvmsg] =
+        TRANSFER(WORK_MESSAGE, .files = FILE_STREAM, FLAGS(2, MSG_WAITALL, NOT_FOR_RECEIVES)),
+    /* The kernel keeps the interruption as the socket's error. The remainder takes that away. */
+    [SYS_recvmmsg] = TRANSFER(WORK_MESSAGES, .files = FILE_STREAM | FILE_DATAGRAMS | FILE_SOCKET,
+                              FLAGS(3, 0, NOT_FOR_RECEIVES | MSG_WAITFORONE)),
+    [SYS_getrandom] = {RESTARTS, WORK_BUFFER, 0},
+    [CALL_IO_URING_ENTER] = TRANSFER(WORK_RING, FLAGS(3, RING_GET_EVENTS, 0)),
+
+    [SYS_accept] = {RESTARTS_TIMEOUT},
+    [SYS_accept4] = {RESTARTS_TIMEOUT},
+    [SYS_splice] = {RESTARTS_TIMEOUT},
+    [SYS_epoll_wait] = {RESTARTS_TIMEOUT},
+    [SYS_epoll_pwait] = {RESTARTS_TIMEOUT},
+    [CALL_EPOLL_PWAIT2] = {RESTARTS_TIMEOUT},
+    [SYS_rt_sigtimedwait] = {RESTARTS_TIMEOUT},
+    [SYS_semtimedop] = {RESTARTS_TIMEOUT},
+    [SYS_io_getevents] = {RESTARTS_TIMEOUT},
+    [CALL_IO_PGETEVENTS] = {RESTARTS_TIMEOUT},
+
+    /* Restarted, connect would report a time-out as EALREADY. */
+    [SYS_connect] = {REPEATS, .descriptors = 1},
+    /* It undoes its work when interrupted, so it might never finish between two stops. */
+    [SYS_fallocate] = {REPEATS, .descriptors = 1},
+    /* The descriptor is closed all the same, and may be another file's by now. */
+    [SYS_close] = {IS_FINAL},
+};
+
+const struct call_rule *system_call_rule(const struct system_call *call)
+{
+    static const struct call_rule plain = {RESTARTS};
+    return (size_t)call->number < ARRAY_COUNT(rules) ? &rules[call->number] : &plain;
+}
+
+bool system_call_wants_all(const struct system_call *call)
+{
+    const struct call_rule *rule = system_call_rule(call);
+    uint64_t flags = call->arguments[rule->flags_argument];
+    return rule->work != WORK_WHOLE &&
+           (flags & (rule->needed_flags | rule->barred_flags)) == rule->needed_flags;
+}
 
 bool system_call_was_interrupted(int64_t result)
 {
     return result == -EINTR ||
            (result <= -KERNEL_ERESTARTSYS && result >= -KERNEL_ERESTART_RESTARTBLOCK);
-}
-
-/* The calls of signal(7) that fail after a stop, and their kin. Others restart by themselves. */
-bool system_call_can_restart(const struct system_call *call)
-{
-    switch (call->number) {
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-    case CALL_EPOLL_PWAIT2:
-    case SYS_rt_sigtimedwait:
-    case SYS_semop:
-    case SYS_semtimedop:
-    case SYS_io_getevents:
-    case CALL_IO_PGETEVENTS:
-    case CALL_IO_URING_ENTER:
-    /* These fail on a socket that has a time-out. */
-    case SYS_accept:
-    case SYS_accept4:
-    case SYS_connect:
-    case SYS_read:
-    case SYS_readv:
-    case SYS_preadv2:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_recvmmsg:
-    case SYS_write:
-    case SYS_writev:
-    case SYS_pwritev2:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_sendmmsg:
-    case SYS_sendfile:
-    case SYS_splice:
-    /* And these on tmpfs or a large range. */
-    case SYS_fallocate:
-    case SYS_copy_file_range:
-        return true;
-    case SYS_ioctl: /* tcdrain */
-        return (uint32_t)call->arguments[1] == TCSBRK && call->arguments[2];
-    default:
-        return false;
-    }
 }
 
 static bool futex_waits(uint64_t operation)
@@ -85,27 +119,6 @@ bool system_call_waits(const struct system_call *call)
     case SYS_rt_sigsuspend:
     case SYS_restart_syscall:
         return true;
-    default:
-        return false;
-    }
-}
-
-bool system_call_blocks_midway(const struct system_call *call)
-{
-    switch (call->number) {
-    case SYS_write:
-    case SYS_writev:
-    case SYS_pwritev2:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_sendmmsg:
-    case SYS_sendfile:
-    case SYS_recvmmsg:
-        return true;
-    case SYS_recvfrom:
-        return call->arguments[3] & MSG_WAITALL;
-    case SYS_recvmsg:
-        return call->arguments[2] & MSG_WAITALL;
     default:
         return false;
     }

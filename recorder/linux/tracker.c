@@ -1,5 +1,4 @@
-/* The sampler as a parent and tracer: starts or finds the program, and waits for what it reports.
- */
+/* The sampler as a parent: starts or finds the program, and waits for what the kernel reports. */
 #include "recorder/linux/tracker.h"
 
 #include <errno.h>
@@ -10,16 +9,13 @@
 
 #define RESERVED_FDS 24U
 
-/* A thread that is on a core stops well within this. */
-#define SPIN_NS (40 * NS_PER_US)
-
 /* Only after the launch, since the command would inherit all this. */
 static void settle_in(struct os_tracker *tracker, os_pid pid)
 {
     struct kernel_resources resources = kernel_become_daemon();
     tracker->spare_fds = resources.descriptors - MIN_OF(resources.descriptors, RESERVED_FDS);
     tracker->cores = resources.cores;
-    tracker->first_pid = pid;
+    discovery_add_root(&tracker->discovery, pid, !tracker->command_pid);
 }
 
 struct error *os_tracker_create(struct os_link *link, bool follows_children,
@@ -28,18 +24,27 @@ struct error *os_tracker_create(struct os_link *link, bool follows_children,
     AUTO_FREE char *own = procfs_read_path("/proc/self/status");
     if (!own || procfs_number(own, "Pid", 10) != kernel_own_pid())
         return error_new("/proc is not mounted for this pid namespace, and rec needs it");
-    struct kernel_file file;
-    if (!kernel_stat("/proc/self/schedstat", &file) || !kernel_stat("/proc/self/syscall", &file))
-        return error_new(
-            "this kernel lacks /proc/PID/schedstat or /proc/PID/syscall, and rec needs both");
     struct os_tracker *tracker = calloc(1, sizeof(*tracker));
     if (!tracker)
         return error_no_memory();
     tracker->link = link;
     tracker->wake_fd = tracker->signal_fd = -1;
-    discovery_init(&tracker->discovery, follows_children, (os_pid)link->writer_pid);
+    discovery_init(&tracker->discovery, follows_children, (os_pid)link->writer_pid,
+                   &tracker->spare_fds);
+    /* A kernel that keeps no such counts gives zeros. */
+    AUTO_FREE char *counters = procfs_read_path("/proc/self/schedstat");
+    tracker->has_only_stat = !counters || strcmp(counters, "0 0 0\n") == 0 ||
+                             !kernel_stat("/proc/self/syscall", &(struct kernel_file){0});
     *tracker_ret = tracker;
     return NULL;
+}
+
+const char *os_tracker_limitation(const struct os_tracker *tracker)
+{
+    return tracker->has_only_stat
+               ? "this system lacks /proc/PID/schedstat or /proc/PID/syscall, as sandboxes do: "
+                 "sleeping threads have no native frames, and CPU time comes in steps of 10 ms"
+               : NULL;
 }
 
 static struct error *explain_launch(const char *name, bool reached_exec)
@@ -61,9 +66,32 @@ struct error *os_tracker_launch(struct os_tracker *tracker, char *const *command
         return explain_launch(command[0], pid == 0);
     tracker->command_pid = pid;
     *pid_ret = (os_pid)tracker->command_pid;
-    tracker->discovery.adopts_orphans = true;
     settle_in(tracker, *pid_ret);
     return NULL;
+}
+
+/* Another rec traces a thread only for a moment, and so is no obstacle. */
+static bool has_debugger(const char *status)
+{
+    os_pid tracer = (os_pid)procfs_number(status, "TracerPid", 10);
+    AUTO_FREE char *name = tracer ? procfs_read(tracer, "comm") : NULL;
+    return tracer && !(name && strcmp(name, SAMPLER_NAME "\n") == 0);
+}
+
+struct error *tracker_check_access(const struct os_tracker *tracker, os_pid pid, os_tid tid,
+                                   bool stops)
+{
+    /* Reading this file needs the same permission as tracing, and disturbs nothing. */
+    AUTO_BUFFER struct buffer text = {0};
+    bool is_refused = !procfs_append(tid, tracker->has_only_stat ? "auxv" : "syscall", 1, &text) &&
+                      (errno == EACCES || errno == EPERM);
+    AUTO_FREE char *status = procfs_read(tid, "status");
+    if (!status || *procfs_field(status, "State") == 'Z')
+        return NULL;
+    /* We do not trace ourselves, so any other error comes from a filter that forbids ptrace. */
+    is_refused |= stops && (has_debugger(status) ||
+                            (!kernel_interrupt(tracker->discovery.sampler_pid) && errno != ESRCH));
+    return is_refused ? refusal_diagnose(pid, tid) : NULL;
 }
 
 struct error *os_tracker_attach(struct os_tracker *tracker, bool stops_threads, os_pid *pid)
@@ -77,14 +105,12 @@ struct error *os_tracker_attach(struct os_tracker *tracker, bool stops_threads, 
     if (*pid == tracker->discovery.writer_pid || *pid == tracker->discovery.sampler_pid)
         return error_new("cannot record process %u: it is rec itself", *pid);
 
-    /* Reading this file takes the same rights as tracing, and disturbs nothing. */
-    AUTO_FREE char *call = procfs_read(*pid, "syscall");
-    bool is_alive = *procfs_field(status, "State") != 'Z';
-    if (is_alive && (!call || !*procfs_field(status, "VmSize") ||
-                     (stops_threads && procfs_number(status, "TracerPid", 10))))
+    if (*procfs_field(status, "State") != 'Z' && !*procfs_field(status, "VmSize"))
         return refusal_diagnose(*pid, *pid);
-    settle_in(tracker, *pid);
-    return NULL;
+    struct error *error = tracker_check_access(tracker, *pid, *pid, stops_threads);
+    if (!error)
+        settle_in(tracker, *pid);
+    return error;
 }
 
 bool os_tracker_command_ended(struct os_tracker *tracker, struct os_exit *exit_ret)
@@ -95,66 +121,7 @@ bool os_tracker_command_ended(struct os_tracker *tracker, struct os_exit *exit_r
 
 void os_tracker_discover(struct os_tracker *tracker, bool thorough, struct os_sightings *sightings)
 {
-    if (tracker->first_pid && map_put(&tracker->discovery.members, tracker->first_pid, 0)) {
-        (void)vector_append(&sightings->threads,
-                            (struct os_sighting){tracker->first_pid, tracker->first_pid});
-        thorough |= !tracker->command_pid;
-        tracker->first_pid = 0;
-    }
     discovery_look(&tracker->discovery, thorough, sightings);
-}
-
-struct tracee *tracker_find_tracee(struct os_tracker *tracker, os_tid tid)
-{
-    vector_for_each (tracee, &tracker->tracees) {
-        if (tracee->tid == tid)
-            return tracee;
-    }
-    return NULL;
-}
-
-static void forget(struct os_tracker *tracker, struct tracee *tracee)
-{
-    remainder_deinit(&tracee->remainder);
-    *tracee = tracker->tracees.items[--tracker->tracees.count];
-}
-
-static void forget_id(struct os_tracker *tracker, os_tid tid)
-{
-    struct tracee *tracee = tracker_find_tracee(tracker, tid);
-    if (tracee)
-        forget(tracker, tracee);
-}
-
-void tracker_release(struct os_tracker *tracker, struct tracee *tracee)
-{
-    tracee_release(tracee);
-    if (tracee->phase == TRACEE_FREE)
-        forget(tracker, tracee);
-}
-
-static void take_stop(struct os_tracker *tracker, const struct kernel_report *report)
-{
-    os_tid tid = report->tid;
-    if (report->event == KERNEL_EXEC) {
-        kernel_detach(tid, 0);
-        forget_id(tracker, (os_tid)report->value);
-        forget_id(tracker, tid);
-        return;
-    }
-    struct tracee *tracee = tracker_find_tracee(tracker, tid);
-    if (!tracee) {
-        /* It was seized at the end of its exec, under the id that it had before. */
-        struct tracee renamed = {.tid = tid};
-        tracee_handle_stop(&renamed, report);
-        tracee_release(&renamed);
-        return;
-    }
-    tracee_handle_stop(tracee, report);
-    if (tracee->phase == TRACEE_HELD && !tracee->thread)
-        tracee_release(tracee);
-    if (tracee->phase == TRACEE_FREE)
-        forget(tracker, tracee);
 }
 
 /* Has the writer stop or continue as the command just did. `signal` is 0 for continuing. */
@@ -165,11 +132,8 @@ static void mirror_stop(struct os_link *link, int signal)
         kernel_send_signal((os_pid)link->writer_pid, signal ? signal : SIGCONT);
 }
 
-static void take_end(struct os_tracker *tracker, const struct kernel_report *report)
+static void end_command(struct os_tracker *tracker, const struct kernel_report *report)
 {
-    forget_id(tracker, report->tid);
-    if ((pid_t)report->tid != tracker->command_pid || tracker->command_ended)
-        return;
     bool exited = report->event == KERNEL_EXITED;
     tracker->exit = (struct os_exit){
         .code = exited ? (uint32_t)report->value : 0,
@@ -187,11 +151,12 @@ static bool collect_one(struct os_tracker *tracker)
     struct kernel_report report;
     if (!kernel_next_report(&report))
         return false;
-    if (report.event <= KERNEL_EXEC)
-        take_stop(tracker, &report);
-    else if (report.event <= KERNEL_KILLED)
-        take_end(tracker, &report);
-    else if ((pid_t)report.tid == tracker->command_pid)
+    tracer_take_report(&tracker->tracer, &report);
+    if ((pid_t)report.tid != tracker->command_pid || tracker->command_ended)
+        return true;
+    if (report.event == KERNEL_EXITED || report.event == KERNEL_KILLED)
+        end_command(tracker, &report);
+    else if (report.event == KERNEL_SUSPENDED || report.event == KERNEL_CONTINUED)
         mirror_stop(tracker->link, report.event == KERNEL_SUSPENDED ? report.value : 0);
     return true;
 }
@@ -202,22 +167,39 @@ void tracker_collect(struct os_tracker *tracker)
     }
 }
 
+static bool is_waiting(const struct user_regs_struct *registers)
+{
+    struct system_call call = convention_call(registers);
+    int64_t result = convention_result(registers);
+    /* fork gives up with ERESTARTNOINTR if a signal came at any time in its work. */
+    return call.number >= 0 && (system_call_waits(&call) || (system_call_was_interrupted(result) &&
+                                                             result != -KERNEL_ERESTARTNOINTR));
+}
+
+static struct os_stop describe_stop(const struct tracee *tracee)
+{
+    uint64_t now = os_now_ns();
+    struct os_thread *thread = tracee->owner;
+    thread->thread_pointer = convention_thread_pointer(&tracee->registers);
+    thread->stopped_promptly = now - tracee->asked_ns < 2 * PROMPT_STOP_NS;
+    return (struct os_stop){
+        .owner = thread->owner,
+        .registers = convention_registers(&tracee->registers),
+        .is_waiting = is_waiting(&tracee->registers),
+        /* One that took longer was waiting for a core, which is no doing of ours. */
+        .held_since_ns = MAX_OF(tracee->asked_ns, now - PROMPT_STOP_NS),
+    };
+}
+
 /* Takes reports until one is of a thread that is now held. */
 static bool collect_held(struct os_tracker *tracker, struct os_stop *stop_ret)
 {
     do {
-        vector_for_each (tracee, &tracker->tracees) {
-            if (tracee->phase != TRACEE_HELD)
-                continue;
-            uint64_t now = os_now_ns();
-            tracee->thread->thread_pointer = tracee->registers.fs_base;
-            stop_ret->owner = tracee->thread->owner;
-            stop_ret->is_waiting = tracee_is_waiting(tracee);
-            /* One that took longer was waiting for a core, which is no doing of ours. */
-            stop_ret->held_since_ns = MAX_OF(tracee->asked_ns, now - SPIN_NS);
-            tracee->was_prompt = now - tracee->asked_ns < 2 * SPIN_NS;
-            tracee_get_registers(tracee, &stop_ret->registers);
-            return true;
+        vector_for_each (tracee, &tracker->tracer.tracees) {
+            if (tracee->state == TRACEE_HELD) {
+                *stop_ret = describe_stop(tracee);
+                return true;
+            }
         }
     } while (collect_one(tracker));
     return false;
@@ -242,7 +224,7 @@ static bool sleep_until(const struct os_tracker *tracker, uint64_t deadline_ns)
 
 bool os_tracker_wait(struct os_tracker *tracker, uint64_t deadline_ns, struct os_stop *stop_ret)
 {
-    if (deadline_ns == 0 && tracker->tracees.count == 0)
+    if (deadline_ns == 0 && tracker->tracer.tracees.count == 0)
         return false;
     while (!collect_held(tracker, stop_ret)) {
         if ((deadline_ns && tracker->has_news) || !sleep_until(tracker, deadline_ns)) {
@@ -258,27 +240,11 @@ bool os_tracker_wait_briefly(struct os_tracker *tracker, struct os_stop *stop_re
     /* Waking from a sleep takes longer than the stop. But a busy core may be the thread's own. */
     bool spins = tracker->discovery.runnable <= tracker->cores;
     for (const struct tracee *tracee; !collect_held(tracker, stop_ret);) {
-        tracee = tracker_find_tracee(tracker, tracker->last_asked);
-        if (!spins || !tracee || tracee->phase != TRACEE_STOPPING ||
-            os_now_ns() - tracee->asked_ns > SPIN_NS)
+        tracee = tracer_find(&tracker->tracer, tracker->last_asked);
+        if (!spins || !tracee || tracee->state != TRACEE_STOPPING ||
+            os_now_ns() - tracee->asked_ns > PROMPT_STOP_NS)
             return false;
     }
-    return true;
-}
-
-bool tracker_traces(const struct os_tracker *tracker, os_tid tid)
-{
-    AUTO_FREE char *status = procfs_read(tid, "status");
-    return status && *procfs_field(status, "State") != 'Z' &&
-           procfs_number(status, "TracerPid", 10) == tracker->discovery.sampler_pid;
-}
-
-bool tracker_forget_if_vanished(struct os_tracker *tracker, os_tid tid)
-{
-    struct tracee *tracee = tracker_find_tracee(tracker, tid);
-    if (!tracee || tracker_traces(tracker, tid))
-        return false;
-    forget(tracker, tracee);
     return true;
 }
 
@@ -287,14 +253,11 @@ void os_tracker_destroy(struct os_tracker *tracker)
     if (!tracker)
         return;
     /* Exiting would free them too, but with their system calls unrepaired. */
-    for (tracker_collect(tracker); tracker->tracees.count; tracker_collect(tracker)) {
-        os_tid last = tracker->tracees.items[tracker->tracees.count - 1].tid;
-        if (tracker_forget_if_vanished(tracker, last))
-            continue;
+    for (tracker_collect(tracker); !tracer_wind_down(&tracker->tracer); tracker_collect(tracker)) {
         tracker->link->shared->sampler_lingers = true;
         sleep_until(tracker, os_now_ns() + 100 * NS_PER_MS);
     }
-    vector_deinit(&tracker->tracees);
+    vector_deinit(&tracker->tracer.tracees);
     discovery_deinit(&tracker->discovery);
     free(tracker);
 }

@@ -1,19 +1,21 @@
-/* The state behind the seam's handles, for the files that implement them. */
+/* The state behind the handles of os.h, for the files that implement them. */
 #pragma once
 
 #include "recorder/linux/discovery.h"
 #include "recorder/linux/link.h"
-#include "recorder/linux/procfs.h"
-#include "recorder/linux/tracee.h"
+#include "recorder/linux/tracer.h"
+
+/* A thread that is on a core stops well within this. */
+#define PROMPT_STOP_NS UINT64_C(40000)
 
 struct os_tracker {
     struct os_link *link;
     struct discovery discovery;
-    VECTOR(struct tracee) tracees;
+    struct tracer tracer;
     os_tid last_asked;
+    bool has_only_stat; /* /proc lacks schedstat or syscall files, as in a sandbox. */
     size_t spare_fds;
     unsigned cores;
-    os_pid first_pid; /* Until its threads have been reported. */
     pid_t command_pid;
     bool command_ended;
     bool has_news; /* Something should end a wait. */
@@ -24,6 +26,7 @@ struct os_tracker {
 
 struct os_process {
     struct os_tracker *tracker;
+    struct member *member; /* Borrowed from the discovery. */
     os_pid pid;
     /* Memory is reached through any living thread: the first one may end before the others. */
     os_tid living_tid;
@@ -35,6 +38,13 @@ struct os_process {
     uint64_t code_kilobytes;
 };
 
+/* From a thread's schedstat file. */
+struct counters {
+    uint64_t cpu_ns;
+    uint64_t queued_ns;
+    uint64_t dispatches; /* How often it was put on a core. */
+};
+
 struct os_thread {
     struct os_process *process;
     os_tid tid;
@@ -42,36 +52,30 @@ struct os_thread {
     int schedstat;
     int syscall;
     int stat;
-    uint64_t dispatches; /* How often it was put on a core, as of the last look. */
-    bool is_parked;      /* It was then asleep, so it cannot run without another dispatch. */
+
+    /* As of the last look. */
+    struct counters counters;
+    uint64_t seen_running_ns;
+    bool is_parked; /* It was asleep, so it cannot run without another dispatch. */
     bool was_in_transfer;
     bool has_left_fork; /* It is known not to be a child on its way to exec. */
 
-    /* Its counters when it was last in a stop, or asleep in a call that a stop would prolong. */
+    /* When it was last in a stop, or asleep in a call whose time-out a stop would start again. */
+    struct counters in_call;
     bool may_be_in_call;
-    uint64_t dispatches_in_call;
-    uint64_t cpu_ns_in_call;
 
+    /* As of the last stop. */
+    bool stopped_promptly;
     uint64_t thread_pointer; /* 0 if unknown. */
 };
-
-/* Borrowed until the tracker next waits or seizes. Null if the thread is not traced. */
-struct tracee *tracker_find_tracee(struct os_tracker *tracker, os_tid tid);
 
 /* Takes every report that the kernel has ready. */
 void tracker_collect(struct os_tracker *tracker);
 
-/* Releases one that is held, and forgets it if it is then free. */
-void tracker_release(struct os_tracker *tracker, struct tracee *tracee);
+/* Why the thread cannot be read, or with `stops` be traced. Null if nothing lasting is in the way.
+ */
+MUST_USE struct error *tracker_check_access(const struct os_tracker *tracker, os_pid pid,
+                                            os_tid tid, bool stops);
 
 /* Sets wake_fd. Setting it to -1 cannot fail. */
 MUST_USE struct error *tracker_also_wake_for(struct os_tracker *tracker, int fd);
-
-/* By the kernel's word, which differs from `tracees` when exec has changed a thread's id. */
-bool tracker_traces(const struct os_tracker *tracker, os_tid tid);
-
-/*
- * A process's first thread vanishes unreported when it ends early, or when another calls exec and
- * takes over its id. Returns whether this one was a tracee, and has.
- */
-bool tracker_forget_if_vanished(struct os_tracker *tracker, os_tid tid);

@@ -118,3 +118,9 @@ void os_process_read_many(struct os_process *process, struct os_read *reads, siz
             read->size = read_readable_part(process, read);
     }
 }
+
+size_t os_process_thread_count(struct os_process *process)
+{
+    (void)process;
+    return 0;
+}

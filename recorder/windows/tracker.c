@@ -133,3 +133,9 @@ bool os_tracker_wait(struct os_tracker *tracker, uint64_t deadline_ns, struct os
         note_command_end(tracker);
     return false;
 }
+
+const char *os_tracker_limitation(const struct os_tracker *tracker)
+{
+    (void)tracker;
+    return NULL;
+}
