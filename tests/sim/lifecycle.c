@@ -7,6 +7,7 @@
 #define EXIT_NS (10 * NS_PER_US)
 #define EXEC_PHASE_NS (20 * NS_PER_US)
 #define HEIR_LIFE_US 6000U
+#define IDS_BEFORE_REUSE 10000U
 
 static struct program *program_create(struct process *process)
 {
@@ -94,9 +95,13 @@ static void free_identity(struct identity *id)
 {
     id->task = NULL;
     bool is_child = id->heir == HEIR_CHILD && !world.root->is_ending;
-    if (id->heir != HEIR_NONE)
-        process_create(id->tid, is_child ? world.root : NULL, busy_script, HEIR_LIFE_US)
-            ->is_stranger = !is_child;
+    if (id->heir == HEIR_NONE)
+        return;
+    process_create(id->tid, is_child ? world.root : NULL, busy_script, HEIR_LIFE_US)->is_stranger =
+        !is_child;
+    /* An id comes again only after many others. */
+    world.unused_id += IDS_BEFORE_REUSE;
+    world.newest_id = world.unused_id - 1;
 }
 
 static void kill_threads(struct process *process, const struct task *spared)
