@@ -41,7 +41,7 @@ static const struct rule by_file[] = {
 
 static const struct rule by_name[] = {
     {ROLE_PLUMBING,
-     "_PyEval* PyEval_* _TAIL_CALL_* *PyObject_Call* *_FastCall* _PyObject_MakeTpCall "
+     "_PyEval* PyEval_* _TAIL_CALL_* _PyJIT_Entry *PyObject_Call* *_FastCall* _PyObject_MakeTpCall "
      "*PyCFunction_* "
      "_PyMethodDef_* cfunction_* method_* call_function call_method do_call_core function_code_* "
      "function_call fast_function object_vacall wrapper* *descr_* property_* gen_* _PyGen_* "
@@ -137,4 +137,17 @@ enum role role_of(const struct index *index, const struct index_function *functi
     enum role role = ROLE_LIBRARY;
     FIND_RULE(by_module, module_name, &role);
     return role;
+}
+
+bool role_is_support(const struct index *index, const struct index_module *module)
+{
+    static const struct rule by_path[] = {
+        {ROLE_RUNTIME,
+         "*/lib-dynload/* *\\DLLs\\* */libm.so* */libm-2* *\\vcruntime* *\\VCRUNTIME*"},
+    };
+    const char *path = index_text(index, module->path);
+    enum role role = ROLE_LIBRARY;
+    if (!FIND_RULE(by_module, text_base_name(path), &role))
+        FIND_RULE(by_path, path, &role);
+    return role == ROLE_RUNTIME;
 }

@@ -17,3 +17,9 @@ enum role {
 };
 
 enum role role_of(const struct index *index, const struct index_function *function);
+
+/*
+ * Whether the interpreter does its own work through this module: it is the C runtime, or a part of
+ * the standard library that other builds of CPython link in.
+ */
+bool role_is_support(const struct index *index, const struct index_module *module);

@@ -12,6 +12,11 @@
  * In every view, what is inlined into the evaluator comes after the Python frames that it runs: the
  * bytecode asked for that work, and was not called by it. And a `.part` piece takes the place of
  * the frame that called it, since the two are one call of one function.
+ *
+ * Whether time is Python's or native does not depend on the view, nor on any function's name. The
+ * innermost Python frame's instruction decides, unless it led straight into a library: an operator
+ * on NumPy arrays is native too. Recordings that lack instructions go by the mixed view's last
+ * frame.
  */
 #include "convert/view.h"
 
@@ -30,7 +35,9 @@ struct state {
     uint32_t tip;       /* A frame to show only if nothing follows, or 0. */
     uint32_t head;      /* The function that ends the trunk, if it may go on in a part; or 0. */
     uint8_t phase;
-    bool runs_python; /* No native frame has been shown since the last Python one. */
+    uint8_t instruction;       /* Of the last Python frame: enum index_instruction. */
+    bool has_left_interpreter; /* Since the last Python frame. */
+    bool runs_python;
 };
 
 struct viewer {
@@ -39,6 +46,7 @@ struct viewer {
     struct tree *stacks;
     enum frame_view view;
     uint8_t *roles;     /* By function. */
+    bool *is_support;   /* By module: see role_is_support. */
     bool *is_evaluator; /* By location. */
 };
 
@@ -84,6 +92,22 @@ static void drop_last_frame(const struct viewer *viewer, struct state *state)
     state->trunk = nodes[state->trunk].parent;
 }
 
+static void judge_time(const struct viewer *viewer, struct state *state,
+                       const struct index_location *location, uint32_t function)
+{
+    enum role role = viewer->roles[function];
+    if (role == ROLE_PYTHON) {
+        state->instruction = location->instruction;
+        state->runs_python = location->instruction != INSTRUCTION_NATIVE_CALL;
+        state->has_left_interpreter = false;
+    } else if (state->instruction == INSTRUCTION_UNKNOWN) {
+        state->runs_python &= role >= ROLE_DISPATCH || role == ROLE_KERNEL || role == ROLE_MARKER;
+    } else if (role >= ROLE_LIBRARY && role <= ROLE_BRIDGE && !state->has_left_interpreter) {
+        state->runs_python &= viewer->is_support[viewer->index->functions.items[function].module];
+        state->has_left_interpreter = true;
+    }
+}
+
 /* Returns whether the frame is shown. */
 static bool add_frame(const struct viewer *viewer, struct state *state,
                       const struct index_location *location, uint32_t depth, bool is_inlined)
@@ -95,8 +119,7 @@ static bool add_frame(const struct viewer *viewer, struct state *state,
     state->head = 0;
     enum role role = viewer->roles[function];
     enter_phase(viewer, state, role);
-    if (role < ROLE_DISPATCH && role != ROLE_KERNEL && role != ROLE_MARKER)
-        state->runs_python = role == ROLE_PYTHON;
+    judge_time(viewer, state, location, function);
     if (!is_shown(viewer, state, role)) {
         bool is_tip = state->trunk == TREE_ROOT ||
                       (!state->tip && (role == ROLE_DISPATCH || role == ROLE_BRIDGE));
@@ -173,14 +196,18 @@ struct error *view_stacks(struct importer *importer, enum frame_view view,
 {
     const struct index *index = importer->index;
     AUTO_FREE uint8_t *roles = calloc(index->functions.count, 1);
+    AUTO_FREE bool *is_support = calloc(index->modules.count, sizeof(bool));
     AUTO_FREE bool *is_evaluator = calloc(index->locations.count, sizeof(bool));
     AUTO_FREE struct state *states = calloc(index->stacks.count, sizeof(*states));
     AUTO_FREE struct viewed_stack *stacks = calloc(index->stacks.count, sizeof(*stacks));
-    if (!roles || !is_evaluator || !states || !stacks)
+    if (!roles || !is_support || !is_evaluator || !states || !stacks)
         return error_no_memory();
     for (size_t id = 1; id < index->functions.count; id++)
         roles[id] = (uint8_t)role_of(index, &index->functions.items[id]);
-    struct viewer viewer = {importer, index, &importer->profile->stacks, view, roles, is_evaluator};
+    for (size_t id = 1; id < index->modules.count; id++)
+        is_support[id] = role_is_support(index, &index->modules.items[id]);
+    struct viewer viewer = {importer,   index,       &importer->profile->stacks, view, roles,
+                            is_support, is_evaluator};
     find_evaluators(&viewer);
     for (size_t id = 1; id < index->stacks.count; id++) {
         states[id] = states[index->stacks.items[id].parent];

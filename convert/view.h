@@ -11,7 +11,7 @@ enum frame_view {
 
 struct viewed_stack {
     uint32_t stack; /* In the profile. Never empty. */
-    bool is_native; /* The mixed view ends in native code. */
+    bool is_native; /* Its time is that of native code, not of Python. */
 };
 
 /* The caller frees the array, which is by the index's stack id. */

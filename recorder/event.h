@@ -55,7 +55,9 @@ struct interpreter_event {
     uint64_t evaluator_start;
     uint64_t evaluator_end;
     enum python_placement placement;
-    uint32_t line_format; /* Function.LineFormat of schema/raw.proto. */
+    uint32_t line_format;        /* Function.LineFormat of schema/raw.proto. */
+    int32_t frame_stack_pointer; /* As in struct python_layout. */
+    bool has_unmarked_jit;       /* 3.13: its JIT may run a frame that is not `is_jitted`. */
     struct bytes version;
 };
 
@@ -112,6 +114,7 @@ struct function_event {
     struct bytes name;
     struct bytes file;
     struct bytes line_table;
+    struct bytes calls; /* uint32_t, as Function.calls of schema/raw.proto. */
 };
 
 /* Likewise for a set of tags, whose slots start at 1. */
@@ -128,6 +131,7 @@ struct python_frame {
     uint32_t function; /* A slot, or PYTHON_FRAME_GAP. */
     uint32_t offset;   /* In bytes, of the running instruction. */
     uint64_t anchor;   /* For PLACE_BY_ANCHOR; 0 if unknown. */
+    bool is_jitted; /* From 3.14: code from CPython's JIT runs it, and made any call out of it. */
 };
 
 struct stack_copy {

@@ -75,6 +75,13 @@ CREATE TABLE locations (
     is_part INTEGER NOT NULL DEFAULT 0  -- 1 in a `.part` piece: its function's call of it is no recursion
 );
 
+-- What the instruction of a Python location does. Each call on a line is a location of its own.
+-- An index or a recording of rawprof 0.1.0 has no such rows.
+CREATE TABLE python_locations (
+    location_id INTEGER PRIMARY KEY REFERENCES locations,
+    calls_native INTEGER NOT NULL   -- 1 for a call of native code; 0 for one of Python, or no call
+);
+
 -- Every location has the row of depth 0. Greater depths are the functions inlined there.
 CREATE TABLE frames (
     location_id INTEGER NOT NULL REFERENCES locations,

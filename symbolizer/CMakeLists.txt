@@ -12,6 +12,7 @@ add_library(symbolizer STATIC
   dwarf/library.c
   dwarf/line_table.c
   dwarf/unit.c
+  index/call_sites.c
   index/catalog.c
   index/indexer.c
   index/python_lines.c

@@ -25,6 +25,7 @@ static const struct {
     [INDEX_MODULES] = {"modules", false},
     [INDEX_FUNCTIONS] = {"functions", false},
     [INDEX_LOCATIONS] = {"locations", true},
+    [INDEX_PYTHON_LOCATIONS] = {"python_locations", true},
     [INDEX_FRAMES] = {"frames", false},
     [INDEX_STACKS] = {"stacks", true},
     [INDEX_TAGS] = {"tags", false},

@@ -176,6 +176,15 @@ static bool read_location(struct row *row)
     return vector_append(&row->index->locations, location);
 }
 
+static bool read_python_location(struct row *row)
+{
+    struct index *index = row->index;
+    uint32_t location = take_reference(row, index->locations.count);
+    index->locations.items[location].instruction =
+        take_integer(row) ? INSTRUCTION_NATIVE_CALL : INSTRUCTION_PYTHON;
+    return true;
+}
+
 static bool read_frame(struct row *row)
 {
     struct index *index = row->index;
@@ -390,6 +399,8 @@ struct error *index_load(struct index *index)
         {"stacks", "id, parent_id, location_id", "id", read_stack},
         {"tags", "tag_set_id, key, value", "tag_set_id, key", read_tag},
     };
+    static const struct table python_locations = {"python_locations", "location_id, calls_native",
+                                                  "location_id", read_python_location};
     static const struct table source_lines = {"source_lines", "file_id, line, text",
                                               "file_id, line", read_source_line};
     if (!vector_resize(&index->processes, 1) || !vector_resize(&index->threads, 1) ||
@@ -400,6 +411,8 @@ struct error *index_load(struct index *index)
     struct error *error = NULL;
     for (size_t i = 0; !error && i < ARRAY_COUNT(tables); i++)
         error = read_table(&tables[i], (struct row){.index = index});
+    if (!error)
+        error = read_optional_table(&python_locations, index);
     if (!error)
         error = index_load_source_files(index);
     return error ? error : read_optional_table(&source_lines, index);

@@ -64,11 +64,19 @@ struct index_frame {
     uint32_t line;
 };
 
+/* What the running instruction of a Python location does. */
+enum index_instruction {
+    INSTRUCTION_UNKNOWN, /* The recording does not say, or the location is not Python's. */
+    INSTRUCTION_PYTHON,
+    INSTRUCTION_NATIVE_CALL,
+};
+
 struct index_location {
     uint64_t address;
     uint32_t first_frame; /* In `frames`: the physical function, then those inlined into it. */
     uint32_t frame_count; /* At least 1. */
     bool is_part;         /* The compiler made a function of the rest of this one. */
+    uint8_t instruction;  /* enum index_instruction */
 };
 
 struct index_stack {

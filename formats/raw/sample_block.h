@@ -15,6 +15,9 @@ enum raw_frame_kind {
     RAW_FRAME_MARKER,
 };
 
+/* The offset of a Python frame whose running instruction is not known. */
+#define RAW_UNKNOWN_OFFSET UINT32_MAX
+
 enum raw_marker {
     RAW_MARKER_TRUNCATED = 1,
     RAW_MARKER_UNWIND_FAILED,

@@ -2,7 +2,7 @@ add_library(recorder_merge STATIC merge.c)
 target_link_libraries(recorder_merge PUBLIC formats_base)
 
 add_library(recorder_python STATIC
-  calls.c code_table.c context.c dicts.c frames.c layouts.c locate.c machine_code_x86_64.c names.c
+  bytecode.c calls.c code_table.c context.c dicts.c frames.c layouts.c locate.c machine_code_x86_64.c names.c
   objects.c peek.c python.c route.c slots.c tags.c target.c thread_states.c ${system}/layout_rows.c)
 # Whoever links this supplies recorder/os.h and the memory view.
 target_link_libraries(recorder_python PUBLIC recorder_event)

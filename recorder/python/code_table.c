@@ -1,13 +1,14 @@
 #include "recorder/python/code_table.h"
 
 #include "formats/base/hash.h"
+#include "recorder/python/bytecode.h"
 #include "recorder/python/layouts.h"
 
 #define MAX_NAME_LENGTH 1024
 #define MAX_FILE_LENGTH 4096
 #define MAX_LINE_TABLE_SIZE (8U << 20) /* A longer one is cut, and its last lines are unknown. */
+#define MAX_BYTECODE_SIZE (1U << 20)   /* Calls beyond this count as other instructions. */
 #define MAX_HASHED_SIZE 256
-#define INSTRUCTION_SIZE 2
 
 /* The bit of a file name's hash that tells of a name such as "<string>". */
 #define HASH_IS_GENERATED 1U
@@ -109,34 +110,55 @@ static uint64_t take_fingerprint(struct code_table *table, const struct reader *
     return fingerprint;
 }
 
-static bool read_extent(const struct reader *reader, const struct code_header *header,
-                        struct code_extent *extent_ret)
+static bool locate_bytecode(const struct reader *reader, uint64_t code,
+                            const struct code_header *header, struct sequence *bytecode_ret)
 {
-    struct sequence bytecode = {.length = (uint32_t)header->bytecode,
-                                .item_size = INSTRUCTION_SIZE};
-    if (reader->layout->code_bytecode && !bytes_locate(reader, header->bytecode, &bytecode))
-        return false;
-    *extent_ret = (struct code_extent){
-        .size = (int64_t)MIN_OF(bytecode.length * bytecode.item_size, INT32_MAX),
+    if (reader->layout->code_bytecode)
+        return bytes_locate(reader, header->bytecode, bytecode_ret);
+    *bytecode_ret = (struct sequence){.data = code + (uint64_t)reader->layout->code_size,
+                                      .length = (uint32_t)header->bytecode,
+                                      .item_size = BYTECODE_UNIT};
+    return true;
+}
+
+static struct code_extent extent_of(const struct reader *reader, const struct code_header *header,
+                                    const struct sequence *bytecode)
+{
+    return (struct code_extent){
+        .size = (int64_t)MIN_OF(bytecode->length * bytecode->item_size, INT32_MAX),
         /* To 3.10 an evaluator is counted for each frame, so none may be left out. */
         .first_traceable = reader->layout->code_first_traceable
-                               ? (int64_t)header->first_traceable * INSTRUCTION_SIZE
-                               : -INSTRUCTION_SIZE,
+                               ? (int64_t)header->first_traceable * BYTECODE_UNIT
+                               : -BYTECODE_UNIT,
     };
+}
+
+static bool read_start(const struct reader *reader, const struct sequence *sequence, size_t most,
+                       struct buffer *out)
+{
+    size_t size = MIN_OF(sequence->length * sequence->item_size, most);
+    uint8_t *room = buffer_room(out, size + 1);
+    if (!room || !target_read(&reader->target, sequence->data, room, size))
+        return false;
+    out->size += size;
     return true;
 }
 
 static bool read_line_table(const struct reader *reader, uint64_t object, struct buffer *out)
 {
     struct sequence lines;
-    if (!bytes_locate(reader, object, &lines))
+    return bytes_locate(reader, object, &lines) &&
+           read_start(reader, &lines, MAX_LINE_TABLE_SIZE, out);
+}
+
+static bool read_calls(const struct code_table *table, const struct reader *reader,
+                       const struct sequence *bytecode, struct buffer *out)
+{
+    AUTO_BUFFER struct buffer copy = {0};
+    if (!read_start(reader, bytecode, MAX_BYTECODE_SIZE, &copy))
         return false;
-    size_t size = MIN_OF(lines.length, MAX_LINE_TABLE_SIZE);
-    uint8_t *room = buffer_room(out, size + 1);
-    if (!room || !target_read(&reader->target, lines.data, room, size))
-        return false;
-    out->size += size;
-    return true;
+    bytecode_put_calls(table->opcodes, copy.data, copy.size, out);
+    return !out->failed;
 }
 
 /* Whether the code object outlived the reading of what it points to. */
@@ -154,12 +176,14 @@ static bool announce(struct code_table *table, const struct reader *snapshot_rea
 {
     struct reader reader = reader_direct(snapshot_reader);
     struct code_header header;
-    struct code_extent extent;
+    struct sequence bytecode;
     AUTO_BUFFER struct buffer name = {0};
     AUTO_BUFFER struct buffer file = {0};
     AUTO_BUFFER struct buffer lines = {0};
+    AUTO_BUFFER struct buffer calls = {0};
     if (!read_header(snapshot_reader, frame->code, &header) ||
-        !read_extent(&reader, &header, &extent) ||
+        !locate_bytecode(&reader, frame->code, &header, &bytecode) ||
+        !read_calls(table, &reader, &bytecode, &calls) ||
         !string_read(&reader, header.name, MAX_NAME_LENGTH, &name) ||
         !string_read(&reader, header.file, MAX_FILE_LENGTH, &file) ||
         !read_line_table(&reader, header.line_table, &lines) ||
@@ -167,7 +191,7 @@ static bool announce(struct code_table *table, const struct reader *snapshot_rea
         !vector_resize(&table->extents, table->slots.all.count + 1) ||
         !slots_add(&table->slots, frame->fingerprint, table->snapshot, EVENT_MAX_SLOTS, slot_ret))
         return false;
-    table->extents.items[*slot_ret] = extent;
+    table->extents.items[*slot_ret] = extent_of(&reader, &header, &bytecode);
     event_put(table->events, &(struct event){.type = EVENT_FUNCTION,
                                              .time_ns = os_now_ns(),
                                              .function = {.process = table->process_id,
@@ -175,7 +199,8 @@ static bool announce(struct code_table *table, const struct reader *snapshot_rea
                                                           .first_line = header.first_line,
                                                           .name = {name.data, name.size},
                                                           .file = {file.data, file.size},
-                                                          .line_table = {lines.data, lines.size}}});
+                                                          .line_table = {lines.data, lines.size},
+                                                          .calls = {calls.data, calls.size}}});
     return true;
 }
 
@@ -193,14 +218,15 @@ static bool resolve_frame(struct code_table *table, const struct reader *reader,
         return false;
 
     const struct code_extent *extent = &table->extents.items[slot];
-    if (frame->offset < -INSTRUCTION_SIZE || frame->offset > extent->size)
+    if (frame->offset < -BYTECODE_UNIT || frame->offset > extent->size)
         return false;
     frame->is_unstarted = frame->offset < extent->first_traceable && !frame->is_generator;
     frame->is_shim = extent->first_traceable >= extent->size;
     if (frame->is_unstarted)
         return true;
     uint32_t offset = (uint32_t)MAX_OF(frame->offset, 0);
-    return vector_append(&out->frames, (struct python_frame){slot, offset, frame->anchor});
+    return vector_append(&out->frames,
+                         (struct python_frame){slot, offset, frame->anchor, frame->is_jitted});
 }
 
 bool code_table_resolve(struct code_table *table, const struct reader *reader,

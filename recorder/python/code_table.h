@@ -23,10 +23,11 @@ struct recent_hash {
     uint64_t hash;
 };
 
-/* Set the first two members; the rest start as zero. */
+/* Set the first three members; the rest start as zero. */
 struct code_table {
     uint64_t process_id;
     struct buffer *events; /* Borrowed. */
+    const char *opcodes;   /* As in struct layout_row. */
     uint64_t snapshot;
     struct slots slots;
     VECTOR(struct code_extent) extents; /* By slot. */

@@ -28,6 +28,7 @@ struct walk {
     uint64_t landmark;     /* Meeting this frame again means a cycle. */
     uint64_t last_stacked; /* The last frame that lay on the data stack. */
     bool has_root;
+    bool next_is_jitted;
     uint64_t page_address;
     uint8_t page[TARGET_PAGE_SIZE];
     uint8_t frame[LAYOUT_MAX_SPAN];
@@ -136,6 +137,8 @@ bool frames_read_one(const struct reader *reader, uint64_t address,
 static bool add_frame(struct walk *walk, uint64_t address)
 {
     struct raw_python_frame frame = decode(&walk->reader, walk->frame, address);
+    frame.is_jitted = walk->next_is_jitted;
+    walk->next_is_jitted = false;
     if (!frame.code ||
         (walk->count < MAX_PYTHON_FRAMES && !vector_append(&walk->out->frames, frame)))
         return false;
@@ -291,14 +294,25 @@ static bool walk_cframes(struct walk *walk, bool is_held)
     return true;
 }
 
+/* Takes the entry frame that was just read. It keeps the trace that called into the evaluator. */
+static void visit_entry(struct walk *walk, uint64_t address)
+{
+    const struct python_layout *layout = walk->reader.layout;
+    anchor_new_frames(walk, address);
+    walk->next_is_jitted |=
+        layout->thread_executor &&
+        field_u64(walk->frame, layout->frame_locals) > (uint64_t)layout->reference_tag;
+}
+
 static bool walk_entry_frames(struct walk *walk, bool is_held)
 {
     const struct python_layout *layout = walk->reader.layout;
+    walk->next_is_jitted = walk->state->executor;
     for (uint64_t address = walk->state->frame; address;) {
         if (!step_to(walk, address))
             return false;
         if (walk->frame[layout->frame_owner] >= layout->owner_entry)
-            anchor_new_frames(walk, address);
+            visit_entry(walk, address);
         else if (!visit(walk, address, is_held))
             return false;
         if (walk->steps >= MAX_WALKED_FRAMES)

@@ -53,7 +53,8 @@ struct python_layout {
     int thread_chunk;
     int thread_chunk_top;
     int thread_chunk_limit;
-    int thread_status; /* From 3.12: 32 bits, which under the mask tell whether it is attached. */
+    int thread_executor; /* From 3.14: the JIT-compiled trace that is running, or null. */
+    int thread_status;   /* From 3.12: 32 bits, which under the mask tell whether it is attached. */
     int attached_mask;
     int attached_value;
 

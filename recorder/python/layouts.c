@@ -41,7 +41,7 @@ size_t layout_thread_span(const struct python_layout *layout)
         layout->thread_frame,     layout->thread_cframe,      layout->thread_ident,
         layout->thread_tid,       layout->thread_serial,      layout->thread_gilstate_counter,
         layout->thread_context,   layout->thread_chunk,       layout->thread_status,
-        layout->thread_chunk_top, layout->thread_chunk_limit,
+        layout->thread_chunk_top, layout->thread_chunk_limit, layout->thread_executor,
     };
     size_t last = 0;
     for (size_t i = 0; i < ARRAY_COUNT(offsets); i++)
@@ -51,7 +51,8 @@ size_t layout_thread_span(const struct python_layout *layout)
 
 size_t layout_frame_span(const struct python_layout *layout)
 {
-    return (size_t)layout->frame_locals;
+    /* An entry frame's first local holds the trace that was running when it was entered. */
+    return (size_t)layout->frame_locals + (layout->thread_executor ? sizeof(uint64_t) : 0);
 }
 
 static bool read_published(const struct layout_row *row, const struct target *target,
@@ -93,5 +94,6 @@ bool layout_load(const struct layout_row *row, const struct target *target, uint
     layout_ret->thread_serial += moved;
     layout_ret->thread_chunk_top += moved;
     layout_ret->thread_chunk_limit += moved;
+    layout_ret->thread_executor += layout_ret->thread_executor ? moved : 0;
     return layout_thread_span(layout_ret) <= LAYOUT_MAX_SPAN;
 }

@@ -7,6 +7,8 @@
 
 struct layout_row {
     struct python_layout layout;
+    /* A character for each opcode: '0', or 'A' for a call, plus the cache entries that follow. */
+    const char *opcodes;
     /* From 3.13: where in _Py_DebugOffsets each member stands, or 0. */
     struct python_layout published;
 };

@@ -189,6 +189,7 @@ static bool describe(struct search *search, bool has_symbols, struct located_pyt
         refuse(search, "Python ", found->version, " built with an unknown ABI");
         return false;
     }
+    found->opcodes = row->opcodes;
     found->evaluator = find(search, "_PyEval_EvalFrameDefault");
     return true;
 }

@@ -8,6 +8,7 @@
 /* A CPython that can be read. */
 struct located_python {
     struct python_layout layout;
+    const char *opcodes; /* As in struct layout_row. */
     char version[24];
     uint64_t interpreters;      /* The variable that points to the newest interpreter. */
     uint64_t current;           /* To 3.11: the one that points to the GIL holder's thread state. */

@@ -16,7 +16,7 @@ struct python *python_create(struct os_process *process, uint64_t process_id,
         .states = {.interpreters = located.interpreters,
                    .current = located.current,
                    .threads = &python->threads},
-        .codes = {.process_id = process_id, .events = events},
+        .codes = {.process_id = process_id, .events = events, .opcodes = located.opcodes},
         .tags = {.process_id = process_id, .events = events},
     };
     struct interpreter_event interpreter = {
@@ -26,6 +26,8 @@ struct python *python_create(struct os_process *process, uint64_t process_id,
         .evaluator_end = located.evaluator.address + located.evaluator.size,
         .placement = located.layout.chain == CHAIN_OBJECTS ? PLACE_BY_COUNT : PLACE_BY_ANCHOR,
         .line_format = (uint32_t)located.layout.line_format,
+        .frame_stack_pointer = located.layout.frame_stack_pointer,
+        .has_unmarked_jit = located.layout.version >> 16 == 0x030d,
         .version = bytes_of_string(located.version),
     };
     event_put(events, &(struct event){.type = EVENT_INTERPRETER,

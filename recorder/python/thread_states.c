@@ -73,6 +73,7 @@ static bool read_state(const struct reader *reader, uint64_t address, struct thr
         .frame = field_or_zero(copy, layout->thread_frame),
         .cframe = field_or_zero(copy, layout->thread_cframe),
         .context = field_or_zero(copy, layout->thread_context),
+        .executor = field_or_zero(copy, layout->thread_executor),
         .chunk = field_or_zero(copy, layout->thread_chunk),
         .chunk_top = field_or_zero(copy, layout->thread_chunk_top),
         .chunk_limit = field_or_zero(copy, layout->thread_chunk_limit),

@@ -26,6 +26,7 @@ struct thread_state {
     uint64_t frame;
     uint64_t cframe;
     uint64_t context;
+    uint64_t executor;
     uint64_t chunk;
     uint64_t chunk_top;
     uint64_t chunk_limit;

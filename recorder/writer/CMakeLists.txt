@@ -7,6 +7,7 @@ add_library(recorder_writer STATIC
   output.c
   perf_map.c
   process.c
+  python_jit.c
   recording.c
   source_witness.c
   stack_builder.c

@@ -141,6 +141,9 @@ void process_set_function(struct process *process, const struct function_event *
     message.first_line = event->first_line;
     message.line_format = (Raw__Function__LineFormat)process->interpreter.line_format;
     message.line_table = bounded(event->line_table);
+    message.has_calls = true;
+    message.n_calls = bounded(event->calls).len / sizeof(uint32_t);
+    message.calls = (uint32_t *)event->calls.data;
     source_witness_attest(witness, process->source_access, &message);
     fill_slot(&process->functions, event->slot, &message.base, epoch->batch);
 }

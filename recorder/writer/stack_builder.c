@@ -1,6 +1,7 @@
 #include "recorder/writer/stack_builder.h"
 
 #include "recorder/unwind/unwinder.h"
+#include "recorder/writer/python_jit.h"
 
 #define MOST_KERNEL_FRAMES 256U
 
@@ -10,6 +11,7 @@ struct building {
     const struct native_stack *native;
     const struct python_frame *python;
     struct built_stack stack;
+    bool has_outdated_offset; /* The innermost Python frame's. */
 };
 
 void stack_builder_deinit(struct stack_builder *builder)
@@ -47,8 +49,10 @@ static void push_python(struct building *building, const struct python_frame *fr
 {
     uint32_t function =
         slots_id(&building->process->functions, frame->function, DECLARE_FUNCTION, building->epoch);
+    bool is_unknown = frame == building->python && building->has_outdated_offset;
     if (function)
-        push(building, frame_key_of(RAW_FRAME_PYTHON, function, frame->offset));
+        push(building, frame_key_of(RAW_FRAME_PYTHON, function,
+                                    is_unknown ? RAW_UNKNOWN_OFFSET : frame->offset));
     else
         push_marker(building, RAW_MARKER_TRUNCATED);
 }
@@ -83,8 +87,8 @@ struct built_stack stack_build(struct stack_builder *builder, struct process *pr
                                const struct snapshot_event *snapshot, uint64_t time_ns,
                                struct epoch *epoch)
 {
-    struct building building = {
-        process, epoch, &builder->native, snapshot->python_frames.data, {0}};
+    struct building building = {process, epoch, &builder->native, snapshot->python_frames.data,
+                                {0},     false};
     bool has_native = registers_know(&snapshot->registers, REGISTER_PC);
     uint64_t root = 0;
     bool had_memory =
@@ -98,6 +102,8 @@ struct built_stack stack_build(struct stack_builder *builder, struct process *pr
     if (has_native && builder->native.is_complete)
         building.stack.root = root;
     building.stack.unknown_pc = has_native ? builder->native.unknown_pc : 0;
+    building.has_outdated_offset =
+        python_jit_fold(&process->interpreter, &builder->native, building.python, &builder->merged);
 
     const struct merged_frame *frames = builder->merged.frames.items;
     size_t count = builder->merged.frames.count;

@@ -19,7 +19,8 @@ struct function {
 struct location {
     uint32_t module;
     uint32_t function; /* 0 if it is for the resolver to say. */
-    uint64_t position; /* An address in the module, or else a line. */
+    uint64_t line;     /* In that function's file. */
+    uint64_t position; /* An address in the module, or else a site on the line. */
 };
 
 void catalog_deinit(struct catalog *catalog)
@@ -165,9 +166,11 @@ uint32_t catalog_python_function(struct catalog *catalog, const Raw__Function *f
     return add_function(catalog, key);
 }
 
-uint32_t catalog_python_location(struct catalog *catalog, uint32_t function, uint32_t line)
+uint32_t catalog_python_location(struct catalog *catalog, uint32_t function, uint32_t line,
+                                 uint32_t site)
 {
-    return add_location(catalog, (struct location){.function = function, .position = line});
+    return add_location(catalog,
+                        (struct location){.function = function, .line = line, .position = site});
 }
 
 uint32_t catalog_marker_location(struct catalog *catalog, uint32_t marker)
@@ -324,15 +327,14 @@ static enum detail write_recorded_frame(struct writing *writing, uint32_t id,
 {
     const struct catalog *catalog = writing->catalog;
     struct function function = function_of(catalog, location.function);
-    uint64_t line = location.module ? 0 : location.position;
     index_writer_add(writing->writer, INDEX_FRAMES, index_integer(id), index_integer(0),
                      index_integer(location.function), optional_text(catalog, function.file),
-                     index_optional(line));
+                     index_optional(location.line));
     if (function.kind == FUNCTION_MARKER)
         return DETAIL_MARKER;
     if (location.module && function.name == catalog->modules.items[location.module - 1].path)
         return DETAIL_NONE;
-    return line ? DETAIL_LINE : DETAIL_NAME;
+    return location.line ? DETAIL_LINE : DETAIL_NAME;
 }
 
 static void write_location(struct writing *writing, uint32_t id)

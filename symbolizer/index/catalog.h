@@ -37,7 +37,9 @@ void catalog_deinit(struct catalog *catalog);
 uint32_t catalog_module(struct catalog *catalog, const Raw__Mapping *declared);
 uint32_t catalog_python_function(struct catalog *catalog, const Raw__Function *function);
 
-uint32_t catalog_python_location(struct catalog *catalog, uint32_t function, uint32_t line);
+/* Each `site` of a line is a location of its own. */
+uint32_t catalog_python_location(struct catalog *catalog, uint32_t function, uint32_t line,
+                                 uint32_t site);
 uint32_t catalog_marker_location(struct catalog *catalog, uint32_t marker);
 
 /* The address is the module's own. `symbol` is its SYMS entry, or null. */

@@ -1,6 +1,8 @@
 #include "symbolizer/index/indexer.h"
 
 #include "formats/base/duration.h"
+#include "formats/raw/sample_state.h"
+#include "symbolizer/index/call_sites.h"
 #include "symbolizer/index/catalog.h"
 #include "symbolizer/index/python_lines.h"
 #include "symbolizer/index/run_tables.h"
@@ -45,6 +47,7 @@ struct indexer {
     const struct recording *recording;
     struct index_writer *writer;
     struct catalog catalog;
+    struct call_sites call_sites;
     struct python_sources python_sources;
     uint64_t sampled_thread; /* The raw id, for the sample that is being added. */
     struct tag_sets tag_sets;
@@ -98,6 +101,7 @@ void indexer_destroy(struct indexer *indexer)
     stop_reading(indexer);
     index_writer_destroy(indexer->writer);
     catalog_deinit(&indexer->catalog);
+    call_sites_deinit(&indexer->call_sites);
     python_sources_deinit(&indexer->python_sources);
     vector_deinit(&indexer->threads);
     free(indexer);
@@ -118,8 +122,8 @@ static uint32_t python_location(struct indexer *indexer, const struct raw_frame 
         id_table_slot(&translation->functions, frame->owner, sizeof(*function));
     if (!function)
         return 0;
+    const Raw__Function *code = epoch_function(&indexer->recording->epoch, frame->owner);
     if (!function->id) {
-        const Raw__Function *code = epoch_function(&indexer->recording->epoch, frame->owner);
         if (!vector_append(&translation->decoded_lines, &function->lines) ||
             !python_lines_decode(&function->lines, code))
             return 0;
@@ -129,7 +133,9 @@ static uint32_t python_location(struct indexer *indexer, const struct raw_frame 
     }
     uint32_t line = python_lines_find(&function->lines, frame->offset);
     python_sources_add_line(&indexer->python_sources, function->source, line);
-    return catalog_python_location(&indexer->catalog, function->id, line);
+    uint32_t site = call_site_at(code, frame->offset);
+    uint32_t location = catalog_python_location(&indexer->catalog, function->id, line, site);
+    return call_sites_add_location(&indexer->call_sites, location, code, site) ? location : 0;
 }
 
 static uint32_t native_location(struct indexer *indexer, const struct epoch_frame *frame)
@@ -170,6 +176,8 @@ static uint32_t add_stack(struct indexer *indexer, uint32_t parent, uint32_t loc
         return 0;
     if (!*id) {
         *id = ++indexer->stack_count;
+        if (!call_sites_add_stack(&indexer->call_sites, indexer->stack_count, parent, location))
+            return 0;
         index_writer_add(indexer->writer, INDEX_STACKS, index_integer(*id), index_optional(parent),
                          index_integer(location));
     }
@@ -252,6 +260,8 @@ static bool add_sample(struct indexer *indexer, const struct raw_sample *sample)
     struct index_thread *thread = &indexer->threads.items[thread_id - 1];
     thread->time_us = MAX_OF(thread->time_us, sample->time_us);
     indexer->catalog.leaf_samples.items[stack->location]++;
+    if ((sample->state & (SAMPLE_RUNNING | SAMPLE_NO_SNAPSHOT)) == SAMPLE_RUNNING)
+        call_sites_add_sample(&indexer->call_sites, stack->id);
     index_writer_add(indexer->writer, INDEX_SAMPLES, index_integer(thread_id),
                      index_integer(thread->time_us * NS_PER_US),
                      index_integer(sample->wall_us * NS_PER_US),
@@ -314,6 +324,8 @@ struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
                              size_t first_warning, struct coverage *coverage_ret)
 {
     stop_reading(indexer);
+    call_sites_write(&indexer->call_sites, indexer->writer);
+    call_sites_deinit(&indexer->call_sites);
     uint64_t last_us = 0;
     vector_for_each (thread, &indexer->threads)
         last_us = MAX_OF(last_us, thread->time_us);

@@ -6,6 +6,8 @@
 #include <Python.h>
 
 #include <frameobject.h>
+#include <opcode.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -31,6 +33,13 @@
 #if SINCE(14)
 #include <internal/pycore_interpframe_structs.h>
 #include <internal/pycore_stackref.h>
+#endif
+#if SINCE(13)
+#define NEED_OPCODE_METADATA
+#include <internal/pycore_opcode_metadata.h>
+#elif SINCE(11)
+#define NEED_OPCODE_TABLES
+#include <internal/pycore_opcode.h>
 #endif
 
 #define VALUE(member, value) print(#member, (long)(value))
@@ -132,6 +141,9 @@ static void print_thread(void)
     VALUE(attached_value, 1 << lowest_bit(&state._status, sizeof(state._status)));
 #else
     FIELD(thread_gilstate_counter, PyThreadState, gilstate_counter);
+#endif
+#if SINCE(14) && !defined(Py_GIL_DISABLED)
+    FIELD(thread_executor, PyThreadState, current_executor);
 #endif
 #if SINCE(11) && !SINCE(13)
     FIELD(thread_cframe, PyThreadState, cframe);
@@ -271,10 +283,80 @@ static void print_dict(void)
 #endif
 }
 
+/* The opcode that this one was specialized or instrumented from. */
+static int plain_opcode(int opcode)
+{
+#if SINCE(13)
+    opcode = opcode == INSTRUMENTED_CALL_KW ? CALL_KW : opcode;
+#endif
+#if SINCE(12)
+    opcode = opcode == INSTRUMENTED_CALL ? CALL : opcode;
+    opcode = opcode == INSTRUMENTED_CALL_FUNCTION_EX ? CALL_FUNCTION_EX : opcode;
+#endif
+#if SINCE(11)
+    return _PyOpcode_Deopt[opcode];
+#else
+    return opcode;
+#endif
+}
+
+static bool is_call(int opcode)
+{
+    static const int calls[] = {
+        CALL_FUNCTION_EX,
+#if SINCE(13)
+        CALL,
+        CALL_KW,
+#elif SINCE(12)
+        CALL,
+#elif SINCE(11)
+        CALL,
+        PRECALL,
+#elif SINCE(7)
+        CALL_FUNCTION,
+        CALL_FUNCTION_KW,
+        CALL_METHOD,
+#else
+        CALL_FUNCTION,
+        CALL_FUNCTION_KW,
+#endif
+    };
+    bool is_found = false;
+    for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++)
+        is_found |= calls[i] == opcode;
+    return is_found;
+}
+
+static int cache_entries(int opcode)
+{
+#if PY_MINOR_VERSION == 11
+    /* Either of the two may make the call, so they count as one instruction. */
+    if (opcode == PRECALL)
+        return _PyOpcode_Caches[PRECALL] + 1 + _PyOpcode_Caches[CALL];
+#endif
+#if SINCE(11)
+    return _PyOpcode_Caches[opcode];
+#else
+    (void)opcode;
+    return 0;
+#endif
+}
+
+static void print_opcodes(void)
+{
+    printf("}, .opcodes = \"");
+    for (int opcode = 0; opcode < 256; opcode++) {
+        int plain = plain_opcode(opcode);
+        printf("%s%c", opcode && opcode % 64 == 0 ? "\" \"" : "",
+               (is_call(plain) ? 'A' : '0') + cache_entries(plain));
+    }
+    puts("\",");
+}
+
 #if SINCE(13)
 static void print_published(void)
 {
-    puts("}, .published = {");
+    puts(".published = {");
     PUBLISHED(runtime_interpreters, runtime_state.interpreters_head);
     PUBLISHED(interpreter_next, interpreter_state.next);
     PUBLISHED(interpreter_threads, interpreter_state.threads_head);
@@ -299,6 +381,7 @@ static void print_published(void)
     PUBLISHED(object_type, pyobject.ob_type);
     PUBLISHED(dict_keys, dict_object.ma_keys);
     PUBLISHED(string_ascii_data, unicode_object.asciiobject_size);
+    puts("},");
 }
 #endif
 
@@ -312,9 +395,10 @@ int main(void)
     print_code();
     print_objects();
     print_dict();
+    print_opcodes();
 #if SINCE(13)
     print_published();
 #endif
-    puts("}},");
+    puts("},");
     return 0;
 }

@@ -5,6 +5,7 @@
 
 Give the newest release that has each layout: a row also serves the releases before it.
 For Windows, the flag makes `long double` what it is to the compiler that CPython is built with.
+The headers of an ordinary build also describe the free-threaded one: write INCLUDE:t for that.
 """
 
 import argparse
@@ -51,7 +52,8 @@ def parse_rows(text: str) -> list[Row]:
         layout, _, published = row.partition(".published")
         member = re.compile(r"\.(\w+) = ([-\w]+),")
         places = {f"published.{name}": place for name, place in member.findall(published)}
-        rows.append(dict(member.findall(layout)) | places)
+        opcodes = {"opcodes": "".join(re.findall(r'"(\w+)"', layout))}
+        rows.append(dict(member.findall(layout)) | opcodes | places)
     return rows
 
 
@@ -69,6 +71,7 @@ def fill(printed: str) -> str:
         initial_indent=" " * 4,
         subsequent_indent=" " * 8,
         break_on_hyphens=False,
+        break_long_words=False,
     )
     return text.replace("\0", " ") + "\n"
 
@@ -77,9 +80,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cc", default="cc", help="the compiler, with any flags")
     parser.add_argument("--run", default="", help="what runs the compiled program")
-    parser.add_argument("includes", nargs="+", type=Path, metavar="INCLUDE")
+    parser.add_argument("includes", nargs="+", metavar="INCLUDE")
     args = parser.parse_args()
-    rows = [print_row(include, args.cc, args.run) for include in args.includes]
+    rows = []
+    for include in args.includes:
+        flag = " -DPy_GIL_DISABLED" if include.endswith(":t") else ""
+        rows.append(print_row(Path(include.removesuffix(":t")), args.cc + flag, args.run))
     rows.sort(key=lambda printed: order(parse_rows(printed)[0]))
     print(HEAD + "".join(map(fill, rows)) + TAIL, end="")
 

@@ -13,7 +13,11 @@ const struct layout_row layout_rows[] = {
         .type_dict_offset = 288, .string_length = 16, .string_state = 32, .string_kind_shift = 2,
         .string_ascii_data = 48, .string_compact_data = 72, .bytes_data = 32, .list_items = 24,
         .dict_used = 16, .dict_keys = 32, .dict_values = 40, .keys_size = 8, .keys_count = 32,
-        .keys_indices = 40, }},
+        .keys_indices = 40, },
+        .opcodes = "0000000000000000000000000000000000000000000000000000000000000000"
+        "0000000000000000000000000000000000000000000000000000000000000000"
+        "000A000000000AA0000000000000000000000000000000000000000000000000"
+        "0000000000000000000000000000000000000000000000000000000000000000", },
     {.layout = { .version = 0x03070cf0, .ident_is_tid = 1, .runtime_size = 1352,
         .runtime_interpreters = 24, .runtime_current = 1320, .interpreter_threads = 8,
         .interpreter_modules = 40, .thread_next = 8, .thread_interpreter = 16, .thread_ident = 176,
@@ -26,7 +30,11 @@ const struct layout_row layout_rows[] = {
         .type_dict_offset = 288, .string_length = 16, .string_state = 32, .string_kind_shift = 2,
         .string_ascii_data = 48, .string_compact_data = 72, .bytes_data = 32, .list_items = 24,
         .context_variables = 24, .variable_hash = 56, .dict_used = 16, .dict_keys = 32,
-        .dict_values = 40, .keys_size = 8, .keys_count = 32, .keys_indices = 40, }},
+        .dict_values = 40, .keys_size = 8, .keys_count = 32, .keys_indices = 40, },
+        .opcodes = "0000000000000000000000000000000000000000000000000000000000000000"
+        "0000000000000000000000000000000000000000000000000000000000000000"
+        "000A000000000AA000000000000000000A000000000000000000000000000000"
+        "0000000000000000000000000000000000000000000000000000000000000000", },
     {.layout = { .version = 0x030814f0, .ident_is_tid = 1, .runtime_size = 1400,
         .runtime_interpreters = 32, .runtime_current = 1296, .interpreter_threads = 8,
         .interpreter_modules = 56, .thread_next = 8, .thread_interpreter = 16, .thread_ident = 176,
@@ -39,7 +47,11 @@ const struct layout_row layout_rows[] = {
         .type_dict_offset = 288, .string_length = 16, .string_state = 32, .string_kind_shift = 2,
         .string_ascii_data = 48, .string_compact_data = 72, .bytes_data = 32, .list_items = 24,
         .context_variables = 24, .variable_hash = 56, .dict_used = 16, .dict_keys = 32,
-        .dict_values = 40, .keys_size = 8, .keys_count = 32, .keys_indices = 40, }},
+        .dict_values = 40, .keys_size = 8, .keys_count = 32, .keys_indices = 40, },
+        .opcodes = "0000000000000000000000000000000000000000000000000000000000000000"
+        "0000000000000000000000000000000000000000000000000000000000000000"
+        "000A000000000AA000000000000000000A000000000000000000000000000000"
+        "0000000000000000000000000000000000000000000000000000000000000000", },
     {.layout = { .version = 0x030917f0, .ident_is_tid = 1, .runtime_size = 592,
         .runtime_interpreters = 32, .runtime_current = 496, .interpreter_threads = 8,
         .interpreter_modules = 856, .thread_next = 8, .thread_interpreter = 16, .thread_ident = 176,
@@ -52,7 +64,11 @@ const struct layout_row layout_rows[] = {
         .type_dict_offset = 288, .string_length = 16, .string_state = 32, .string_kind_shift = 2,
         .string_ascii_data = 48, .string_compact_data = 72, .bytes_data = 32, .list_items = 24,
         .context_variables = 24, .variable_hash = 56, .dict_used = 16, .dict_keys = 32,
-        .dict_values = 40, .keys_size = 8, .keys_count = 32, .keys_indices = 40, }},
+        .dict_values = 40, .keys_size = 8, .keys_count = 32, .keys_indices = 40, },
+        .opcodes = "0000000000000000000000000000000000000000000000000000000000000000"
+        "0000000000000000000000000000000000000000000000000000000000000000"
+        "000A000000000AA000000000000000000A000000000000000000000000000000"
+        "0000000000000000000000000000000000000000000000000000000000000000", },
     {.layout = { .version = 0x030a15f0, .ident_is_tid = 1, .chain = CHAIN_PAIRED, .line_format = 1,
         .runtime_size = 608, .runtime_interpreters = 32, .runtime_current = 496,
         .interpreter_threads = 8, .interpreter_modules = 856, .thread_next = 8,
@@ -66,7 +82,11 @@ const struct layout_row layout_rows[] = {
         .string_state = 32, .string_kind_shift = 2, .string_ascii_data = 48,
         .string_compact_data = 72, .bytes_data = 32, .list_items = 24, .context_variables = 24,
         .variable_hash = 56, .dict_used = 16, .dict_keys = 32, .dict_values = 40, .keys_size = 8,
-        .keys_count = 32, .keys_indices = 40, }},
+        .keys_count = 32, .keys_indices = 40, },
+        .opcodes = "0000000000000000000000000000000000000000000000000000000000000000"
+        "0000000000000000000000000000000000000000000000000000000000000000"
+        "000A000000000AA000000000000000000A000000000000000000000000000000"
+        "0000000000000000000000000000000000000000000000000000000000000000", },
     {.layout = { .version = 0x030b10f0, .ident_is_tid = 1, .chain = CHAIN_CFRAMES,
         .attributes = ATTRIBUTES_POINTERS, .line_format = 2, .runtime_size = 166592,
         .runtime_interpreters = 40, .runtime_current = 504, .interpreter_threads = 16,
@@ -83,7 +103,11 @@ const struct layout_row layout_rows[] = {
         .string_compact_data = 72, .bytes_data = 32, .list_items = 24, .context_variables = 24,
         .variable_hash = 56, .dict_used = 16, .dict_keys = 32, .dict_values = 40, .keys_size = 8,
         .keys_kind = 10, .keys_count = 24, .keys_indices = 32, .type_shared_keys = 872,
-        .managed_dict = -24, }},
+        .managed_dict = -24, },
+        .opcodes = "0001111110000110144444EEE4222200000000044444000550000005::::10::"
+        "GGGG0000GG00GGGGGG0000000000100400000000004200000G0050000G10000G"
+        "0000000000000GAG0000000004400044:00000G0111E00000111100000000000"
+        "0000000000000000000000000000000000000000000000000000000000000000", },
     {.layout = { .version = 0x030c0ef0, .ident_is_tid = 1, .chain = CHAIN_BOTH,
         .attributes = ATTRIBUTES_TAGGED, .line_format = 2, .runtime_size = 458344,
         .runtime_interpreters = 40, .interpreter_threads = 72, .interpreter_modules = 944,
@@ -100,7 +124,11 @@ const struct layout_row layout_rows[] = {
         .string_compact_data = 56, .bytes_data = 32, .list_items = 24, .context_variables = 24,
         .variable_hash = 56, .dict_used = 16, .dict_keys = 32, .dict_values = 40, .keys_size = 8,
         .keys_kind = 10, .keys_count = 24, .keys_indices = 32, .type_shared_keys = 880,
-        .managed_dict = -24, }},
+        .managed_dict = -24, },
+        .opcodes = "00000011101001101011111DD100DD0000D000DDDDDDDDDDD0000000D1111011"
+        "1111009099009999999000000000110400000000009100044400400000110000"
+        "00000000000001A0000040000400000111000011100D00000000000000000000"
+        "0000000000000000000000000000000000000000000000000D00A00000000000", },
     {.layout = { .version = 0x030d0df0, .is_free_threaded = 1, .ident_is_tid = 1,
         .chain = CHAIN_ENTRY_FRAMES, .attributes = ATTRIBUTES_INLINE, .line_format = 2,
         .runtime_size = 327360, .runtime_interpreters = 632, .interpreter_next = 7264,
@@ -117,14 +145,18 @@ const struct layout_row layout_rows[] = {
         .string_ascii_data = 56, .string_compact_data = 72, .bytes_data = 48, .list_items = 40,
         .context_variables = 40, .variable_hash = 48, .dict_used = 32, .dict_keys = 48,
         .dict_values = 56, .keys_size = 8, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
-        .values_items = 8, .type_shared_keys = 896, .managed_dict = -8, }, .published = {
+        .values_items = 8, .type_shared_keys = 896, .managed_dict = -8, },
+        .opcodes = "00010100000000000000000000000000000000013000010000000DA00A110000"
+        "0000000010000100009000000004010001111000100040000000010000000000"
+        "0000000000000000000000111111111111DDDDDDDDDDDDDDDDDDDD1111111119"
+        "9999999999944110144411333333111000000000000000000000DAA000000000", .published = {
         .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
         .interpreter_modules = 88, .thread_previous = 160, .thread_next = 168,
         .thread_interpreter = 176, .thread_frame = 184, .thread_ident = 192, .thread_tid = 200,
         .thread_chunk = 208, .frame_previous = 232, .frame_code = 240, .frame_instruction = 248,
         .frame_owner = 264, .frame_locals = 256, .code_size = 344, .code_name = 296,
         .code_file = 280, .code_line_table = 304, .code_first_line = 312, .object_type = 360,
-        .dict_keys = 456, .string_ascii_data = 560, }},
+        .dict_keys = 456, .string_ascii_data = 560, }, },
     {.layout = { .version = 0x030d0ff0, .ident_is_tid = 1, .chain = CHAIN_ENTRY_FRAMES,
         .attributes = ATTRIBUTES_INLINE, .line_format = 2, .runtime_size = 282368,
         .runtime_interpreters = 632, .interpreter_next = 7264, .interpreter_threads = 7336,
@@ -141,37 +173,47 @@ const struct layout_row layout_rows[] = {
         .string_compact_data = 56, .bytes_data = 32, .list_items = 24, .context_variables = 24,
         .variable_hash = 56, .dict_used = 16, .dict_keys = 32, .dict_values = 40, .keys_size = 8,
         .keys_kind = 10, .keys_count = 24, .keys_indices = 32, .values_items = 8,
-        .type_shared_keys = 880, .managed_dict = -24, }, .published = { .runtime_interpreters = 40,
-        .interpreter_next = 64, .interpreter_threads = 72, .interpreter_modules = 88,
-        .thread_previous = 160, .thread_next = 168, .thread_interpreter = 176, .thread_frame = 184,
-        .thread_ident = 192, .thread_tid = 200, .thread_chunk = 208, .frame_previous = 232,
-        .frame_code = 240, .frame_instruction = 248, .frame_owner = 264, .frame_locals = 256,
-        .code_size = 344, .code_name = 296, .code_file = 280, .code_line_table = 304,
-        .code_first_line = 312, .object_type = 360, .dict_keys = 456, .string_ascii_data = 560, }},
+        .type_shared_keys = 880, .managed_dict = -24, },
+        .opcodes = "00010100000000000000000000000000000000013000010000000DA00A110000"
+        "0000000010000100009000000004010001111000100040000000010000000000"
+        "0000000000000000000000111111111111DDDDDDDDDDDDDDDDDDDD1111111119"
+        "9999999999944110144411333333111000000000000000000000DAA000000000", .published = {
+        .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
+        .interpreter_modules = 88, .thread_previous = 160, .thread_next = 168,
+        .thread_interpreter = 176, .thread_frame = 184, .thread_ident = 192, .thread_tid = 200,
+        .thread_chunk = 208, .frame_previous = 232, .frame_code = 240, .frame_instruction = 248,
+        .frame_owner = 264, .frame_locals = 256, .code_size = 344, .code_name = 296,
+        .code_file = 280, .code_line_table = 304, .code_first_line = 312, .object_type = 360,
+        .dict_keys = 456, .string_ascii_data = 560, }, },
     {.layout = { .version = 0x030e06f0, .ident_is_tid = 1, .chain = CHAIN_ENTRY_FRAMES,
         .attributes = ATTRIBUTES_INLINE, .line_format = 2, .runtime_size = 315600,
         .runtime_interpreters = 808, .interpreter_next = 7272, .interpreter_threads = 7336,
         .interpreter_modules = 7680, .thread_next = 8, .thread_interpreter = 16,
         .thread_ident = 152, .thread_serial = 216, .thread_context = 200, .thread_tid = 156,
         .thread_chunk = 224, .thread_chunk_top = 232, .thread_chunk_limit = 240, .thread_frame = 72,
-        .thread_status = 44, .attached_mask = -1, .attached_value = 1, .frame_previous = 8,
-        .frame_owner = 74, .frame_locals = 80, .owner_generator = 1, .frame_function = 16,
-        .frame_instruction = 56, .frame_stack_pointer = 64, .owner_entry = 3, .reference_tag = 3,
-        .code_file = 112, .code_first_line = 68, .code_line_table = 136, .code_size = 208,
-        .code_name = 128, .code_first_traceable = 192, .code_version = 92, .object_type = 8,
-        .object_size = 16, .type_name = 24, .type_basic_size = 32, .type_flags = 168,
-        .type_dict_offset = 288, .string_length = 16, .string_state = 32, .string_kind_shift = 2,
-        .string_ascii_data = 40, .string_compact_data = 56, .bytes_data = 32, .list_items = 24,
-        .context_variables = 24, .variable_hash = 56, .dict_used = 16, .dict_keys = 32,
-        .dict_values = 40, .keys_size = 8, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
-        .values_items = 8, .type_shared_keys = 880, .managed_dict = -24, }, .published = {
+        .thread_status = 44, .attached_mask = -1, .attached_value = 1, .thread_executor = 264,
+        .frame_previous = 8, .frame_owner = 74, .frame_locals = 80, .owner_generator = 1,
+        .frame_function = 16, .frame_instruction = 56, .frame_stack_pointer = 64, .owner_entry = 3,
+        .reference_tag = 3, .code_file = 112, .code_first_line = 68, .code_line_table = 136,
+        .code_size = 208, .code_name = 128, .code_first_traceable = 192, .code_version = 92,
+        .object_type = 8, .object_size = 16, .type_name = 24, .type_basic_size = 32,
+        .type_flags = 168, .type_dict_offset = 288, .string_length = 16, .string_state = 32,
+        .string_kind_shift = 2, .string_ascii_data = 40, .string_compact_data = 56,
+        .bytes_data = 32, .list_items = 24, .context_variables = 24, .variable_hash = 56,
+        .dict_used = 16, .dict_keys = 32, .dict_values = 40, .keys_size = 8, .keys_kind = 10,
+        .keys_count = 24, .keys_indices = 32, .values_items = 8, .type_shared_keys = 880,
+        .managed_dict = -24, },
+        .opcodes = "0005A00000000000000000000000000000000013000050000000D00D11000000"
+        "0000001000010000900000000000400010001111001000400000000100000000"
+        "055555555555555DDDDDDDDDDDDDDDDDDDDDDD11111111111999999999999900"
+        "4411014441133333311100000000000000000000000000000000000000DDA000", .published = {
         .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
         .interpreter_modules = 96, .thread_previous = 184, .thread_next = 192,
         .thread_interpreter = 200, .thread_frame = 208, .thread_ident = 216, .thread_tid = 224,
         .thread_chunk = 232, .frame_previous = 256, .frame_code = 264, .frame_instruction = 272,
         .frame_owner = 288, .frame_locals = 280, .code_size = 384, .code_name = 336,
         .code_file = 320, .code_line_table = 344, .code_first_line = 352, .object_type = 408,
-        .dict_keys = 536, .string_ascii_data = 640, }},
+        .dict_keys = 536, .string_ascii_data = 640, }, },
     {.layout = { .version = 0x030e06f0, .is_free_threaded = 1, .ident_is_tid = 1,
         .chain = CHAIN_ENTRY_FRAMES, .attributes = ATTRIBUTES_INLINE, .line_format = 2,
         .runtime_size = 361408, .runtime_interpreters = 808, .interpreter_next = 7272,
@@ -189,13 +231,76 @@ const struct layout_row layout_rows[] = {
         .bytes_data = 48, .list_items = 40, .context_variables = 40, .variable_hash = 48,
         .dict_used = 32, .dict_keys = 48, .dict_values = 56, .keys_size = 8, .keys_kind = 10,
         .keys_count = 24, .keys_indices = 32, .values_items = 8, .type_shared_keys = 896,
-        .managed_dict = -8, }, .published = { .runtime_interpreters = 40, .interpreter_next = 64,
-        .interpreter_threads = 72, .interpreter_modules = 96, .thread_previous = 184,
-        .thread_next = 192, .thread_interpreter = 200, .thread_frame = 208, .thread_ident = 216,
-        .thread_tid = 224, .thread_chunk = 232, .frame_previous = 256, .frame_code = 264,
-        .frame_instruction = 272, .frame_owner = 288, .frame_locals = 280, .code_size = 384,
-        .code_name = 336, .code_file = 320, .code_line_table = 344, .code_first_line = 352,
-        .object_type = 408, .dict_keys = 536, .string_ascii_data = 640, }},
+        .managed_dict = -8, },
+        .opcodes = "0005A00000000000000000000000000000000013000050000000D00D11000000"
+        "0000001000010000900000000000400010001111001000400000000100000000"
+        "055555555555555DDDDDDDDDDDDDDDDDDDDDDD11111111111999999999999900"
+        "4411014441133333311100000000000000000000000000000000000000DDA000", .published = {
+        .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
+        .interpreter_modules = 96, .thread_previous = 184, .thread_next = 192,
+        .thread_interpreter = 200, .thread_frame = 208, .thread_ident = 216, .thread_tid = 224,
+        .thread_chunk = 232, .frame_previous = 256, .frame_code = 264, .frame_instruction = 272,
+        .frame_owner = 288, .frame_locals = 280, .code_size = 384, .code_name = 336,
+        .code_file = 320, .code_line_table = 344, .code_first_line = 352, .object_type = 408,
+        .dict_keys = 536, .string_ascii_data = 640, }, },
+    {.layout = { .version = 0x030f01f0, .ident_is_tid = 1, .chain = CHAIN_ENTRY_FRAMES,
+        .attributes = ATTRIBUTES_INLINE, .line_format = 2, .runtime_size = 345536,
+        .runtime_interpreters = 936, .interpreter_next = 7264, .interpreter_threads = 7328,
+        .interpreter_modules = 7584, .thread_next = 8, .thread_interpreter = 16,
+        .thread_ident = 176, .thread_serial = 240, .thread_context = 224, .thread_tid = 180,
+        .thread_chunk = 248, .thread_chunk_top = 256, .thread_chunk_limit = 264, .thread_frame = 72,
+        .thread_status = 48, .attached_mask = -1, .attached_value = 1, .thread_executor = 296,
+        .frame_previous = 8, .frame_owner = 74, .frame_locals = 80, .owner_generator = 1,
+        .frame_function = 16, .frame_instruction = 56, .frame_stack_pointer = 64, .owner_entry = 3,
+        .reference_tag = 3, .code_file = 112, .code_first_line = 68, .code_line_table = 136,
+        .code_size = 208, .code_name = 128, .code_first_traceable = 192, .code_version = 92,
+        .object_type = 8, .object_size = 16, .type_name = 24, .type_basic_size = 32,
+        .type_flags = 168, .type_dict_offset = 288, .string_length = 16, .string_state = 32,
+        .string_kind_shift = 2, .string_ascii_data = 40, .string_compact_data = 56,
+        .bytes_data = 32, .list_items = 24, .context_variables = 24, .variable_hash = 56,
+        .dict_used = 16, .dict_keys = 32, .dict_values = 40, .keys_size = 8, .keys_kind = 10,
+        .keys_count = 24, .keys_indices = 32, .values_items = 8, .type_shared_keys = 888,
+        .managed_dict = -24, },
+        .opcodes = "0005B000000000000000000000000000000013000050000000D00D1100000000"
+        "0000101000100009000000000004000100011110010004000000001000000000"
+        "1555555555555555DDDDDDDBBDDDDDDDDDDDDDDDD11111111111111999999999"
+        "999944111111144411333333111000000000000000000000000000000DDB0000", .published = {
+        .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
+        .interpreter_modules = 96, .thread_previous = 184, .thread_next = 192,
+        .thread_interpreter = 200, .thread_frame = 208, .thread_ident = 240, .thread_tid = 248,
+        .thread_chunk = 256, .frame_previous = 320, .frame_code = 328, .frame_instruction = 336,
+        .frame_owner = 352, .frame_locals = 344, .code_size = 448, .code_name = 400,
+        .code_file = 384, .code_line_table = 408, .code_first_line = 416, .object_type = 472,
+        .dict_keys = 632, .string_ascii_data = 736, }, },
+    {.layout = { .version = 0x030f01f0, .is_free_threaded = 1, .ident_is_tid = 1,
+        .chain = CHAIN_ENTRY_FRAMES, .attributes = ATTRIBUTES_INLINE, .line_format = 2,
+        .runtime_size = 404992, .runtime_interpreters = 936, .interpreter_next = 7264,
+        .interpreter_threads = 7328, .interpreter_modules = 7584, .thread_next = 8,
+        .thread_interpreter = 16, .thread_ident = 176, .thread_serial = 240, .thread_context = 224,
+        .thread_tid = 180, .thread_chunk = 248, .thread_chunk_top = 256, .thread_chunk_limit = 264,
+        .thread_frame = 72, .thread_status = 48, .attached_mask = -1, .attached_value = 1,
+        .frame_previous = 8, .frame_owner = 78, .frame_locals = 80, .owner_generator = 1,
+        .frame_function = 16, .frame_instruction = 56, .frame_stack_pointer = 64, .owner_entry = 3,
+        .reference_tag = 3, .frame_copy_index = 72, .code_copies = 224, .code_file = 128,
+        .code_first_line = 84, .code_line_table = 152, .code_size = 232, .code_name = 144,
+        .code_first_traceable = 208, .code_version = 108, .object_type = 24, .object_size = 32,
+        .type_name = 40, .type_basic_size = 48, .type_flags = 184, .type_dict_offset = 304,
+        .string_length = 32, .string_state = 52, .string_ascii_data = 56, .string_compact_data = 72,
+        .bytes_data = 48, .list_items = 40, .context_variables = 40, .variable_hash = 48,
+        .dict_used = 32, .dict_keys = 48, .dict_values = 56, .keys_size = 8, .keys_kind = 10,
+        .keys_count = 24, .keys_indices = 32, .values_items = 8, .type_shared_keys = 904,
+        .managed_dict = -8, },
+        .opcodes = "0005B000000000000000000000000000000013000050000000D00D1100000000"
+        "0000101000100009000000000004000100011110010004000000001000000000"
+        "1555555555555555DDDDDDDBBDDDDDDDDDDDDDDDD11111111111111999999999"
+        "999944111111144411333333111000000000000000000000000000000DDB0000", .published = {
+        .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
+        .interpreter_modules = 96, .thread_previous = 184, .thread_next = 192,
+        .thread_interpreter = 200, .thread_frame = 208, .thread_ident = 240, .thread_tid = 248,
+        .thread_chunk = 256, .frame_previous = 320, .frame_code = 328, .frame_instruction = 336,
+        .frame_owner = 352, .frame_locals = 344, .code_size = 448, .code_name = 400,
+        .code_file = 384, .code_line_table = 408, .code_first_line = 416, .object_type = 472,
+        .dict_keys = 632, .string_ascii_data = 736, }, },
 };
 /* clang-format on */
 
