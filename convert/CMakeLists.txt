@@ -12,12 +12,16 @@ add_library(converter STATIC
   live.c
   loader.c
   options.c
+  ownership.c
   paths.c
   pattern.c
+  reshape.c
   role.c
   selection.c
   session.c
+  situation.c
   sources.c
+  survey.c
   view.c
   push/bookmark.c
   push/push.c

@@ -5,7 +5,8 @@
 #include "formats/profile/label.h"
 
 enum {
-    MAX_LISTED = 12
+    MAX_LISTED = 12,
+    NOTABLE_WAITS = 10, /* As a fraction of the time that is shown. */
 };
 
 struct listing {
@@ -159,10 +160,42 @@ void explain_mode(const struct loader *loader)
                       census->selected_count ? "new recording" : "base");
     else if (profile->mode == MODE_GIL && time_ns == 0 && profile->sightings.count == 0)
         message_print(TOOL, "warning: no sample holds the GIL: try --mode cpu or --mode wall");
-    else if (loader->options->format->traits & FORMAT_SIGHTINGS)
+    else if (loader->options->format->traits & FORMAT_SIGHTINGS ||
+             strcmp(loader->options->format->name, "summary") == 0 ||
+             strcmp(loader->options->format->name, "stalls") == 0)
         return;
     else if (profile->mode == MODE_CPU && time_ns < profile->period_ns && census->waiting_ns)
         message_print(TOOL,
                       "warning: there is %s CPU time, but %s of waiting: see it with --mode wall",
                       time_ns ? "hardly any" : "no", label_time(census->waiting_ns).text);
+    else if (loader->options->format->traits & FORMAT_TIMELINE && profile->mode != MODE_WALL &&
+             census->waiting_ns > time_ns / NOTABLE_WAITS)
+        message_print(TOOL,
+                      "this timeline leaves out %s of waiting, so it is shorter than the run: "
+                      "add --mode wall to see it all",
+                      label_time(census->waiting_ns).text);
+}
+
+struct error *explain_ownership(const struct loader *loader)
+{
+    const struct interner *typed = &loader->options->own.typed;
+    if (!interner_count(typed) || !loader->detail.notes || !loader->census.sample_count)
+        return NULL;
+    vector_for_each (note, &loader->profile.notes) {
+        if (note->provenance == PROVENANCE_OWN)
+            return NULL;
+    }
+    CLEANUP(listing_deinit) struct listing listing = {.loader = loader};
+    for (int provenance = PROVENANCE_PACKAGE; provenance >= 0; provenance--) {
+        vector_for_each (note, &loader->profile.notes) {
+            if (note->provenance != provenance || !note->package)
+                continue;
+            buffer_put_string(&listing.item, profile_text(&loader->profile, note->package));
+            list_item(&listing);
+        }
+    }
+    return error_new("no sampled code is in --own %s%s; the recorded packages are %s%s",
+                     interner_get(typed, 0), interner_count(typed) > 1 ? " or the others" : "",
+                     buffer_string(&listing.text),
+                     interner_count(&listing.seen) > MAX_LISTED ? " and more" : "");
 }

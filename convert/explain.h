@@ -8,3 +8,6 @@ MUST_USE struct error *explain_selection(const struct loader *loader);
 
 /* Warns if the mode counts no time in what was selected, or a comparison has only one side. */
 void explain_mode(const struct loader *loader);
+
+/* An error that lists what there is, if --own names nothing that was sampled. */
+MUST_USE struct error *explain_ownership(const struct loader *loader);

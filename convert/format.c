@@ -5,15 +5,24 @@
 #include "formats/export/pprof.h"
 #include "formats/export/top.h"
 
+#define VIEW (FORMAT_TABLE | FORMAT_ACTIVITIES | FORMAT_FOLDS_IMPORTS)
+
 static const struct format formats[] = {
-    {"top", FORMAT_FUNCTIONS | FORMAT_COMPARES, top_write, NULL, NULL, false},
+    {"summary", VIEW | FORMAT_HISTORY | FORMAT_SOURCE | FORMAT_COMPARES, summary_write, NULL, NULL,
+     false},
+    {"lines", VIEW | FORMAT_SOURCE, lines_write, NULL, NULL, false},
+    {"tree", VIEW, tree_write, NULL, NULL, false},
+    {"callers", VIEW, callers_write, NULL, NULL, false},
+    {"stalls", VIEW | FORMAT_HISTORY, stall_list_write, NULL, NULL, false},
+    {"top", FORMAT_TABLE | FORMAT_ACTIVITIES | FORMAT_FUNCTIONS | FORMAT_COMPARES, top_write, NULL,
+     NULL, false},
     {"stacks", FORMAT_SIGHTINGS, stacks_write, NULL, NULL, false},
     {"flamegraph", FORMAT_COMPARES, flamegraph_write, ".svg", "in a web browser", false},
     {"speedscope", FORMAT_TIMELINE, speedscope_write, ".speedscope.json",
      "at https://www.speedscope.app", false},
     {"gecko", FORMAT_TIMELINE, gecko_write, ".gecko.json",
      "at https://profiler.firefox.com or https://ui.perfetto.dev", false},
-    {"pprof", FORMAT_FOR_TOOLS | FORMAT_COMPARES, pprof_write, ".pb.gz",
+    {"pprof", FORMAT_FOR_TOOLS | FORMAT_TAGS | FORMAT_COMPARES, pprof_write, ".pb.gz",
      "with: go tool pprof -http=localhost:8080 ", true},
     {"folded", FORMAT_COMPARES, folded_write, NULL, NULL, false},
 };
@@ -27,7 +36,8 @@ static const struct {
         {"raw", "folded"},       {"collapsed", "folded"}, {"svg", "flamegraph"},
         {"flame", "flamegraph"}, {"dump", "stacks"},      {"chrometrace", "gecko"},
         {"firefox", "gecko"},    {"perfetto", "gecko"},   {"text", "top"},
-        {"json", "speedscope"},
+        {"json", "speedscope"},  {"source", "lines"},     {"annotate", "lines"},
+        {"calltree", "tree"},    {"inverted", "callers"},
 },
   endings[] = {
       {".svg", "flamegraph"},   {".speedscope.json", "speedscope"},

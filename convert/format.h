@@ -5,11 +5,18 @@
 #include "formats/profile/profile.h"
 
 enum format_trait {
-    FORMAT_TIMELINE = 1,  /* Needs the profile's timeline. */
-    FORMAT_SIGHTINGS = 2, /* Needs its sightings, whatever the mode. */
-    FORMAT_FOR_TOOLS = 4, /* Holds addresses, whole paths, labels, and every kind of time. */
-    FORMAT_FUNCTIONS = 8, /* Shows no lines. */
-    FORMAT_COMPARES = 16, /* Takes a base. */
+    FORMAT_TIMELINE = 1 << 0,  /* Needs the timeline, of the time that the mode counts. */
+    FORMAT_SIGHTINGS = 1 << 1, /* Needs the sightings, whatever the mode. */
+    FORMAT_FOR_TOOLS = 1 << 2, /* Holds addresses, whole paths, labels, and every kind of time. */
+    FORMAT_FUNCTIONS = 1 << 3, /* Shows no lines. */
+    FORMAT_COMPARES = 1 << 4,  /* Takes a base. */
+    FORMAT_COMPARES_WITH_LINES = 1 << 5, /* Keeps its lines even then. */
+    FORMAT_ACTIVITIES = 1 << 6,          /* Needs an activity in each origin, and notes. */
+    FORMAT_TAGS = 1 << 7,                /* Needs the tags in each origin. */
+    FORMAT_HISTORY = 1 << 8,             /* Needs every sample in the timeline, with its origin. */
+    FORMAT_FOLDS_IMPORTS = 1 << 9,
+    FORMAT_SOURCE = 1 << 10,
+    FORMAT_TABLE = 1 << 11, /* Takes --sort and --limit. */
 };
 
 struct format {

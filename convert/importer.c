@@ -1,5 +1,6 @@
 #include "convert/importer.h"
 
+#include "convert/role.h"
 #include "formats/base/text.h"
 
 struct error *importer_init(struct importer *importer, const struct index *index,
@@ -10,18 +11,25 @@ struct error *importer_init(struct importer *importer, const struct index *index
         .profile = profile,
         .detail = detail,
         .path_skips = calloc(interner_count(&index->strings), sizeof(uint32_t)),
+        .provenances = calloc(index->functions.count, 1),
         .functions = calloc(index->functions.count, sizeof(uint32_t)),
         .frames = calloc(index->frames.count + 1, sizeof(*importer->frames)),
     };
-    bool ok = importer->path_skips && importer->functions && importer->frames &&
-              (detail.whole_paths ||
-               paths_shorten(index, detail.namesakes, !detail.is_comparison, importer->path_skips));
-    return ok ? NULL : error_no_memory();
+    bool ok = importer->path_skips && importer->provenances && importer->functions &&
+              importer->frames &&
+              (detail.whole_paths || paths_shorten(index, &detail.survey->namesakes,
+                                                   !detail.is_comparison, importer->path_skips));
+    if (!ok)
+        return error_no_memory();
+    return detail.notes ? ownership_judge(index, detail.own, detail.survey->has_own_files,
+                                          importer->provenances)
+                        : NULL;
 }
 
 void importer_deinit(struct importer *importer)
 {
     free(TAKE(importer->path_skips));
+    free(TAKE(importer->provenances));
     free(TAKE(importer->functions));
     free(TAKE(importer->frames));
 }
@@ -86,6 +94,36 @@ uint32_t import_tag_set(struct importer *importer, uint32_t position)
     return node;
 }
 
+static struct function_note note_of(struct importer *importer, uint32_t id)
+{
+    const struct index *index = importer->index;
+    const struct index_function *function = &index->functions.items[id];
+    const struct index_module *module = &index->modules.items[function->module];
+    struct function_note note = {
+        .provenance = importer->provenances[id],
+        .is_dispatch =
+            role_of(index, function) >= ROLE_BRIDGE && role_of(index, function) != ROLE_WORK,
+    };
+    bool is_python = function->kind == FUNCTION_PYTHON;
+    const char *path = index_text(index, is_python ? function->file : module->path);
+    size_t skip = paths_library_skip(path);
+    if (!skip && is_python && !importer->detail.whole_paths)
+        skip = importer->path_skips[function->file];
+    else if (!skip)
+        skip = (size_t)(text_base_name(path) - path);
+    AUTO_BUFFER struct buffer name = {0};
+    if (module->is_interpreter)
+        buffer_put_string(&name, "interpreter");
+    else
+        paths_put_module_name(&name, path + skip);
+    const char *text = buffer_string(&name);
+    struct profile *profile = importer->profile;
+    note.module = profile_add_text(profile, text);
+    note.package = profile_intern(profile, &profile->strings, text, strcspn(text, "."));
+    profile->failed |= name.failed;
+    return note;
+}
+
 static uint32_t import_function(struct importer *importer, uint32_t id)
 {
     if (importer->functions[id])
@@ -99,6 +137,8 @@ static uint32_t import_function(struct importer *importer, uint32_t id)
     function.first_line = importer->detail.first_lines ? source->first_line : 0;
     function.module = import_module(importer, source->module);
     importer->functions[id] = profile_add(importer->profile, functions, &function);
+    if (importer->detail.notes)
+        profile_add_note(importer->profile, importer->functions[id], note_of(importer, id));
     return importer->functions[id];
 }
 

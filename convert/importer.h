@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "convert/paths.h"
-#include "formats/profile/profile.h"
+#include "convert/ownership.h"
+#include "convert/survey.h"
 
 /* What is left out cannot keep frames apart, so they merge. */
 struct detail {
@@ -11,8 +11,10 @@ struct detail {
     bool first_lines;
     bool whole_paths;
     bool binaries;      /* Addresses, build ids and mangled names. */
+    bool notes;         /* Which of the functions are own code, and their modules. */
     bool is_comparison; /* Paths have to be the same in both runs, rather than distinct. */
-    const struct namesakes *namesakes;
+    const struct survey *survey;
+    const struct own_list *own;
 };
 
 struct importer {
@@ -20,6 +22,7 @@ struct importer {
     struct profile *profile;
     struct detail detail;
     uint32_t *path_skips;  /* By the index's string. */
+    uint8_t *provenances;  /* By function. */
     uint32_t *functions;   /* 0 until needed, like `frames`. */
     uint32_t (*frames)[2]; /* By is_inlined. */
 };

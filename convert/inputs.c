@@ -32,6 +32,16 @@ static bool add_input(input_vector *inputs, const char *path, bool is_base)
     return vector_append(inputs, input) && (inputs->items[input.position].path = strdup(path));
 }
 
+static struct error *check_output(const input_vector *inputs, const char *path)
+{
+    vector_for_each (input, inputs) {
+        if (file_is_same(path, input->path) ||
+            (input->index_path && file_is_same(path, input->index_path)))
+            return error_new("will not write over the input %s: choose another --output", path);
+    }
+    return NULL;
+}
+
 struct error *inputs_find(const struct options *options, input_vector *inputs_ret)
 {
     bool ok = true;
@@ -50,7 +60,7 @@ struct error *inputs_find(const struct options *options, input_vector *inputs_re
         ok = ok && add_input(inputs_ret, *path, true);
     if (!ok)
         return error_no_memory();
-    return options->output ? inputs_check_output(inputs_ret, options->output) : NULL;
+    return options->output ? check_output(inputs_ret, options->output) : NULL;
 }
 
 static void input_deinit(struct input *input)
@@ -65,16 +75,6 @@ void inputs_deinit(input_vector *inputs)
     vector_for_each (input, inputs)
         input_deinit(input);
     vector_deinit(inputs);
-}
-
-struct error *inputs_check_output(const input_vector *inputs, const char *path)
-{
-    vector_for_each (input, inputs) {
-        if (file_is_same(path, input->path) ||
-            (input->index_path && file_is_same(path, input->index_path)))
-            return error_new("will not write over the input %s: choose another --output", path);
-    }
-    return NULL;
 }
 
 char *input_path_with_suffix(const char *path, const char *suffix)
@@ -219,7 +219,7 @@ static struct error *find_index(struct input *input, const input_vector *inputs,
 }
 
 /* Learns what has to be known of every input before the first is loaded. */
-static struct error *survey(struct input *input, struct session *session)
+static struct error *survey_input(struct input *input, struct session *session)
 {
     AUTO_INDEX struct index index;
     struct error *error = index_init(&index, input->index_path, input->name);
@@ -229,7 +229,7 @@ static struct error *survey(struct input *input, struct session *session)
     input->id_hash = hash_bytes(0, id, strlen(id));
     /* A recording whose header was damaged has no start, and must not become the earliest. */
     input->start_unix_ns = index.recording.start_unix_ns ? index.recording.start_unix_ns : NO_START;
-    return namesakes_add(&session->namesakes, &index, input->is_base);
+    return survey_add(&session->survey, &index, input->is_base);
 }
 
 static int compare_inputs(const void *first, const void *second)
@@ -313,7 +313,7 @@ struct error *inputs_resolve(input_vector *inputs, struct session *session)
         progress_show(&session->progress, "indexing input %zu of %zu", i + 1, inputs->count);
         error = find_index(&inputs->items[i], inputs, session);
         if (!error)
-            error = survey(&inputs->items[i], session);
+            error = survey_input(&inputs->items[i], session);
         error = skip_if_bad(inputs, &inputs->items[i], error, &session->progress);
     }
     progress_clear(&session->progress);

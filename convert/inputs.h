@@ -26,9 +26,6 @@ typedef VECTOR(struct input) input_vector;
 MUST_USE struct error *inputs_find(const struct options *options, input_vector *inputs_ret);
 void inputs_deinit(input_vector *inputs);
 
-/* Fails if `path` is one of the inputs. */
-MUST_USE struct error *inputs_check_output(const input_vector *inputs, const char *path);
-
 /* Gives each an index_path. A bad file is dropped with a warning, as long as another remains. */
 MUST_USE struct error *inputs_resolve(input_vector *inputs, struct session *session);
 

@@ -42,7 +42,7 @@ static struct error *survey_piece(struct live *live, const char *path)
 {
     AUTO_INDEX struct index index;
     struct error *error = index_init(&index, path, live->name);
-    return error ? error : namesakes_add(&live->session->namesakes, &index, false);
+    return error ? error : survey_add(&live->session->survey, &index, false);
 }
 
 static struct error *add_piece(struct live *live, const char *path)
@@ -50,7 +50,7 @@ static struct error *add_piece(struct live *live, const char *path)
     AUTO_LOADER struct loader loader;
     struct session *session = live->session;
     struct error *error =
-        loader_init(&loader, session->options, &session->namesakes, &session->progress);
+        loader_init(&loader, session->options, &session->survey, &session->progress);
     if (!error)
         error = survey_piece(live, path);
     if (!error)
@@ -73,7 +73,7 @@ static struct error *add_piece(struct live *live, const char *path)
     function_table_fade(&live->table, factor);
     live->recent_span_ns = live->recent_span_ns * factor + new_ns;
     live->view.span_ns = span_ns;
-    return function_table_add(&live->table, profile);
+    return function_table_add(&live->table, profile, profile->mode);
 }
 
 static struct error *show(struct live *live, bool is_last)
@@ -121,9 +121,7 @@ struct error *live_top(struct session *session, const input_vector *inputs)
         .name = inputs->items->name,
         .view.mode = session->options->mode,
     };
-    struct error *error = inputs_check_output(inputs, output);
-    if (!error)
-        error = destination_init(&live.destination, session, output);
+    struct error *error = destination_init(&live.destination, session, output);
     if (!error)
         error = follow(&live, inputs->items->path);
     if (!error && !live.has_match)

@@ -1,5 +1,6 @@
 #include "convert/loader.h"
 
+#include "convert/situation.h"
 #include "convert/sources.h"
 #include "formats/profile/label.h"
 #include "formats/raw/sample_state.h"
@@ -14,8 +15,9 @@ struct loaded_thread {
     uint32_t thread;
     uint32_t root;   /* The stack of --processes and --threads. */
     unsigned failed; /* Bits of enum filter. */
+    bool is_first;   /* Of its process. */
     struct profile_origin origin;
-    uint32_t origin_id; /* Of `origin`, whose tags are those of the thread's latest sample. */
+    uint32_t origin_id; /* Of `origin`, whose tags and activity are those of the latest sample. */
 };
 
 struct loaded_tag_set {
@@ -32,13 +34,14 @@ struct pass {
     bool is_base;
     int64_t offset_ns;
     struct viewed_stack *stacks;
+    struct situation *situations; /* Null unless the format tells activities apart. */
     struct loaded_thread *threads;
     struct loaded_tag_set *tag_sets;
 
     /* Samples wait here while their stacks come into the cache. */
     struct index_sample batch[BATCH_SIZE];
     size_t batch_count;
-    struct charge charges[BATCH_SIZE];
+    struct charge charges[2 * BATCH_SIZE];
     size_t charge_count;
 };
 
@@ -46,28 +49,35 @@ static void pass_deinit(struct pass *pass)
 {
     importer_deinit(&pass->importer);
     free(pass->stacks);
+    free(pass->situations);
     free(pass->threads);
     free(pass->tag_sets);
 }
 
 struct error *loader_init(struct loader *loader, const struct options *options,
-                          const struct namesakes *namesakes, struct progress *progress)
+                          const struct survey *survey, struct progress *progress)
 {
+    unsigned traits = options->format->traits;
     bool compares = options->bases.count > 0;
-    bool for_tools = options->format->traits & FORMAT_FOR_TOOLS;
-    bool by_function = options->format->traits & FORMAT_FUNCTIONS;
+    bool for_tools = traits & FORMAT_FOR_TOOLS;
+    bool by_function = traits & FORMAT_FUNCTIONS;
     *loader = (struct loader){
         .options = options,
         .progress = progress,
         .detail =
             {
-                .lines = !options->no_lines && !compares && !by_function,
+                .lines = !options->no_lines && !by_function &&
+                         (!compares || traits & FORMAT_COMPARES_WITH_LINES),
                 .first_lines = !compares && !(by_function && options->no_lines),
                 .whole_paths = options->full_filenames || (for_tools && !compares),
                 .binaries = for_tools && !compares,
+                .notes = traits & (FORMAT_ACTIVITIES | FORMAT_TIMELINE) || options->only_own ||
+                         options->hidden.codes.count,
                 .is_comparison = compares,
-                .namesakes = namesakes,
+                .survey = survey,
+                .own = &options->own,
             },
+        .reshaper = {options->only_own, traits & FORMAT_FOLDS_IMPORTS, &options->hidden},
     };
     struct error *error = profile_init(&loader->profile, options->mode);
     loader->profile.has_base = compares;
@@ -77,6 +87,7 @@ struct error *loader_init(struct loader *loader, const struct options *options,
 void loader_deinit(struct loader *loader)
 {
     profile_deinit(&loader->profile);
+    reshaper_deinit(&loader->reshaper);
     vector_deinit(&loader->census.frame_ns);
     vector_deinit(&loader->frame_matches);
     vector_deinit(&loader->stack_matches);
@@ -140,10 +151,11 @@ static struct loaded_thread load_thread(struct pass *pass, uint32_t id)
 /* Extends stack_matches to the stacks that are new. */
 static struct error *match_stacks(struct loader *loader)
 {
-    const struct profile *profile = &loader->profile;
+    struct profile *profile = &loader->profile;
     size_t first = MAX_OF(loader->stack_matches.count, 1);
     if (!vector_resize(&loader->frame_matches, interner_count(&profile->frames)) ||
         !vector_resize(&loader->census.frame_ns, interner_count(&profile->frames)) ||
+        !vector_resize(&profile->is_focused, interner_count(&profile->frames)) ||
         !vector_resize(&loader->stack_matches, profile->stacks.nodes.count))
         return error_no_memory();
     for (size_t stack = first; stack < profile->stacks.nodes.count; stack++) {
@@ -156,8 +168,37 @@ static struct error *match_stacks(struct loader *loader)
             if (error)
                 return error;
             *matches = (uint8_t)(matched | MATCH_KNOWN);
+            profile->is_focused.items[node.item] = matched & FILTER_FOCUS;
         }
         loader->stack_matches.items[stack] = loader->stack_matches.items[node.parent] | *matches;
+    }
+    return NULL;
+}
+
+static struct error *prepare_stacks(struct pass *pass, const struct index *index)
+{
+    struct loader *loader = pass->loader;
+    struct error *error = view_stacks(&pass->importer, loader->options->frames, &pass->stacks);
+    bool reshapes = reshaper_has_work(&loader->reshaper);
+    for (size_t id = 1; !error && reshapes && id < index->stacks.count; id++)
+        error = reshaper_apply(&loader->reshaper, &loader->profile, &pass->stacks[id].stack);
+    if (!error && pass->traits & (FORMAT_ACTIVITIES | FORMAT_TIMELINE))
+        error = situations_find(index, pass->importer.provenances, &pass->situations);
+    if (!error && pass->filters & (FILTER_FOCUS | FILTER_IGNORE))
+        error = match_stacks(loader);
+    return error;
+}
+
+static struct error *prepare_threads(struct pass *pass, const struct index *index)
+{
+    AUTO_FREE bool *has_thread = calloc(index->processes.count, sizeof(bool));
+    if (!has_thread)
+        return error_no_memory();
+    for (uint32_t id = 1; id < index->threads.count; id++) {
+        const struct index_thread *thread = &index->threads.items[id];
+        pass->threads[id] = load_thread(pass, id);
+        pass->threads[id].is_first = !has_thread[thread->process];
+        has_thread[thread->process] = true;
     }
     return NULL;
 }
@@ -171,16 +212,14 @@ static struct error *prepare(struct pass *pass, const struct index *index)
         return error_no_memory();
     struct error *error = importer_init(&pass->importer, index, &loader->profile, loader->detail);
     if (!error)
-        error = view_stacks(&pass->importer, loader->options->frames, &pass->stacks);
-    if (!error && !pass->is_base && sources_are_wanted(loader->options))
+        error = prepare_stacks(pass, index);
+    if (!error && !pass->is_base && pass->traits & FORMAT_SOURCE && !loader->options->no_source)
         error = sources_import(&pass->importer);
-    if (!error && pass->filters & (FILTER_FOCUS | FILTER_IGNORE))
-        error = match_stacks(loader);
-    for (uint32_t id = 1; !error && id < index->threads.count; id++)
-        pass->threads[id] = load_thread(pass, id);
+    if (!error)
+        error = prepare_threads(pass, index);
     for (uint32_t id = 0; !error && id < index->tag_sets.count; id++) {
         struct loaded_tag_set *loaded = &pass->tag_sets[id];
-        if (pass->filters & FILTER_TAG || pass->traits & FORMAT_FOR_TOOLS)
+        if (pass->filters & FILTER_TAG || pass->traits & FORMAT_TAGS)
             loaded->tag_set = import_tag_set(&pass->importer, id);
         error = selection_judge_tags(&loader->options->selection, &loader->profile, loaded->tag_set,
                                      &loaded->failed);
@@ -226,8 +265,6 @@ static bool judge(struct pass *pass, struct index_sample *sample)
         census->sample_count++;
         census->selected_count += !failed;
         census->passed_filters |= ~failed;
-        if (!failed && !(sample->state & SAMPLE_RUNNING))
-            census->waiting_ns += (uint64_t)sample->wall_ns;
     }
     return !failed;
 }
@@ -245,49 +282,81 @@ static struct error *add_sighting(struct profile *profile, uint32_t thread, uint
     return NULL;
 }
 
-static struct cost cost_of(const struct profile *profile, const struct index_sample *sample,
-                           bool is_native)
+static struct activity activity_of(const struct pass *pass, const struct index_sample *sample,
+                                   uint32_t state)
 {
-    bool is_running = sample->state & SAMPLE_RUNNING;
-    struct cost cost = {
-        .snapshots = is_running && !(sample->state & SAMPLE_NO_SNAPSHOT),
-        .cpu_ns = (uint64_t)sample->cpu_ns,
-        .wall_ns = (uint64_t)sample->wall_ns,
-        .waiting_ns = is_running ? 0 : (uint64_t)sample->wall_ns,
-    };
-    if (is_native && (is_running || profile->mode == MODE_CPU))
-        cost.native_ns = profile_time(profile, &cost);
-    return cost;
+    if (!pass->situations)
+        return (struct activity){.kind =
+                                     state & SAMPLE_RUNNING ? ACTIVITY_PYTHON : ACTIVITY_BLOCKED};
+    return situation_activity(pass->situations[sample->stack], state,
+                              pass->stacks[sample->stack].is_native,
+                              pass->threads[sample->thread].is_first);
+}
+
+static struct error *add_cost(struct pass *pass, const struct index_sample *sample, uint32_t stack,
+                              struct activity activity, struct cost cost)
+{
+    struct profile *profile = &pass->loader->profile;
+    struct loaded_thread *thread = &pass->threads[sample->thread];
+    struct profile_origin origin = thread->origin;
+    if (pass->traits & FORMAT_TAGS)
+        origin.tag_set = pass->tag_sets[sample->tag_set].tag_set;
+    if (pass->traits & FORMAT_ACTIVITIES)
+        origin.activity = activity;
+    if (memcmp(&origin, &thread->origin, sizeof(origin)) != 0) {
+        thread->origin = origin;
+        thread->origin_id = profile_add(profile, origins, &origin);
+    }
+    pass->charges[pass->charge_count++] = (struct charge){stack, thread->origin_id, cost};
+
+    struct timeline_sample entry = {sample->time_ns, cost.wall_ns, profile_time(profile, &cost),
+                                    stack, .origin = 0};
+    if (pass->traits & FORMAT_HISTORY) {
+        entry.origin = thread->origin_id;
+        entry.cpu_ns = cost.cpu_ns;
+        entry.is_snapshot = cost.snapshots;
+    }
+    bool is_kept =
+        pass->traits & FORMAT_HISTORY || (pass->traits & FORMAT_TIMELINE && entry.weight_ns);
+    return is_kept && !pass->is_base ? timeline_add(&profile->timeline, thread->thread, &entry)
+                                     : NULL;
 }
 
 static struct error *add_sample(struct pass *pass, struct index_sample sample)
 {
-    struct profile *profile = &pass->loader->profile;
+    struct loader *loader = pass->loader;
+    struct profile *profile = &loader->profile;
     sample.time_ns += pass->offset_ns;
-    if (!judge(pass, &sample) || (profile->mode == MODE_GIL && !(sample.state & SAMPLE_HOLDS_GIL)))
+    if (!judge(pass, &sample))
+        return NULL;
+    struct activity activity = activity_of(pass, &sample, sample.state);
+    if (!pass->is_base && !activity_is_running(activity) && activity.kind != ACTIVITY_IDLE)
+        loader->census.waiting_ns += (uint64_t)sample.wall_ns;
+    if (profile->mode == MODE_GIL && !(sample.state & SAMPLE_HOLDS_GIL))
         return NULL;
 
-    struct loaded_thread *thread = &pass->threads[sample.thread];
-    struct viewed_stack viewed = pass->stacks[sample.stack];
-    uint32_t stack = thread->root ? graft(pass->loader, thread->root, viewed.stack) : viewed.stack;
+    const struct loaded_thread *thread = &pass->threads[sample.thread];
+    uint32_t stack = pass->stacks[sample.stack].stack;
+    stack = thread->root ? graft(loader, thread->root, stack) : stack;
     if (pass->traits & FORMAT_SIGHTINGS)
         return add_sighting(profile, thread->thread, stack, &sample);
 
-    struct cost cost = cost_of(profile, &sample, viewed.is_native);
-    uint64_t weight_ns = profile_time(profile, &cost);
-    if (pass->traits & FORMAT_TIMELINE && weight_ns) {
-        struct timeline_sample entry = {sample.time_ns, cost.wall_ns, weight_ns, stack};
-        struct error *error = timeline_add(&profile->timeline, thread->thread, &entry);
+    struct cost cost = {
+        .snapshots = (sample.state & (SAMPLE_RUNNING | SAMPLE_NO_SNAPSHOT)) == SAMPLE_RUNNING,
+        .cpu_ns = (uint64_t)sample.cpu_ns,
+        .wall_ns = (uint64_t)sample.wall_ns,
+    };
+    /* A thread that waited for a core also ran, and the two are different activities. */
+    if (pass->traits & FORMAT_ACTIVITIES && !activity_is_running(activity) &&
+        (cost.cpu_ns || cost.snapshots)) {
+        uint32_t state = (sample.state & SAMPLE_HOLDS_GIL) | SAMPLE_RUNNING;
+        struct error *error = add_cost(pass, &sample, stack, activity_of(pass, &sample, state),
+                                       (struct cost){cost.snapshots, cost.cpu_ns, 0});
         if (error)
             return error;
+        cost = (struct cost){.wall_ns = cost.wall_ns};
     }
-    uint32_t tag_set = pass->tag_sets[sample.tag_set].tag_set;
-    if (pass->traits & FORMAT_FOR_TOOLS && tag_set != thread->origin.tag_set) {
-        thread->origin.tag_set = tag_set;
-        thread->origin_id = profile_add(profile, origins, &thread->origin);
-    }
-    pass->charges[pass->charge_count++] = (struct charge){stack, thread->origin_id, cost};
-    return NULL;
+    return add_cost(pass, &sample, stack, activity, cost);
 }
 
 static struct error *add_batch(struct pass *pass)
@@ -353,6 +422,8 @@ struct error *loader_add(struct loader *loader, struct index *index, int64_t sta
     struct profile *profile = &loader->profile;
     if (!profile->period_ns || (uint64_t)index->recording.period_ns < profile->period_ns)
         profile->period_ns = (uint64_t)index->recording.period_ns;
+    uint64_t *longest_ns = &profile->longest_period_ns[is_base];
+    *longest_ns = MAX_OF(*longest_ns, (uint64_t)index->recording.period_ns);
     if (!is_base)
         describe_recording(&pass, index, start_unix_ns);
     error = index_visit_samples(index, take_row, &pass);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "convert/options.h"
+#include "convert/reshape.h"
 #include "formats/base/progress.h"
 
 /* What there was to select from, so that an empty profile can be explained. */
@@ -10,7 +11,7 @@ struct census {
     uint64_t selected_count;
     uint64_t base_selected_count;
     unsigned passed_filters; /* Those that at least one sample passed. */
-    uint64_t waiting_ns;     /* Of the selected samples. */
+    uint64_t waiting_ns;     /* Of the selected samples, without idle time. */
     int64_t end_ns;
     VECTOR(uint64_t) frame_ns; /* Time by innermost frame, with --focus or --ignore. */
 };
@@ -22,6 +23,7 @@ struct loader {
     struct profile profile;
     struct census census; /* Leaves out the base, unless a field says otherwise. */
     struct detail detail;
+    struct reshaper reshaper;
 
     VECTOR(uint8_t) frame_matches; /* Bits of enum filter, as far as they were needed. */
     VECTOR(uint8_t) stack_matches;
@@ -31,7 +33,7 @@ struct loader {
 
 /* Call loader_deinit even if this fails. */
 MUST_USE struct error *loader_init(struct loader *loader, const struct options *options,
-                                   const struct namesakes *namesakes, struct progress *progress);
+                                   const struct survey *survey, struct progress *progress);
 void loader_deinit(struct loader *loader);
 #define AUTO_LOADER CLEANUP(loader_deinit)
 

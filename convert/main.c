@@ -36,11 +36,13 @@ static void say_how_to_open(const struct format *format, const char *path)
 static struct error *load(struct session *session, input_vector *inputs, struct loader *loader)
 {
     struct error *error =
-        loader_init(loader, session->options, &session->namesakes, &session->progress);
+        loader_init(loader, session->options, &session->survey, &session->progress);
     if (!error)
         error = inputs_resolve(inputs, session);
     if (!error)
         error = inputs_load(inputs, loader);
+    if (!error)
+        error = explain_ownership(loader);
     return error ? error : explain_selection(loader);
 }
 
@@ -57,8 +59,9 @@ static struct error *convert(struct session *session, input_vector *inputs)
     struct error *error = destination_init(&destination, session, path);
     if (!error)
         error = load(session, inputs, &loader);
-    if (!error)
-        error = inputs_check_output(inputs, path);
+    destination.sink.order = options->order;
+    destination.sink.limit = options->limit;
+    destination.sink.command = (const char *)options->again.data;
     if (!error)
         error = options->format->write(&loader.profile, &destination.sink);
     if (!error)

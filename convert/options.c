@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "formats/base/spelling.h"
+#include "formats/base/text.h"
 
 enum {
     OPTION_TO = 256,
@@ -12,6 +13,11 @@ enum {
     OPTION_SYSROOT,
     OPTION_MODE,
     OPTION_FRAMES,
+    OPTION_OWN,
+    OPTION_HIDE,
+    OPTION_SORT,
+    OPTION_LIMIT,
+    OPTION_NO_SOURCE,
     OPTION_THREADS,
     OPTION_PROCESSES,
     OPTION_NO_LINES,
@@ -39,6 +45,11 @@ static const struct option long_options[] = {
     {"sysroot", required_argument, NULL, OPTION_SYSROOT},
     {"mode", required_argument, NULL, OPTION_MODE},
     {"frames", required_argument, NULL, OPTION_FRAMES},
+    {"own", required_argument, NULL, OPTION_OWN},
+    {"hide", required_argument, NULL, OPTION_HIDE},
+    {"sort", required_argument, NULL, OPTION_SORT},
+    {"limit", required_argument, NULL, OPTION_LIMIT},
+    {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
     {"threads", no_argument, NULL, OPTION_THREADS},
     {"processes", no_argument, NULL, OPTION_PROCESSES},
     {"no-lines", no_argument, NULL, OPTION_NO_LINES},
@@ -76,6 +87,11 @@ static const struct {
     {0, "diff_base", "use --base"},
     {0, "tagfocus", "use --tag KEY=VALUE"},
     {0, "since", "use --from"},
+    {0, "lines", "use --to lines"},
+    {0, "tree", "use --to tree"},
+    {0, "top", "use --to top"},
+    {0, "cum", "use --sort total"},
+    {0, "nodecount", "use --limit N"},
 };
 
 static struct error *unknown_option(const char *argument, int letter)
@@ -96,15 +112,29 @@ static struct error *unknown_option(const char *argument, int letter)
     return guess_option(argument, long_options, "");
 }
 
-static struct error *choose(const char *option, const char *value, const char *const names[3],
+/* `names` ends with null. */
+static struct error *choose(const char *option, const char *value, const char *const *names,
                             int *choice_ret)
 {
-    for (*choice_ret = 0; *choice_ret < 3; ++*choice_ret) {
-        if (strcmp(value, names[*choice_ret]) == 0)
+    AUTO_BUFFER struct buffer list = {0};
+    for (*choice_ret = 0; names[*choice_ret]; ++*choice_ret) {
+        const char *const *name = &names[*choice_ret];
+        if (strcmp(value, *name) == 0)
             return NULL;
+        buffer_printf(&list, "%s%s", name == names ? "" : name[1] ? ", " : " or ", *name);
     }
-    return error_new("%s takes %s, %s or %s, not '%s'", option, names[0], names[1], names[2],
-                     value);
+    *choice_ret = 0;
+    return error_new("%s takes %s, not '%s'", option, buffer_string(&list), value);
+}
+
+static struct error *parse_limit(const char *text, size_t *limit_ret)
+{
+    char *end;
+    unsigned long long limit = strtoull(text, &end, 10);
+    if (*text < '0' || *text > '9' || *end || limit == 0)
+        return error_new("--limit takes a number of rows from 1 up, not '%s'", text);
+    *limit_ret = (size_t)MIN_OF(limit, SIZE_MAX);
+    return NULL;
 }
 
 static struct error *append(text_vector *list, const char *text)
@@ -120,8 +150,9 @@ static struct error *pass_to_symb(struct options *options, const char *option, c
 
 static struct error *take_value(struct options *options, int option, const char *value)
 {
-    static const char *const modes[] = {[MODE_CPU] = "cpu", "wall", "gil"};
-    static const char *const views[] = {[VIEW_PYTHON] = "python", "mixed", "all"};
+    static const char *const modes[] = {[MODE_CPU] = "cpu", "wall", "gil", NULL};
+    static const char *const views[] = {[VIEW_PYTHON] = "python", "mixed", "all", "own", NULL};
+    static const char *const orders[] = {"self", "total", NULL};
     struct selection *selection = &options->selection;
     struct error *error = NULL;
     int choice;
@@ -134,8 +165,20 @@ static struct error *take_value(struct options *options, int option, const char 
         return error;
     case OPTION_FRAMES:
         error = choose("--frames", value, views, &choice);
-        options->frames = (enum frame_view)choice;
+        options->frames_are_given = true;
+        options->only_own = choice > VIEW_ALL;
+        options->frames = options->only_own ? VIEW_MIXED : (enum frame_view)choice;
         return error;
+    case OPTION_OWN:
+        return own_list_add(&options->own, value);
+    case OPTION_HIDE:
+        return pattern_list_add(&options->hidden, "--hide", value);
+    case OPTION_SORT:
+        error = choose("--sort", value, orders, &choice);
+        options->order = (enum order)(ORDER_SELF + choice);
+        return error;
+    case OPTION_LIMIT:
+        return parse_limit(value, &options->limit);
     case OPTION_SEARCH:
         return pass_to_symb(options, "--search", value);
     case OPTION_SYSROOT:
@@ -177,6 +220,8 @@ static bool *switch_of(struct options *options, int option)
         return &options->processes;
     case OPTION_NO_LINES:
         return &options->no_lines;
+    case OPTION_NO_SOURCE:
+        return &options->no_source;
     case OPTION_FULL_FILENAMES:
         return &options->full_filenames;
     case OPTION_FOLLOW:
@@ -236,19 +281,42 @@ static struct error *check_push(struct options *options)
     return format_find("pprof", &options->format);
 }
 
+static bool format_is(const struct options *options, const char *name)
+{
+    return strcmp(options->format->name, name) == 0;
+}
+
+static struct error *choose_format(struct options *options)
+{
+    if (!options->format && options->output)
+        options->format = format_of_path(options->output);
+    struct error *error =
+        options->format ? NULL : format_find(options->follow ? "top" : "summary", &options->format);
+    if (error)
+        return error;
+    /* These two are about the user's own code, unless other frames are asked for. */
+    if (format_is(options, "lines") || (format_is(options, "summary") && options->bases.count))
+        options->only_own |= !options->frames_are_given;
+    if (format_is(options, "lines") && options->no_lines)
+        return error_new("--to lines does not go with --no-lines");
+    if ((options->order || options->limit) && !(options->format->traits & FORMAT_TABLE))
+        return error_new("%s works with tables such as top, lines and tree, not with %s",
+                         options->order ? "--sort" : "--limit", options->format->name);
+    if (options->bases.count && !(options->format->traits & FORMAT_COMPARES))
+        return error_new(
+            "--base works with summary, top, flamegraph, folded and pprof, not with %s",
+            options->format->name);
+    return NULL;
+}
+
 static struct error *check_together(struct options *options)
 {
     struct error *error = check_push(options);
+    if (!error)
+        error = choose_format(options);
     if (error)
         return error;
-    if (!options->format && options->output)
-        options->format = format_of_path(options->output);
-    if (!options->format)
-        return error_new("say what to make, such as --to top, --to flamegraph or --to pprof");
-    if (options->bases.count && !(options->format->traits & FORMAT_COMPARES))
-        return error_new("--base works with top, flamegraph, folded and pprof, not with %s",
-                         options->format->name);
-    if (options->follow && !options->push_url && strcmp(options->format->name, "top") != 0)
+    if (options->follow && !options->push_url && !format_is(options, "top"))
         return error_new("--follow works with --to top and with --push");
     if (options->follow && (options->inputs.count > 1 || options->bases.count || options->symbols))
         return error_new("--follow takes one raw file, and neither --base nor --symbols");
@@ -259,16 +327,32 @@ static struct error *check_together(struct options *options)
     return NULL;
 }
 
+static void add_to_again(struct options *options, char *const *words, int count)
+{
+    for (int i = 0; i < count; i++) {
+        buffer_put_u8(&options->again, ' ');
+        text_put_shell_word(&options->again, words[i]);
+    }
+}
+
 struct error *options_init(struct options *options, int argc, char **argv)
 {
     *options = (struct options){.frames = VIEW_MIXED};
     selection_init(&options->selection);
+    buffer_put_string(&options->again, "conv");
     struct error *error = NULL;
-    for (int option;
-         !error && (option = getopt_long(argc, argv, "-:hqo:p:", long_options, NULL)) != -1;)
+    for (int option, first = 1;
+         !error && (option = getopt_long(argc, argv, "-:hqo:p:", long_options, NULL)) != -1;
+         first = optind) {
         error = take_option(options, option, argv[optind - 1]);
+        if (option != OPTION_TO && option != 'o' && option != 'q' && option != OPTION_LIMIT)
+            add_to_again(options, argv + first, optind - first);
+    }
+    add_to_again(options, argv + optind, argc - optind);
     for (int i = optind; !error && i < argc; i++)
         error = append(&options->inputs, argv[i]);
+    if (!error && !*buffer_string(&options->again))
+        error = error_no_memory();
     return error || options->wants_help || options->wants_version ? error : check_together(options);
 }
 
@@ -277,5 +361,8 @@ void options_deinit(struct options *options)
     vector_deinit(&options->inputs);
     vector_deinit(&options->bases);
     vector_deinit(&options->symb_arguments);
+    own_list_deinit(&options->own);
+    pattern_list_deinit(&options->hidden);
+    buffer_deinit(&options->again);
     selection_deinit(&options->selection);
 }

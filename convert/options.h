@@ -21,6 +21,13 @@ struct options {
     const char *output;
     enum profile_mode mode;
     enum frame_view frames;
+    bool frames_are_given;
+    bool only_own; /* Of those frames. */
+    struct own_list own;
+    struct pattern_list hidden;
+    enum order order;
+    size_t limit;
+    struct buffer again; /* This command, without the options that choose the output. */
     bool threads;
     bool processes;
     bool no_lines;

@@ -34,8 +34,7 @@ static bool is_named(const char *folder, size_t size, const char *name)
     return size == strlen(name) && memcmp(folder, name, size) == 0;
 }
 
-/* Up to the last folder that packages are installed in, or 0. */
-static size_t library_skip(const char *path)
+size_t paths_library_skip(const char *path)
 {
     size_t skip = 0;
     bool after_lib = false;
@@ -50,6 +49,49 @@ static size_t library_skip(const char *path)
     return skip;
 }
 
+size_t paths_installation_size(const char *path)
+{
+    size_t library = paths_library_skip(path);
+    size_t installation = 0;
+    for (size_t at = 0, size; at < library; at += size + 1) {
+        size = strcspn(path + at, "/\\");
+        if (is_named(path + at, size, "lib") || is_named(path + at, size, "lib64") ||
+            is_named(path + at, size, "Lib"))
+            installation = at;
+    }
+    return installation;
+}
+
+bool paths_is_import_machinery(const char *path)
+{
+    static const char *const starts[] = {"<frozen importlib._bootstrap", "<frozen zipimport",
+                                         "importlib/_bootstrap",         "importlib\\_bootstrap",
+                                         "importlib/__init__.py",        "importlib\\__init__.py"};
+    size_t library = paths_library_skip(path);
+    for (size_t i = 0; (library || *path == '<') && i < ARRAY_COUNT(starts); i++) {
+        if (strncmp(path + library, starts[i], strlen(starts[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+void paths_put_module_name(struct buffer *out, const char *path)
+{
+    if (strncmp(path, "<frozen ", strlen("<frozen ")) == 0) {
+        path += strlen("<frozen ");
+        buffer_put(out, path, strcspn(path, ">"));
+        return;
+    }
+    if (strncmp(path, "lib-dynload/", strlen("lib-dynload/")) == 0)
+        path += strlen("lib-dynload/");
+    size_t name = folder_size(path);
+    size_t size = name && strcmp(path + name, "__init__.py") == 0
+                      ? name - 1
+                      : name + strcspn(path + name, ".");
+    for (size_t at = 0; at < size; at++)
+        buffer_put_u8(out, text_is_separator(path, at) ? '.' : (uint8_t)path[at]);
+}
+
 static bool is_shared(const struct namesakes *namesakes, const char *ending)
 {
     return interner_find(&namesakes->shared, ending, strlen(ending)) != INTERNER_NONE;
@@ -58,7 +100,7 @@ static bool is_shared(const struct namesakes *namesakes, const char *ending)
 static size_t python_skip(const char *path, const struct scripts *scripts,
                           const struct namesakes *namesakes)
 {
-    size_t skip = library_skip(path);
+    size_t skip = paths_library_skip(path);
     if (skip || path[0] == '<')
         return skip;
     for (size_t i = 0; i < scripts->count; i++) {
@@ -83,7 +125,7 @@ void namesakes_deinit(struct namesakes *namesakes)
     interner_deinit(&namesakes->shared);
 }
 
-struct survey {
+struct roll {
     struct namesakes *namesakes;
     const char *host;
     bool is_base;
@@ -91,43 +133,39 @@ struct survey {
     bool failed;
 };
 
-/* Adds the text, under the survey's side and host. Returns whether it is new there. */
-static bool add_for_host(struct survey *survey, struct interner *set, const char *text)
+/* Adds the text, under the roll's side and host. Returns whether it is new there. */
+static bool add_for_host(struct roll *roll, struct interner *set, const char *text)
 {
     size_t count = interner_count(set);
-    buffer_clear(&survey->key);
-    buffer_printf(&survey->key, "%d%s\n%s", survey->is_base, survey->host, text);
-    uint32_t id = interner_add_string(set, buffer_string(&survey->key));
-    survey->failed |= survey->key.failed || id == INTERNER_NONE;
+    buffer_clear(&roll->key);
+    buffer_printf(&roll->key, "%d%s\n%s", roll->is_base, roll->host, text);
+    uint32_t id = interner_add_string(set, buffer_string(&roll->key));
+    roll->failed |= roll->key.failed || id == INTERNER_NONE;
     return id == count;
 }
 
-static void add_path(struct survey *survey, const char *path)
+static void add_path(struct roll *roll, const char *path)
 {
-    struct namesakes *namesakes = survey->namesakes;
-    if (library_skip(path) || !add_for_host(survey, &namesakes->paths, path))
+    struct namesakes *namesakes = roll->namesakes;
+    if (paths_library_skip(path) || !add_for_host(roll, &namesakes->paths, path))
         return;
     size_t skip = folder_size(path);
     for (size_t folders = 0; folders < MAX_ADDED_FOLDERS; folders++) {
-        if (!add_for_host(survey, &namesakes->endings, path + skip))
-            survey->failed |= interner_add_string(&namesakes->shared, path + skip) == INTERNER_NONE;
+        if (!add_for_host(roll, &namesakes->endings, path + skip))
+            roll->failed |= interner_add_string(&namesakes->shared, path + skip) == INTERNER_NONE;
         if (!skip)
             break;
         skip = with_one_more_folder(path, skip);
     }
 }
 
-struct error *namesakes_add(struct namesakes *namesakes, struct index *index, bool is_base)
+struct error *namesakes_add(struct namesakes *namesakes, const struct index *index, bool is_base)
 {
-    struct error *error = index_load_python_files(index);
-    if (error)
-        return error;
-    struct survey survey = {namesakes, index_text(index, index->recording.host),
-                            .is_base = is_base};
+    struct roll roll = {namesakes, index_text(index, index->recording.host), .is_base = is_base};
     vector_for_each (file, &index->python_files)
-        add_path(&survey, index_text(index, *file));
-    buffer_deinit(&survey.key);
-    return survey.failed ? error_no_memory() : NULL;
+        add_path(&roll, index_text(index, *file));
+    buffer_deinit(&roll.key);
+    return roll.failed ? error_no_memory() : NULL;
 }
 
 static void add_script(struct scripts *scripts, const char *path)
@@ -173,7 +211,7 @@ static bool lengthen_clashes(const struct index *index, const uint32_t *paths, s
                 return false;
             if (pass == 0) {
                 uses[name]++;
-            } else if (uses[name] > 1 && skips[paths[i]] && !library_skip(path)) {
+            } else if (uses[name] > 1 && skips[paths[i]] && !paths_library_skip(path)) {
                 skips[paths[i]] = (uint32_t)with_one_more_folder(path, skips[paths[i]]);
                 *changed_ret = true;
             }

@@ -126,10 +126,13 @@ struct error *selection_judge_tags(const struct selection *selection, const stru
     return NULL;
 }
 
-struct error *selection_match_frame(const struct selection *selection,
-                                    const struct profile *profile, uint32_t frame_id,
-                                    unsigned *matched_ret)
+struct error *selection_search_frame(const struct pattern_list *patterns,
+                                     const struct profile *profile, uint32_t frame_id,
+                                     bool *found_ret)
 {
+    *found_ret = false;
+    if (patterns->codes.count == 0)
+        return NULL;
     struct profile_frame frame = profile_frame(profile, frame_id);
     struct profile_function function = profile_function(profile, frame.function);
     const char *name = profile_text(profile, function.name);
@@ -139,17 +142,23 @@ struct error *selection_match_frame(const struct selection *selection,
     const char *subjects[] = {name, buffer_string(&label), profile_text(profile, frame.file),
                               text_base_name(module)};
     struct error *error = buffer_error(&label);
-    *matched_ret = 0;
-    for (size_t i = 0; !error && i < ARRAY_COUNT(subjects); i++) {
-        bool focused = false;
-        bool ignored = false;
-        if (!*subjects[i])
-            continue;
-        error = pattern_list_search(&selection->focus, subjects[i], &focused);
-        if (!error)
-            error = pattern_list_search(&selection->ignore, subjects[i], &ignored);
-        *matched_ret |= (focused ? FILTER_FOCUS : 0) | (ignored ? FILTER_IGNORE : 0);
+    for (size_t i = 0; !error && !*found_ret && i < ARRAY_COUNT(subjects); i++) {
+        if (*subjects[i])
+            error = pattern_list_search(patterns, subjects[i], found_ret);
     }
+    return error;
+}
+
+struct error *selection_match_frame(const struct selection *selection,
+                                    const struct profile *profile, uint32_t frame,
+                                    unsigned *matched_ret)
+{
+    bool focused = false;
+    bool ignored = false;
+    struct error *error = selection_search_frame(&selection->focus, profile, frame, &focused);
+    if (!error)
+        error = selection_search_frame(&selection->ignore, profile, frame, &ignored);
+    *matched_ret = (focused ? FILTER_FOCUS : 0) | (ignored ? FILTER_IGNORE : 0);
     return error;
 }
 

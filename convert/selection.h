@@ -47,6 +47,11 @@ MUST_USE struct error *selection_judge_tags(const struct selection *selection,
                                             const struct profile *profile, uint32_t tag_set,
                                             unsigned *failed_ret);
 
+/* Whether a pattern is found in the frame's name, file, module or whole spelling. */
+MUST_USE struct error *selection_search_frame(const struct pattern_list *patterns,
+                                              const struct profile *profile, uint32_t frame,
+                                              bool *found_ret);
+
 /* FILTER_FOCUS and FILTER_IGNORE, for those whose patterns the frame matches. */
 MUST_USE struct error *selection_match_frame(const struct selection *selection,
                                              const struct profile *profile, uint32_t frame,

@@ -27,7 +27,7 @@ void session_deinit(struct session *session)
         temporary_folder_remove(session->scratch_folder);
     janitor_destroy(TAKE(session->janitor));
     free(TAKE(session->scratch_folder));
-    namesakes_deinit(&session->namesakes);
+    survey_deinit(&session->survey);
     buffer_deinit(&session->symb_output);
 }
 
@@ -60,6 +60,7 @@ struct error *session_start_symb(struct session *session, const char *const *arg
     AUTO_VECTOR text_vector argv = {0};
     bool is_quiet = session->options->quiet || session->options->follow;
     bool ok = vector_append(&argv, program) && (!is_quiet || vector_append(&argv, "-q"));
+    ok = ok && (!session->options->no_source || vector_append(&argv, "--no-source"));
     vector_for_each (argument, &session->options->symb_arguments)
         ok = ok && vector_append(&argv, *argument);
     for (; *arguments; arguments++)

@@ -3,7 +3,7 @@
 
 #include "convert/janitor.h"
 #include "convert/options.h"
-#include "convert/paths.h"
+#include "convert/survey.h"
 #include "formats/base/progress.h"
 
 #define TOOL "conv"
@@ -12,8 +12,8 @@ struct session {
     const struct options *options;
     struct janitor *janitor;
     struct progress progress;
-    struct namesakes namesakes; /* Of the inputs that were surveyed. */
-    char *scratch_folder;       /* Made when first needed. */
+    struct survey survey;
+    char *scratch_folder; /* Made when first needed. */
     unsigned scratch_count;
     struct child symb;
     struct buffer symb_output; /* Read, and not yet taken as lines. */

@@ -6,12 +6,6 @@
 
 #define CONTEXT_LINES 2
 
-bool sources_are_wanted(const struct options *options)
-{
-    return !options->no_source &&
-           !(options->format->traits & (FORMAT_SIGHTINGS | FORMAT_FUNCTIONS));
-}
-
 /* Reads the file if it still has the bytes from which symb took just these lines. */
 static bool read_original(const struct index *index, const struct index_source_file *file,
                           struct source_text *text)

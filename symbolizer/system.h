@@ -14,9 +14,6 @@ unsigned system_core_count(void);
 const uint8_t *system_map_file(int fd, size_t size);
 void system_unmap_file(const uint8_t *bytes, size_t size);
 
-/* The absolute path without links, which the caller frees, or null. */
-char *system_real_path(const char *path);
-
 /* The path of a program on PATH, which the caller frees, or null. */
 char *system_find_program(const char *name);
 

@@ -61,7 +61,7 @@ static struct error *send_index(struct pusher *pusher, const char *path, const c
     AUTO_LOADER struct loader loader;
     struct session *session = pusher->session;
     struct error *error =
-        loader_init(&loader, session->options, &session->namesakes, &session->progress);
+        loader_init(&loader, session->options, &session->survey, &session->progress);
     if (!error)
         error = input_load_index(path, name, start_unix_ns, false, &loader);
     if (error)

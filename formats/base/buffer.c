@@ -73,15 +73,15 @@ void buffer_put_zigzag(struct buffer *buffer, int64_t value)
     buffer_put_varint(buffer, (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0));
 }
 
-void buffer_printf(struct buffer *buffer, const char *format, ...)
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
 {
     size_t wanted = 64;
     for (uint8_t *room; (room = buffer_room(buffer, wanted));) {
         size_t available = buffer->capacity - buffer->size;
-        va_list arguments;
-        va_start(arguments, format);
-        int length = vsnprintf((char *)room, available, format, arguments);
-        va_end(arguments);
+        va_list copy;
+        va_copy(copy, arguments);
+        int length = vsnprintf((char *)room, available, format, copy);
+        va_end(copy);
         if (length < 0) {
             buffer->failed = true;
         } else if ((size_t)length < available) {
@@ -90,6 +90,14 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
         }
         wanted = (size_t)length + 1;
     }
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(buffer, format, arguments);
+    va_end(arguments);
 }
 
 const char *buffer_string(struct buffer *buffer)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -44,6 +45,7 @@ void buffer_put_varint(struct buffer *buffer, uint64_t value);
 void buffer_put_zigzag(struct buffer *buffer, int64_t value);
 
 PRINTF_LIKE(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);
+PRINTF_LIKE(2, 0) void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments);
 
 /* The content with a NUL after it, borrowed until the next addition. "" if the buffer failed. */
 const char *buffer_string(struct buffer *buffer);

@@ -8,6 +8,9 @@ bool path_exists(const char *path);
 /* Whether the path leads to a pipe or a device, which can be read only once. */
 bool path_is_stream(const char *path);
 
+/* The absolute path without links, which the caller frees, or null. */
+char *path_absolute(const char *path);
+
 /* The length of the path's folder, with its last separator. */
 size_t path_folder_length(const char *path);
 

@@ -20,3 +20,10 @@ MUST_USE struct error *flamegraph_write(const struct profile *profile, struct si
 
 /* Needs the sightings. */
 MUST_USE struct error *stacks_write(const struct profile *profile, struct sink *sink);
+
+/* These need activities. The summary and the stalls need every sample in the timeline too. */
+MUST_USE struct error *summary_write(const struct profile *profile, struct sink *sink);
+MUST_USE struct error *stall_list_write(const struct profile *profile, struct sink *sink);
+MUST_USE struct error *lines_write(const struct profile *profile, struct sink *sink);
+MUST_USE struct error *tree_write(const struct profile *profile, struct sink *sink);
+MUST_USE struct error *callers_write(const struct profile *profile, struct sink *sink);

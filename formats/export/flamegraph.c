@@ -11,7 +11,7 @@
 #include "formats/export/export.h"
 #include "formats/export/flamegraph_js.h"
 #include "formats/profile/call_tree.h"
-#include "formats/profile/label.h"
+#include "formats/profile/estimate.h"
 
 /* In pixels. flamegraph.js reads what it needs of these from the data. */
 enum {
@@ -61,10 +61,19 @@ static double pixels(const struct graph *graph, double ns)
     return ns * (WIDTH - 2 * MARGIN) / fmax(width_ns(&graph->root), 1);
 }
 
+static bool is_noise(const struct graph *graph, const struct call *call)
+{
+    const uint64_t intervals[] = {estimate_interval(graph->profile, false),
+                                  estimate_interval(graph->profile, true)};
+    return estimate_is_noise((uint64_t[]){call->total_ns, call->base_total_ns}, intervals);
+}
+
 static unsigned fill_of(const struct graph *graph, const struct call *call)
 {
     if (!graph->profile->has_base)
         return call == &graph->root ? CATEGORY_OTHER : category_of(graph->profile, call->frame);
+    if (is_noise(graph, call))
+        return FILL_UNCHANGED;
     double share = fabs(change_ns(call)) / fmax(graph->greatest_change_ns, 1);
     unsigned shade = (unsigned)fmin(SHADES, SHADES * sqrt(share) + 0.25);
     return FILL_UNCHANGED + shade + (shade && change_ns(call) < 0 ? SHADES : 0);

@@ -3,6 +3,13 @@
 
 #include "formats/base/buffer.h"
 
+/* What a table is sorted by. */
+enum order {
+    ORDER_USUAL, /* Whatever suits the format. */
+    ORDER_SELF,
+    ORDER_TOTAL,
+};
+
 struct sink {
     struct buffer out;
     int fd;           /* Borrowed. */
@@ -13,6 +20,9 @@ struct sink {
     unsigned columns;
     unsigned rows;
     bool has_colour;
+    enum order order;
+    size_t limit;        /* Of a table's rows; 0 for the format's own. */
+    const char *command; /* Borrowed. How to ask for the same samples again: "conv run.raw". */
 };
 
 /* Writes `out` if much has gathered. False once writing has failed: the writer may then stop. */

@@ -82,18 +82,43 @@ static void put_stack(const struct profile *profile, uint32_t stack, struct sink
     }
 }
 
+/*
+ * Threads are seen at different instants, and the GIL moves between them. Finds the one that held
+ * it last in each process: `holders` maps a process to that thread.
+ */
+static bool find_gil_holders(const struct profile *profile, struct map *holders)
+{
+    const struct sighting *sightings = profile->sightings.items;
+    for (uint32_t thread = 1; thread < profile->sightings.count; thread++) {
+        if (!(sightings[thread].state & SAMPLE_HOLDS_GIL))
+            continue;
+        uint64_t *holder = map_slot(holders, profile_thread(profile, thread).process);
+        if (!holder)
+            return false;
+        if (!*holder || sightings[thread].time_ns > sightings[*holder].time_ns)
+            *holder = thread;
+    }
+    return true;
+}
+
 struct error *stacks_write(const struct profile *profile, struct sink *sink)
 {
     int64_t last_ns = profile->until_ns;
     vector_for_each (sighting, &profile->sightings)
         last_ns = sighting->stack ? MAX_OF(last_ns, sighting->time_ns) : last_ns;
 
+    CLEANUP(map_deinit) struct map holders = {0};
+    if (!find_gil_holders(profile, &holders))
+        return error_no_memory();
     AUTO_VECTOR VECTOR(struct entry) entries = {0};
     for (uint32_t thread = 0; thread < profile->sightings.count; thread++) {
         struct sighting sighting = profile->sightings.items[thread];
         /* Thread 0 only holds the CPU time of threads that were never seen. */
         if (!sighting.stack || !profile_thread(profile, thread).tid)
             continue;
+        const uint64_t *holder = map_find(&holders, profile_thread(profile, thread).process);
+        if (!holder || *holder != thread)
+            sighting.state &= ~(uint32_t)SAMPLE_HOLDS_GIL;
         struct entry entry = {
             .process = profile_thread(profile, thread).process,
             .is_stale =

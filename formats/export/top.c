@@ -1,16 +1,19 @@
 #include "formats/export/top.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
-#include "formats/base/text.h"
+#include "formats/export/screen.h"
+#include "formats/profile/estimate.h"
 
 enum {
     /* The title, the sums, the headings, the count of rows left out, and the prompt. */
     RESERVED_ROWS = 6,
     ROOMY_COLUMNS = 100,
     NARROW_COLUMNS = 80,
-    LEAST_NAME_WIDTH = 8,
 };
+
+#define NOISE " within noise"
 
 enum column {
     COLUMN_NOW,
@@ -79,13 +82,23 @@ static struct ranked rank(const struct printer *printer, const struct function_r
 {
     const struct function_times *after = &row->times[false];
     const struct function_times *before = &row->times[true];
+    double self = (double)after->self_ns - (double)before->self_ns;
+    double total = (double)after->total_ns - (double)before->total_ns;
+    enum order order = printer->sink->order;
+    bool is_recent = order == ORDER_USUAL && printer->view->recent_span_ns;
     return (struct ranked){
-        .keys = {printer->view->recent_span_ns ? row->recent_ns
-                                               : (double)after->self_ns - (double)before->self_ns,
-                 (double)after->total_ns - (double)before->total_ns, (double)after->waiting_ns},
+        .keys = {is_recent              ? row->recent_ns
+                 : order == ORDER_TOTAL ? total
+                                        : self,
+                 order == ORDER_TOTAL ? self : total, (double)after->waiting_ns},
         .label = interner_get(&printer->table->labels, row->label),
         .row = row,
     };
+}
+
+static bool is_noise(const struct top_view *view, uint64_t after_ns, uint64_t before_ns)
+{
+    return estimate_is_noise((uint64_t[]){after_ns, before_ns}, view->interval_ns);
 }
 
 static bool is_shown(const struct printer *printer, enum column column)
@@ -143,7 +156,10 @@ static void put_row_cells(const struct printer *printer, const struct function_r
         if (!is_shown(printer, column))
             continue;
         const char *text = cells[column].text;
-        bool is_change = *text == '+' || *text == '-';
+        bool is_change = (*text == '+' || *text == '-') &&
+                         !(column == COLUMN_SELF_CHANGE
+                               ? is_noise(printer->view, after->self_ns, before->self_ns)
+                               : is_noise(printer->view, after->total_ns, before->total_ns));
         if (is_change)
             sink_style(printer->sink, *text == '+' ? STYLE_RED : STYLE_BLUE);
         buffer_printf(&printer->sink->out, "%*s", columns[column].width, text);
@@ -153,46 +169,18 @@ static void put_row_cells(const struct printer *printer, const struct function_r
     buffer_put_string(&printer->sink->out, "  ");
 }
 
-/* Errs on the wide side: whatever lies beyond the European scripts may take two cells. */
-static size_t character_width(uint32_t character)
-{
-    return character < 0x1100 ? 1 : 2;
-}
-
-/* Cuts the text to what is left of a terminal's line. */
-static void put_fitted(struct sink *sink, const char *text, size_t used)
-{
-    size_t size = strlen(text);
-    size_t room = sink->columns ? MAX_OF(sink->columns, used + LEAST_NAME_WIDTH) - used : SIZE_MAX;
-    size_t width = 0;
-    size_t kept = 0; /* The bytes that leave room for an ellipsis. */
-    for (size_t at = 0; at < size && width <= room;) {
-        uint32_t character;
-        size_t length = text_decode(text + at, size - at, &character);
-        at += MAX_OF(length, 1);
-        width += character_width(character);
-        kept = width + strlen("..") <= room ? at : kept;
-    }
-    buffer_put(&sink->out, text, width <= room ? size : kept);
-    buffer_put_string(&sink->out, width <= room ? "" : "..");
-}
-
-static void end_line(struct sink *sink)
-{
-    sink_style(sink, STYLE_PLAIN);
-    buffer_put_u8(&sink->out, '\n');
-}
-
-static struct error *put_sums(const struct printer *printer)
+static void put_sums(const struct printer *printer)
 {
     const struct top_view *view = printer->view;
-    const struct function_times *after = &printer->table->sums[false];
-    uint64_t before_ns = printer->table->sums[true].total_ns;
+    const struct function_times *sums = printer->table->sums;
+    const struct function_times *after = &sums[false];
     AUTO_BUFFER struct buffer line = {0};
     if (view->has_base) {
-        buffer_printf(&line, "%s went from %s to %s (%s)", label_mode(view->mode),
-                      label_time(before_ns).text, label_time(after->total_ns).text,
-                      label_change(before_ns, after->total_ns).text);
+        buffer_printf(&line, "%s went from %s to %s (%s)%s", label_mode(view->mode),
+                      label_time(sums[true].total_ns).text, label_time(after->total_ns).text,
+                      label_change(sums[true].total_ns, after->total_ns).text,
+                      is_noise(view, after->total_ns, sums[true].total_ns) ? ", which is" NOISE
+                                                                           : "");
     } else {
         buffer_printf(&line, "%s of %s in %s: %s Python, %s native%s %s waiting",
                       label_time(after->total_ns).text, label_mode(view->mode),
@@ -200,9 +188,24 @@ static struct error *put_sums(const struct printer *printer)
                       label_time(after->native_ns).text, view->mode == MODE_CPU ? "; also" : ",",
                       label_time(after->waiting_ns).text);
     }
-    put_fitted(printer->sink, buffer_string(&line), 0);
-    buffer_put_string(&printer->sink->out, "\n\n");
-    return buffer_error(&line);
+    /* A terminal has the line below for the rest. Programs find that line empty. */
+    bool has_own_line = printer->sink->columns;
+    if (has_own_line) {
+        screen_print(printer->sink, STYLE_PLAIN, "%s", buffer_string(&line));
+        line.size = 0;
+    }
+    buffer_put_string(&line, has_own_line ? "From " : "; from ");
+    if (view->has_base)
+        buffer_printf(&line, "%" PRIu64 " and ", sums[true].samples);
+    buffer_printf(&line, "%" PRIu64 " sample%s", after->samples, plural(after->samples));
+    if (view->has_base && has_own_line)
+        buffer_put_string(&line, "; ~ marks changes" NOISE);
+    else if (printer->table->idle_ns && !view->has_base)
+        buffer_printf(&line, ", leaving out %s idle", label_time(printer->table->idle_ns).text);
+    screen_print(printer->sink, has_own_line ? STYLE_FAINT : STYLE_PLAIN, "%s",
+                 buffer_string(&line));
+    buffer_put_string(&printer->sink->out, has_own_line ? "" : "\n");
+    printer->sink->out.failed |= line.failed;
 }
 
 /* Returns the width of what stands before a function's name. */
@@ -218,8 +221,26 @@ static size_t put_headings(const struct printer *printer)
     buffer_put_string(out, "  ");
     size_t width = out->size - start;
     buffer_put_string(out, "Function");
-    end_line(printer->sink);
+    screen_end_line(printer->sink);
     return width;
+}
+
+static void put_row(const struct printer *printer, const struct ranked *ranked, size_t used)
+{
+    struct sink *sink = printer->sink;
+    const struct function_times *times = ranked->row->times;
+    bool is_marked = printer->view->has_base &&
+                     is_noise(printer->view, times[false].self_ns, times[true].self_ns) &&
+                     is_noise(printer->view, times[false].total_ns, times[true].total_ns);
+    const char *mark = !is_marked                                       ? ""
+                       : sink->columns && sink->columns < ROOMY_COLUMNS ? " ~"
+                                                                        : " ~" NOISE;
+    put_row_cells(printer, ranked->row);
+    if (is_marked || ranked->row->category != CATEGORY_PYTHON)
+        sink_style(sink, is_marked ? STYLE_FAINT : STYLE_CYAN);
+    screen_put_fitted(sink, ranked->label, used + strlen(mark));
+    buffer_put_string(&sink->out, mark);
+    screen_end_line(sink);
 }
 
 struct error *top_write_table(const struct function_table *table, const struct top_view *view,
@@ -234,27 +255,22 @@ struct error *top_write_table(const struct function_table *table, const struct t
     }
     vector_sort(&ranks, compare_ranks);
 
-    sink_style(sink, STYLE_BOLD);
-    put_fitted(sink, view->title, 0);
-    end_line(sink);
-    struct error *error = put_sums(&printer);
+    screen_print(sink, STYLE_BOLD, "%s", view->title);
+    put_sums(&printer);
     size_t used = put_headings(&printer);
     size_t room = sink->rows ? MAX_OF(sink->rows, RESERVED_ROWS + 1) - RESERVED_ROWS : SIZE_MAX;
-    for (size_t i = 0; i < MIN_OF(ranks.count, room) && sink_drain(sink); i++) {
-        put_row_cells(&printer, ranks.items[i].row);
-        if (ranks.items[i].row->category != CATEGORY_PYTHON)
-            sink_style(sink, STYLE_CYAN);
-        put_fitted(sink, ranks.items[i].label, used);
-        end_line(sink);
-    }
+    if (sink->limit)
+        room = view->recent_span_ns ? MIN_OF(room, sink->limit) : sink->limit;
+    for (size_t i = 0; i < MIN_OF(ranks.count, room) && sink_drain(sink); i++)
+        put_row(&printer, &ranks.items[i], used);
     if (ranks.count > room) {
-        sink_style(sink, STYLE_FAINT);
-        buffer_printf(&sink->out, "and %zu more", ranks.count - room);
-        if (ranks.items->row->category != CATEGORY_PYTHON && sink->columns >= NARROW_COLUMNS)
-            buffer_put_string(&sink->out, "; --frames python charges native time to its callers");
-        end_line(sink);
+        bool leads_native = ranks.items->row->category != CATEGORY_PYTHON;
+        screen_print(sink, STYLE_FAINT, "and %zu more%s", ranks.count - room,
+                     leads_native && sink->columns >= NARROW_COLUMNS && !view->has_base
+                         ? "; --frames own charges library time to your own code"
+                         : "");
     }
-    return error;
+    return NULL;
 }
 
 struct error *top_write(const struct profile *profile, struct sink *sink)
@@ -267,7 +283,8 @@ struct error *top_write(const struct profile *profile, struct sink *sink)
         .mode = profile->mode,
         .has_base = profile->has_base,
         .span_ns = (uint64_t)(profile->until_ns - profile->from_ns),
+        .interval_ns = {estimate_interval(profile, false), estimate_interval(profile, true)},
     };
-    struct error *error = function_table_add(&table, profile);
+    struct error *error = function_table_add(&table, profile, profile->mode);
     return error ? error : top_write_table(&table, &view, sink);
 }

@@ -12,7 +12,8 @@ struct top_view {
     enum profile_mode mode;
     bool has_base;
     uint64_t span_ns;
-    /* If not 0, rows are ranked by recent_ns, which is shown as a share of this. */
+    uint64_t interval_ns[2]; /* With a base: see estimate_interval. */
+    /* If not 0, recent_ns is shown as a share of this, and is the usual order of the rows. */
     double recent_span_ns;
 };
 

@@ -1,9 +1,14 @@
 add_library(formats_profile STATIC
+  activity.c
   call_tree.c
+  estimate.c
   function_table.c
+  hotspots.c
   label.c
   profile.c
   source.c
+  stalls.c
+  stretches.c
   timeline.c
   tree.c)
-target_link_libraries(formats_profile PUBLIC formats_index_reader)
+target_link_libraries(formats_profile PUBLIC formats_index_reader PRIVATE m)

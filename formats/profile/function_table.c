@@ -12,16 +12,17 @@ struct branch {
 struct walk {
     struct function_table *table;
     const struct profile *profile;
-    struct branch *branches;      /* By stack. */
-    uint32_t *number_of_function; /* Its row plus 1. */
-    VECTOR(uint32_t) open_calls;  /* By row. */
+    enum profile_mode mode;
+    struct branch *branches;     /* By stack. */
+    uint32_t *number_of_frame;   /* Its row plus 1. */
+    VECTOR(uint32_t) open_calls; /* By row. */
     struct buffer label;
 };
 
 static void walk_deinit(struct walk *walk)
 {
     free(walk->branches);
-    free(walk->number_of_function);
+    free(walk->number_of_frame);
     vector_deinit(&walk->open_calls);
     buffer_deinit(&walk->label);
 }
@@ -35,8 +36,31 @@ void function_table_deinit(struct function_table *table)
 static void add_callees(struct function_times *sum, const struct function_times *times)
 {
     sum->total_ns += times->total_ns;
+    sum->samples += times->samples;
     sum->native_ns += times->native_ns;
     sum->waiting_ns += times->waiting_ns;
+}
+
+static void add_total(struct walk *walk, struct profile_total total)
+{
+    struct activity activity = total.origin.activity;
+    if (walk->mode == MODE_GIL && !(activity.marks & MARK_HOLDS_GIL))
+        return;
+    if (activity.kind == ACTIVITY_IDLE) {
+        walk->table->idle_ns += total.origin.is_base ? 0 : total.cost->wall_ns;
+        return;
+    }
+    bool is_running = activity_is_running(activity);
+    uint64_t ns = walk->mode == MODE_CPU ? total.cost->cpu_ns : total.cost->wall_ns;
+    struct function_times added = {
+        .total_ns = ns,
+        .samples =
+            is_running || walk->mode != MODE_CPU ? profile_total_samples(walk->profile, total) : 0,
+        .native_ns = is_running && activity.kind != ACTIVITY_PYTHON ? ns : 0,
+        .waiting_ns = is_running ? 0 : total.cost->wall_ns,
+    };
+    walk->branches[total.stack].times.self_ns += ns;
+    add_callees(&walk->branches[total.stack].times, &added);
 }
 
 static void sum_and_link(struct walk *walk, bool is_base)
@@ -45,18 +69,13 @@ static void sum_and_link(struct walk *walk, bool is_base)
     memset(walk->branches, 0, profile->stacks.nodes.count * sizeof(struct branch));
     for (size_t i = 0; i < profile_total_count(profile); i++) {
         struct profile_total total = profile_total(profile, i);
-        if (total.origin.is_base != is_base)
-            continue;
-        struct function_times *times = &walk->branches[total.stack].times;
-        uint64_t ns = profile_time(profile, total.cost);
-        times->self_ns += ns;
-        add_callees(times,
-                    &(struct function_times){0, ns, total.cost->native_ns, total.cost->waiting_ns});
+        if (total.origin.is_base == is_base)
+            add_total(walk, total);
     }
     for (uint32_t stack = (uint32_t)profile->stacks.nodes.count - 1; stack != TREE_ROOT; stack--) {
         struct branch *branch = &walk->branches[stack];
         struct branch *parent = &walk->branches[profile->stacks.nodes.items[stack].parent];
-        if (!branch->times.total_ns && !branch->times.waiting_ns)
+        if (!branch->times.total_ns && !branch->times.waiting_ns && !branch->times.samples)
             continue;
         add_callees(&parent->times, &branch->times);
         branch->next_sibling = parent->first_child;
@@ -71,19 +90,25 @@ static uint32_t row_of(struct walk *walk, uint32_t stack)
     const struct profile *profile = walk->profile;
     struct function_table *table = walk->table;
     uint32_t frame = profile->stacks.nodes.items[stack].item;
-    uint32_t function = profile_frame(profile, frame).function;
-    if (walk->number_of_function[function])
-        return walk->number_of_function[function] - 1;
+    if (walk->number_of_frame[frame])
+        return walk->number_of_frame[frame] - 1;
 
+    uint32_t line = profile_frame(profile, frame).line;
     buffer_clear(&walk->label);
-    label_put_function(&walk->label, profile, frame);
+    if (table->is_by_line && line)
+        buffer_printf(&walk->label, "%s:%u", label_place(profile, frame), line);
+    else if (table->is_by_line)
+        label_put_frame(&walk->label, profile, frame);
+    else
+        label_put_function(&walk->label, profile, frame);
     uint32_t row = interner_add_string(&table->labels, buffer_string(&walk->label));
-    struct function_row added = {.label = row, .category = category_of(profile, frame)};
+    struct function_row added = {
+        .label = row, .frame = frame, .category = category_of(profile, frame)};
     if (walk->label.failed || row == INTERNER_NONE ||
         (row == table->rows.count && !vector_append(&table->rows, added)) ||
         !vector_resize(&walk->open_calls, table->rows.count))
         return NO_ROW;
-    walk->number_of_function[function] = row + 1;
+    walk->number_of_frame[frame] = row + 1;
     return row;
 }
 
@@ -118,16 +143,18 @@ static bool add_side(struct walk *walk, bool is_base)
     return true;
 }
 
-struct error *function_table_add(struct function_table *table, const struct profile *profile)
+struct error *function_table_add(struct function_table *table, const struct profile *profile,
+                                 enum profile_mode mode)
 {
     CLEANUP(walk_deinit)
     struct walk walk = {
         .table = table,
         .profile = profile,
+        .mode = mode,
         .branches = calloc(profile->stacks.nodes.count, sizeof(struct branch)),
-        .number_of_function = calloc(interner_count(&profile->functions), sizeof(uint32_t)),
+        .number_of_frame = calloc(interner_count(&profile->frames), sizeof(uint32_t)),
     };
-    bool ok = walk.branches && walk.number_of_function && add_side(&walk, false) &&
+    bool ok = walk.branches && walk.number_of_frame && add_side(&walk, false) &&
               (!profile->has_base || add_side(&walk, true));
     return ok ? NULL : error_no_memory();
 }

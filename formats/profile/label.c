@@ -45,6 +45,11 @@ void label_put_function(struct buffer *out, const struct profile *profile, uint3
                        function.kind == FUNCTION_PYTHON ? function.first_line : 0);
 }
 
+void label_put_lineless(struct buffer *out, const struct profile *profile, uint32_t frame)
+{
+    put_name_and_place(out, profile, frame, 0);
+}
+
 enum category category_of(const struct profile *profile, uint32_t frame_id)
 {
     struct profile_frame frame = profile_frame(profile, frame_id);

@@ -12,6 +12,9 @@ void label_put_frame(struct buffer *out, const struct profile *profile, uint32_t
 /* The same, with the first line of a Python function in place of the frame's line. */
 void label_put_function(struct buffer *out, const struct profile *profile, uint32_t frame);
 
+/* The same without any line. */
+void label_put_lineless(struct buffer *out, const struct profile *profile, uint32_t frame);
+
 /* What kind of code a frame is, for the formats that tell it by colour. */
 enum category {
     CATEGORY_PYTHON,

@@ -23,7 +23,9 @@ void profile_deinit(struct profile *profile)
     interner_deinit(&profile->strings);
     interner_deinit(&profile->modules);
     interner_deinit(&profile->functions);
+    vector_deinit(&profile->notes);
     interner_deinit(&profile->frames);
+    vector_deinit(&profile->is_focused);
     interner_deinit(&profile->processes);
     interner_deinit(&profile->threads);
     vector_deinit(&profile->thread_names);
@@ -81,13 +83,19 @@ uint32_t profile_add_marker(struct profile *profile, const char *name)
     return profile_add(profile, frames, &frame);
 }
 
+void profile_add_note(struct profile *profile, uint32_t function, struct function_note note)
+{
+    if (function >= profile->notes.count && !vector_resize(&profile->notes, function + 1))
+        profile->failed = true;
+    else if (function && note.provenance >= profile->notes.items[function].provenance)
+        profile->notes.items[function] = note;
+}
+
 static void add_cost(struct cost *sum, const struct cost *cost)
 {
     sum->snapshots += cost->snapshots;
     sum->cpu_ns += cost->cpu_ns;
     sum->wall_ns += cost->wall_ns;
-    sum->native_ns += cost->native_ns;
-    sum->waiting_ns += cost->waiting_ns;
 }
 
 struct error *profile_add_charges(struct profile *profile, const struct charge *charges,
@@ -142,4 +150,81 @@ struct profile_total profile_total(const struct profile *profile, size_t positio
         .origin = profile_origin(profile, key.item),
         .cost = &profile->costs.items[position + 1],
     };
+}
+
+struct function_note profile_note(const struct profile *profile, uint32_t frame)
+{
+    uint32_t function = profile_frame(profile, frame).function;
+    return function < profile->notes.count ? profile->notes.items[function]
+                                           : (struct function_note){0};
+}
+
+uint32_t profile_stack_package(const struct profile *profile, uint32_t stack)
+{
+    uint32_t installed = 0;
+    uint32_t python = 0;
+    uint32_t native = 0;
+    for (; stack != TREE_ROOT; stack = profile->stacks.nodes.items[stack].parent) {
+        uint32_t frame = profile->stacks.nodes.items[stack].item;
+        struct function_note note = profile_note(profile, frame);
+        uint32_t function = profile_frame(profile, frame).function;
+        if (note.provenance != PROVENANCE_RUNTIME)
+            installed = note.package;
+        else if (profile_function(profile, function).kind == FUNCTION_PYTHON)
+            python = python ? python : note.package;
+        else if (note.package)
+            native = note.package;
+    }
+    return installed ? installed : python ? python : native;
+}
+
+bool profile_total_counts(const struct profile *profile, struct profile_total total)
+{
+    struct activity activity = total.origin.activity;
+    return profile->mode == MODE_CPU ? activity_is_running(activity)
+                                     : activity.kind != ACTIVITY_IDLE;
+}
+
+uint64_t profile_total_time(const struct profile *profile, struct profile_total total)
+{
+    return profile_total_counts(profile, total) ? profile_time(profile, total.cost) : 0;
+}
+
+uint64_t profile_total_span(const struct profile *profile, struct profile_total total)
+{
+    return activity_is_running(total.origin.activity) ? profile_time(profile, total.cost)
+                                                      : total.cost->wall_ns;
+}
+
+uint64_t profile_total_samples(const struct profile *profile, struct profile_total total)
+{
+    enum activity_kind kind = total.origin.activity.kind;
+    if (kind != ACTIVITY_GIL && kind != ACTIVITY_BLOCKED && kind != ACTIVITY_IDLE)
+        return total.cost->snapshots;
+    uint64_t period_ns = profile->longest_period_ns[total.origin.is_base];
+    return MAX_OF((total.cost->wall_ns + period_ns / 2) / period_ns, 1);
+}
+
+struct profile_sums profile_sum_up(const struct profile *profile)
+{
+    struct profile_sums sums = {0};
+    for (size_t i = 0; i < profile_total_count(profile); i++) {
+        struct profile_total total = profile_total(profile, i);
+        if (total.origin.is_base)
+            continue;
+        struct activity activity = total.origin.activity;
+        uint64_t span_ns = profile_total_span(profile, total);
+        uint64_t samples = profile_total_samples(profile, total);
+        sums.span_ns[activity.kind] += span_ns;
+        sums.samples_of[activity.kind] += samples;
+        if (activity_is_running(activity)) {
+            sums.running_ns += span_ns;
+            sums.running_samples += samples;
+        }
+        if (profile_total_counts(profile, total)) {
+            sums.time_ns += span_ns;
+            sums.samples += samples;
+        }
+    }
+    return sums;
 }

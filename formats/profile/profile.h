@@ -9,6 +9,7 @@
 
 #include "formats/base/interner.h"
 #include "formats/index/reader.h"
+#include "formats/profile/activity.h"
 #include "formats/profile/timeline.h"
 #include "formats/profile/tree.h"
 
@@ -67,6 +68,7 @@ struct profile_origin {
     uint32_t tid;
     uint32_t thread_name;
     uint32_t tag_set; /* A node of `tag_sets`. */
+    struct activity activity;
 };
 
 struct profile_tag {
@@ -78,8 +80,21 @@ struct cost {
     uint64_t snapshots; /* Really taken, of running threads. */
     uint64_t cpu_ns;
     uint64_t wall_ns;
-    uint64_t native_ns;  /* The part of the mode's time that was spent running native code. */
-    uint64_t waiting_ns; /* The part of wall_ns that was not spent running. */
+};
+
+enum provenance {
+    PROVENANCE_RUNTIME, /* The standard library, the interpreter, the system; and markers. */
+    PROVENANCE_PACKAGE, /* Installed beside them. */
+    PROVENANCE_OWN,
+};
+
+/* What is known of a function beyond its identity. */
+struct function_note {
+    uint8_t provenance;
+    bool is_import;   /* A marker `import NAME`, which stands for importlib's frames. */
+    bool is_dispatch; /* The interpreter's handling of objects and calls, which is Python time. */
+    uint32_t module;  /* Text: its dotted Python name, or a native library's. 0 for markers. */
+    uint32_t package; /* Text: the first part of that. */
 };
 
 /* The last that was seen of a thread. */
@@ -97,14 +112,17 @@ struct profile {
     int64_t start_unix_ns;  /* What other times count from. */
     int64_t from_ns;        /* The span that was selected. */
     int64_t until_ns;
-    uint64_t period_ns; /* The shortest of the recordings'. */
+    uint64_t period_ns;            /* The shortest of the recordings'. */
+    uint64_t longest_period_ns[2]; /* By is_base. */
     uint32_t main_module;
     uint32_t truncation_frame; /* The marker for frames that a writer has to leave out. */
 
     struct interner strings;
     struct interner modules;
     struct interner functions;
+    VECTOR(struct function_note) notes; /* By function. Later ones have a zeroed note. */
     struct interner frames;
+    VECTOR(bool) is_focused; /* By frame: it matches --focus. Empty without that. */
     struct interner processes;
     struct interner threads; /* Without their names. */
     id_vector thread_names;
@@ -150,6 +168,9 @@ uint32_t profile_add_thread(struct profile *profile, struct profile_thread threa
 /* The frame of a function that is only a name. */
 uint32_t profile_add_marker(struct profile *profile, const char *name);
 
+/* A function is own code if any recording says so. */
+void profile_add_note(struct profile *profile, uint32_t function, struct function_note note);
+
 struct charge {
     uint32_t stack;
     uint32_t origin;
@@ -174,6 +195,15 @@ struct profile_thread profile_thread(const struct profile *profile, uint32_t id)
 struct profile_origin profile_origin(const struct profile *profile, uint32_t id);
 struct profile_tag profile_tag(const struct profile *profile, uint32_t id);
 
+/* Of the frame's function. */
+struct function_note profile_note(const struct profile *profile, uint32_t frame);
+
+/*
+ * Names a stack that has no own code: its outermost installed package, else the package of its
+ * innermost Python frame, else of its outermost native one. Text; 0 if it has only markers.
+ */
+uint32_t profile_stack_package(const struct profile *profile, uint32_t stack);
+
 struct profile_total {
     uint32_t stack;
     struct profile_origin origin;
@@ -193,3 +223,27 @@ static inline uint64_t profile_time(const struct profile *profile, const struct 
 {
     return profile->mode == MODE_CPU ? cost->cpu_ns : cost->wall_ns;
 }
+
+/* Whether the mode counts a total's activity. Idle time never counts. */
+bool profile_total_counts(const struct profile *profile, struct profile_total total);
+
+/* The mode's time, if it counts. */
+uint64_t profile_total_time(const struct profile *profile, struct profile_total total);
+
+/* That of a running total, and the wall time of one that waits. */
+uint64_t profile_total_span(const struct profile *profile, struct profile_total total);
+
+/* How many samples that span rests on. A wait is stored whole, and counts one for each period. */
+uint64_t profile_total_samples(const struct profile *profile, struct profile_total total);
+
+/* The totals, without the base. */
+struct profile_sums {
+    uint64_t time_ns; /* That the mode counts. */
+    uint64_t samples;
+    uint64_t running_ns;
+    uint64_t running_samples;
+    uint64_t span_ns[ACTIVITY_COUNT];
+    uint64_t samples_of[ACTIVITY_COUNT];
+};
+
+struct profile_sums profile_sum_up(const struct profile *profile);

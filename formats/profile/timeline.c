@@ -65,6 +65,8 @@ struct error *timeline_add(struct timeline *timeline, uint32_t thread,
     buffer_put_varint(&track->recent, sample->wall_ns);
     buffer_put_varint(&track->recent, sample->weight_ns);
     buffer_put_varint(&track->recent, sample->stack);
+    buffer_put_varint(&track->recent, (uint64_t)sample->origin << 1 | sample->is_snapshot);
+    buffer_put_varint(&track->recent, sample->cpu_ns);
     if (track->recent.failed)
         return error_no_memory();
     track->last_time_ns = sample->time_ns;
@@ -81,6 +83,10 @@ static bool visit_bytes(struct cursor cursor, struct timeline_sample *sample,
         sample->wall_ns = cursor_varint(&cursor);
         sample->weight_ns = cursor_varint(&cursor);
         sample->stack = (uint32_t)cursor_varint(&cursor);
+        uint64_t origin = cursor_varint(&cursor);
+        sample->origin = (uint32_t)(origin >> 1);
+        sample->is_snapshot = origin & 1;
+        sample->cpu_ns = cursor_varint(&cursor);
         if (!visit(context, sample))
             return false;
     }

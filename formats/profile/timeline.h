@@ -13,6 +13,10 @@ struct timeline_sample {
     uint64_t wall_ns;
     uint64_t weight_ns; /* The time that the mode counts. */
     uint32_t stack;
+    /* These are filled only for the formats that take every sample. */
+    uint32_t origin;
+    uint64_t cpu_ns;
+    bool is_snapshot; /* Of a running thread. */
 };
 
 struct timeline_extent {

@@ -35,11 +35,6 @@ void system_unmap_file(const uint8_t *bytes, size_t size)
     munmap((void *)bytes, size);
 }
 
-char *system_real_path(const char *path)
-{
-    return realpath(path, NULL);
-}
-
 char *system_find_program(const char *name)
 {
     for (const char *folder = getenv("PATH"); folder && *folder;) {

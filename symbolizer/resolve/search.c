@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "formats/base/folder.h"
 #include "formats/base/text.h"
 #include "formats/object/pe.h"
 #include "symbolizer/resolve/debuginfod.h"
@@ -111,7 +112,7 @@ static const char *put_folder(struct buffer *out, const char *path)
 
 static const char *put_real_folder(struct buffer *out, const struct object *object)
 {
-    AUTO_FREE char *path = object->path ? system_real_path(object->path) : NULL;
+    AUTO_FREE char *path = object->path ? path_absolute(object->path) : NULL;
     return put_folder(out, path ? path : "");
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formats/base/folder.h"
 #include "formats/base/text.h"
 #include "symbolizer/system.h"
 
@@ -34,7 +35,7 @@ static bool try_path(void *context, const char *path)
     attempt->problem = attempt->judge(attempt->context, path, &file->text);
     if (attempt->problem)
         return false;
-    AUTO_FREE char *real = system_real_path(path);
+    AUTO_FREE char *real = path_absolute(path);
     buffer_put_string(&file->found, real ? real : "");
     return true;
 }

@@ -35,12 +35,6 @@ void system_unmap_file(const uint8_t *bytes, size_t size)
     UnmapViewOfFile(bytes);
 }
 
-char *system_real_path(const char *path)
-{
-    AUTO_FREE char *resolved = path_resolve(path);
-    return resolved ? _fullpath(NULL, resolved, 0) : NULL;
-}
-
 char *system_find_program(const char *name)
 {
     /* Without PATH, SearchPath would try the current folder. */

@@ -1,5 +1,6 @@
 """What each format says of samples that are known exactly."""
 
+import functools
 import json
 import re
 import xml.etree.ElementTree as ET
@@ -221,10 +222,12 @@ def test_no_samples_give_a_warning(workspace, to):
 
 def test_comparison_matches_functions_whose_lines_moved(workspace, conv):
     def run(line, **times):
-        return [Row([Code("main", line), Code(name, line + 1)], ms) for name, ms in times.items()]
+        stacks = {name: [Code("main", line), Code(name, line + 1)] for name in times}
+        return [Row(stacks[name], 1) for name, ms in times.items() for _ in range(ms)]
 
     base = make_index(workspace / "base", run(10, parse=100, load=300, gone=50), period_ms=1)
     rows = run(20, parse=400, load=200, added=20)
+    conv = functools.partial(conv, period_ms=1)
     table = conv("top", rows, "--base", base)
     assert "CPU time went from 450ms to 620ms (+170ms)" in table
     assert {name: cells[0] for name, cells in top_rows(table).items()} == {

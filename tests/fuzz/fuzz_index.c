@@ -21,16 +21,17 @@ static void write_profile(const struct options *options, const struct profile *p
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static char *const formats[] = {"top",   "stacks", "flamegraph", "speedscope",
-                                    "gecko", "pprof",  "folded"};
+                                    "gecko", "pprof",  "folded",     "summary",
+                                    "lines", "tree",   "callers",    "stalls"};
     char *format = formats[hash_bytes(0, data, size) % ARRAY_COUNT(formats)];
     char *arguments[] = {"conv", "--to", format, "--mode=wall", "--threads", "--ignore=z$", NULL};
     CLEANUP(options_deinit) struct options options;
     struct progress progress = {0};
-    CLEANUP(namesakes_deinit) struct namesakes namesakes = {0};
+    CLEANUP(survey_deinit) struct survey survey = {0};
     AUTO_LOADER struct loader loader = {0};
     optind = 0;
     if (options_init(&options, ARRAY_COUNT(arguments) - 1, arguments) ||
-        loader_init(&loader, &options, &namesakes, &progress))
+        loader_init(&loader, &options, &survey, &progress))
         abort();
 
     /* SQLite would follow the link to a file in memory, and find nothing there. */
@@ -41,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_INDEX struct index index;
     struct error *error = index_init(&index, path, "input");
     unlink(path);
-    error = error ? error : namesakes_add(&namesakes, &index, false);
+    error = error ? error : survey_add(&survey, &index, false);
     error = error ? error : index_load(&index);
     error = error ? error : loader_add(&loader, &index, index.recording.start_unix_ns, false);
     if (!error)

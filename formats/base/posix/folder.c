@@ -18,6 +18,11 @@ bool path_is_stream(const char *path)
     return stat(path, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
 }
 
+char *path_absolute(const char *path)
+{
+    return realpath(path, NULL);
+}
+
 size_t path_folder_length(const char *path)
 {
     const char *slash = strrchr(path, '/');

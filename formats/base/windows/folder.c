@@ -14,6 +14,12 @@ bool path_is_stream(const char *path)
     return path_is_device(path);
 }
 
+char *path_absolute(const char *path)
+{
+    AUTO_FREE char *resolved = path_resolve(path);
+    return resolved ? _fullpath(NULL, resolved, 0) : NULL;
+}
+
 size_t path_folder_length(const char *path)
 {
     size_t length = strlen(path);

@@ -1,0 +1,386 @@
+/* One screen that answers "why is it slow?". Its lists share the rows by what weighs most. */
+#include <inttypes.h>
+
+#include "formats/export/export.h"
+#include "formats/export/remarks.h"
+#include "formats/export/screen.h"
+#include "formats/export/top.h"
+#include "formats/profile/estimate.h"
+#include "formats/profile/hotspots.h"
+#include "formats/profile/source.h"
+#include "formats/profile/stalls.h"
+
+enum {
+    /* Of a terminal's 24, the command and the next prompt take two. */
+    ROWS = 22,
+    COLUMNS = 80,
+    LIST_HEADING_ROWS = 2, /* With the empty line above it. */
+    HOTSPOT_ROWS = 2,
+    NEXT_ROWS = 2,
+    MOST_STALLS = 3,
+    FIGURES_WIDTH = 16,
+    /* These are fractions: of all the time, and of one line's. */
+    LEAST_SHARE = 50,
+    LEAST_HELPER_SHARE = 5,
+};
+
+struct summary {
+    const struct profile *profile;
+    struct sink *sink;
+    struct profile_sums sums;
+    hotspot_vector hot;
+    hotspot_vector waits;
+    stall_vector stalls;
+    size_t stall_count; /* Before the list was cut. */
+    struct buffer remarks;
+    struct buffer line;
+};
+
+static void summary_deinit(struct summary *summary)
+{
+    summary->sink->out.failed |= summary->remarks.failed || summary->line.failed;
+    vector_deinit(&summary->hot);
+    vector_deinit(&summary->waits);
+    vector_deinit(&summary->stalls);
+    buffer_deinit(&summary->remarks);
+    buffer_deinit(&summary->line);
+}
+
+/* Prints summary->line, and empties it. */
+static void flush_line(struct summary *summary, enum style style)
+{
+    screen_print(summary->sink, style, "%s", buffer_string(&summary->line));
+    summary->line.size = 0;
+}
+
+/* Appends the text if all of it fits on the line. */
+static bool add_if_it_fits(struct summary *summary, const char *text)
+{
+    bool fits =
+        screen_width(buffer_string(&summary->line)) + screen_width(text) <= summary->sink->columns;
+    if (fits)
+        buffer_put_string(&summary->line, text);
+    return fits;
+}
+
+static void put_title(struct summary *summary)
+{
+    const struct profile *profile = summary->profile;
+    CLEANUP(map_deinit) struct map threads = {0};
+    CLEANUP(map_deinit) struct map processes = {0};
+    vector_for_each (track, &profile->timeline.tracks) {
+        struct profile_thread thread = profile_thread(profile, track->thread);
+        struct profile_process process = profile_process(profile, thread.process);
+        summary->line.failed |= (thread.tid && !map_slot(&threads, track->thread)) ||
+                                !map_slot(&processes, (uint64_t)process.host << 32 | process.pid);
+    }
+    AUTO_BUFFER struct buffer facts = {0};
+    buffer_printf(&facts, ": %s, ",
+                  label_time((uint64_t)(profile->until_ns - profile->from_ns)).text);
+    if (processes.count > 1)
+        buffer_printf(&facts, "%zu processes, ", processes.count);
+    buffer_printf(&facts, "%zu thread%s", threads.count, plural(threads.count));
+    AUTO_BUFFER struct buffer title = {0};
+    label_put_title(&title, profile);
+    /* The folder of the program says least, and would push its arguments off the line. */
+    const char *command = buffer_string(&title);
+    for (size_t at = strcspn(command, " "); at-- > 0;) {
+        if (command[at] == '/' || command[at] == '\\') {
+            command += at + 1;
+            break;
+        }
+    }
+    screen_put_cut(&summary->line, command, summary->sink->columns - facts.size);
+    buffer_put_string(&summary->line, buffer_string(&facts));
+    flush_line(summary, STYLE_BOLD);
+}
+
+static void put_running(struct summary *summary)
+{
+    static const char *const places[] = {"Python", "native code", "kernel"};
+    const struct profile_sums *sums = &summary->sums;
+    buffer_printf(&summary->line, "Running %6s, %" PRIu64 " sample%s",
+                  estimate_time(sums->running_ns, sums->running_samples).text,
+                  sums->running_samples, plural(sums->running_samples));
+    const char *separator = ": ";
+    for (enum activity_kind kind = ACTIVITY_PYTHON; kind <= ACTIVITY_KERNEL; kind++) {
+        if (!sums->span_ns[kind])
+            continue;
+        buffer_printf(&summary->line, "%s%s %s", separator,
+                      estimate_share(sums->span_ns[kind], sums->running_ns, 0).text, places[kind]);
+        separator = ", ";
+    }
+    flush_line(summary, STYLE_PLAIN);
+}
+
+static void put_waiting(struct summary *summary)
+{
+    const uint64_t *span_ns = summary->sums.span_ns;
+    const struct {
+        uint64_t ns;
+        const char *text;
+    } parts[] = {
+        {span_ns[ACTIVITY_BLOCKED], "blocked"},
+        {span_ns[ACTIVITY_GIL], "for the GIL"},
+        {span_ns[ACTIVITY_CORE] + span_ns[ACTIVITY_THROTTLED], "for a core"},
+    };
+    uint64_t interval_ns = estimate_interval(summary->profile, false);
+    uint64_t all_ns = parts[0].ns + parts[1].ns + parts[2].ns;
+    buffer_printf(&summary->line, "Waiting %6s", estimate_time(all_ns, all_ns / interval_ns).text);
+    const char *separator = ": ";
+    for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {
+        /* A shortage that is small is no news. */
+        if (!parts[i].ns || (i > 0 && parts[i].ns < (summary->sums.running_ns + all_ns) / 10))
+            continue;
+        buffer_printf(&summary->line, "%s%s %s", separator,
+                      estimate_time(parts[i].ns, parts[i].ns / interval_ns).text, parts[i].text);
+        separator = ", ";
+    }
+    uint64_t idle_ns = span_ns[ACTIVITY_IDLE];
+    AUTO_BUFFER struct buffer idle = {0};
+    buffer_printf(&idle, " (not counting %s idle)",
+                  estimate_time(idle_ns, idle_ns / interval_ns).text);
+    if (idle_ns)
+        add_if_it_fits(summary, buffer_string(&idle));
+    flush_line(summary, STYLE_PLAIN);
+}
+
+/* `file:line`, then the source or why there is none. */
+static void add_place(struct summary *summary, const struct hotspot *hotspot)
+{
+    const struct profile *profile = summary->profile;
+    struct buffer *line = &summary->line;
+    struct profile_frame frame = profile_frame(profile, hotspot->frame);
+    if (!hotspot->frame) {
+        buffer_printf(line, "outside your code%s%s", hotspot->package ? ", in " : "",
+                      profile_text(profile, hotspot->package));
+        return;
+    }
+    if (!frame.line) {
+        label_put_frame(line, profile, hotspot->frame);
+        return;
+    }
+    buffer_printf(line, "%s:%u", profile_text(profile, frame.file), frame.line);
+    const char *text = source_line(profile, frame.file, frame.line);
+    const char *reason = source_reason(profile, frame.file);
+    if (text)
+        buffer_printf(line, "  %s", text + strspn(text, " "));
+    else if (reason)
+        buffer_printf(line, "  (no source: %s)", reason);
+}
+
+static const char *name_of(const struct profile *profile, uint32_t frame)
+{
+    return profile_text(profile,
+                        profile_function(profile, profile_frame(profile, frame).function).name);
+}
+
+/* Such as `; 60% in read_csv (pandas)`. */
+static void add_helper(struct summary *summary, const struct hotspot *hotspot, struct helper helper)
+{
+    const struct profile *profile = summary->profile;
+    if (!helper.frame || helper.time_ns < hotspot->time_ns / LEAST_HELPER_SHARE)
+        return;
+    struct function_note note = profile_note(profile, helper.frame);
+    bool is_unnamed =
+        profile_function(profile, profile_frame(profile, helper.frame).function).kind ==
+        FUNCTION_UNNAMED;
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "; %s in %s", estimate_share(helper.time_ns, hotspot->time_ns, 0).text,
+                  is_unnamed ? profile_text(profile, note.package)
+                             : name_of(profile, helper.frame));
+    size_t bare_size = text.size;
+    if (!note.is_import && !is_unnamed)
+        buffer_printf(&text, " (%s)", profile_text(profile, note.package));
+    if (add_if_it_fits(summary, buffer_string(&text)))
+        return;
+    /* The first is the point of the line, so it is cut rather than left out. */
+    text.size = text.failed ? 0 : bare_size;
+    if (!add_if_it_fits(summary, buffer_string(&text)) && helper.frame == hotspot->called[0].frame)
+        buffer_put_string(&summary->line, buffer_string(&text));
+}
+
+static void add_work(struct summary *summary, const struct hotspot *hotspot)
+{
+    const struct profile *profile = summary->profile;
+    struct buffer *line = &summary->line;
+    size_t size = line->size;
+    if (hotspot->collecting_ns >= hotspot->time_ns / 2) {
+        buffer_printf(line, "; %s collecting garbage",
+                      estimate_share(hotspot->collecting_ns, hotspot->time_ns, 0).text);
+        return;
+    }
+    add_helper(summary, hotspot, hotspot->called[0]);
+    if (strcmp(name_of(profile, hotspot->routine.frame),
+               name_of(profile, hotspot->called[0].frame)) != 0 &&
+        hotspot->routine.time_ns >= hotspot->time_ns / 3)
+        add_helper(summary, hotspot, hotspot->routine);
+    else
+        add_helper(summary, hotspot, hotspot->called[1]);
+    if (line->size == size && hotspot->native_ns >= hotspot->time_ns / 2)
+        buffer_printf(line, "; %s native code",
+                      estimate_share(hotspot->native_ns, hotspot->time_ns, 0).text);
+}
+
+static void put_hotspot(struct summary *summary, const struct hotspot *hotspot, bool is_wait)
+{
+    const struct profile_sums *sums = &summary->sums;
+    struct buffer *line = &summary->line;
+    struct time_label share =
+        estimate_share(hotspot->time_ns, sums->running_ns, sums->running_samples);
+    buffer_printf(line, "%6s %7s  ", is_wait ? "" : share.text,
+                  estimate_time(hotspot->time_ns, hotspot->samples).text);
+    add_place(summary, hotspot);
+    flush_line(summary, STYLE_PLAIN);
+
+    buffer_printf(line, "%*s%" PRIu64 " sample%s", FIGURES_WIDTH, "", hotspot->samples,
+                  plural(hotspot->samples));
+    if (profile_frame(summary->profile, hotspot->frame).line) {
+        const char *name = name_of(summary->profile, hotspot->frame);
+        /* <module> and <lambda> add nothing to the line. */
+        if (*name && name[strlen(name) - 1] != '>')
+            buffer_printf(line, " in %s", name);
+    }
+    if (is_wait) {
+        buffer_printf(line, "; %s", wait_name(hotspot->wait));
+        /* The name of a built-in's C function would only repeat that. */
+        if (category_of(summary->profile, hotspot->called[0].frame) == CATEGORY_PYTHON ||
+            profile_note(summary->profile, hotspot->called[0].frame).provenance !=
+                PROVENANCE_RUNTIME)
+            add_helper(summary, hotspot, hotspot->called[0]);
+    } else {
+        add_work(summary, hotspot);
+    }
+    flush_line(summary, STYLE_FAINT);
+}
+
+static void put_hotspots(struct summary *summary, const hotspot_vector *hotspots, bool are_waits)
+{
+    if (hotspots->count == 0)
+        return;
+    buffer_put_u8(&summary->sink->out, '\n');
+    screen_print(summary->sink, STYLE_BOLD, "%s", are_waits ? "Longest waits" : "Hottest lines");
+    vector_for_each (hotspot, hotspots)
+        put_hotspot(summary, hotspot, are_waits);
+}
+
+static void put_stalls(struct summary *summary)
+{
+    uint64_t period_ns = summary->profile->longest_period_ns[false];
+    if (summary->stalls.count == 0)
+        return;
+    buffer_put_u8(&summary->sink->out, '\n');
+    buffer_put_string(&summary->line, "Worst stalls");
+    if (summary->stalls.count < summary->stall_count)
+        buffer_printf(&summary->line, ", of %zu", summary->stall_count);
+    flush_line(summary, STYLE_BOLD);
+    vector_for_each (stall, &summary->stalls) {
+        buffer_printf(&summary->line, "%14s  ",
+                      estimate_time_within(stall->length_ns, period_ns).text);
+        label_put_frame(&summary->line, summary->profile, stall->frame);
+        buffer_printf(&summary->line, " at %s, %s",
+                      estimate_time_within((uint64_t)MAX_OF(stall->start_ns, 0), period_ns).text,
+                      activity_describe(stall->activity));
+        flush_line(summary, STYLE_PLAIN);
+    }
+}
+
+static void put_next(struct summary *summary)
+{
+    const char *command = summary->sink->command;
+    bool mostly_waits = summary->profile->mode == MODE_CPU &&
+                        summary->sums.span_ns[ACTIVITY_BLOCKED] > summary->sums.running_ns;
+    buffer_put_u8(&summary->sink->out, '\n');
+    for (size_t tries = 0; tries < 2; tries++, command = "conv ...") {
+        summary->line.size = 0;
+        buffer_printf(&summary->line, "Next: %s --to lines%s", command,
+                      mostly_waits ? " --mode wall" : "");
+        if (add_if_it_fits(summary, ""))
+            break;
+    }
+    add_if_it_fits(summary, summary->stall_count ? "   (or --to tree, stalls, flamegraph)"
+                                                 : "   (or --to tree, callers, flamegraph)");
+    flush_line(summary, STYLE_PLAIN);
+}
+
+/* How many of the list are large enough to matter. */
+static size_t count_large(const hotspot_vector *hotspots, uint64_t least_ns, size_t limit)
+{
+    size_t count = 0;
+    while (count < MIN_OF(hotspots->count, limit) && hotspots->items[count].time_ns >= least_ns)
+        count++;
+    return count;
+}
+
+static size_t list_rows(size_t count, size_t rows_each)
+{
+    return count ? LIST_HEADING_ROWS + count * rows_each : 0;
+}
+
+/* Drops the lightest entries until the lists fit, and the first of each last of all. */
+static void cut_lists(struct summary *summary, size_t rows)
+{
+    const struct profile *profile = summary->profile;
+    hotspot_vector *hot = &summary->hot;
+    hotspot_vector *waits = &summary->waits;
+    size_t limit = summary->sink->limit ? summary->sink->limit : SIZE_MAX;
+    uint64_t span_ns = (uint64_t)(profile->until_ns - profile->from_ns);
+    uint64_t running_ns = summary->sums.running_ns;
+    uint64_t busy_ns =
+        MIN_OF(running_ns + summary->sums.span_ns[ACTIVITY_BLOCKED], MAX_OF(running_ns, span_ns));
+    hot->count = MAX_OF(count_large(hot, busy_ns / LEAST_SHARE, limit), MIN_OF(hot->count, 1));
+    waits->count = count_large(waits, busy_ns / LEAST_SHARE, limit);
+    summary->stall_count = summary->stalls.count;
+    summary->stalls.count = MIN_OF(summary->stalls.count, MIN_OF(limit, MOST_STALLS));
+    while (list_rows(hot->count, HOTSPOT_ROWS) + list_rows(waits->count, HOTSPOT_ROWS) +
+               list_rows(summary->stalls.count, 1) >
+           rows) {
+        /* Waits are discounted, since most programs have threads that only wait for others. */
+        uint64_t hot_ns = hot->count > 1 ? hot->items[hot->count - 1].time_ns : UINT64_MAX;
+        uint64_t wait_ns =
+            waits->count > 1 ? waits->items[waits->count - 1].time_ns / waits->count : UINT64_MAX;
+        if (hot_ns != UINT64_MAX || wait_ns != UINT64_MAX)
+            (hot_ns <= wait_ns ? hot : waits)->count--;
+        else if (summary->stalls.count)
+            summary->stalls.count--;
+        else
+            break;
+    }
+}
+
+static struct error *write_screen(const struct profile *profile, struct sink *sink)
+{
+    CLEANUP(summary_deinit)
+    struct summary summary = {profile, sink, .sums = profile_sum_up(profile)};
+    struct error *error = hotspots_find(profile, HOTSPOTS_RUNNING, &summary.hot);
+    if (!error)
+        error = hotspots_find(profile, HOTSPOTS_BLOCKED, &summary.waits);
+    if (!error)
+        error = stalls_find(profile, &summary.stalls);
+    if (error)
+        return error;
+    put_title(&summary);
+    put_running(&summary);
+    put_waiting(&summary);
+    size_t rows = 3;
+    remarks_put(&summary.remarks, profile, &summary.sums);
+    for (const char *remark = buffer_string(&summary.remarks); *remark; rows++) {
+        size_t size = strcspn(remark, "\n");
+        screen_print(sink, STYLE_PLAIN, "%.*s", (int)size, remark);
+        remark += size + 1;
+    }
+    cut_lists(&summary, ROWS - NEXT_ROWS - rows);
+    put_hotspots(&summary, &summary.hot, false);
+    put_hotspots(&summary, &summary.waits, true);
+    put_stalls(&summary);
+    put_next(&summary);
+    return NULL;
+}
+
+struct error *summary_write(const struct profile *profile, struct sink *sink)
+{
+    /* It has the same size wherever it goes, unless a terminal is wider. */
+    sink->columns = MAX_OF(sink->columns, COLUMNS);
+    sink->rows = ROWS + 1;
+    return profile->has_base ? top_write(profile, sink) : write_screen(profile, sink);
+}
