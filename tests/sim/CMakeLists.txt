@@ -19,3 +19,7 @@ target_link_libraries(simulated_kernel PUBLIC recorder_sampler)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_executable(simulate main.c)
 target_link_libraries(simulate PRIVATE simulated_kernel)
+
+find_package(Threads REQUIRED)
+rawprof_unit_test(test_real_kernel recorder_procfs Threads::Threads)
+target_sources(test_real_kernel PRIVATE puppet.c)

@@ -13,12 +13,6 @@
 #define USER_ID 1000
 #define NS_PER_CLOCK_TICK (10 * NS_PER_MS)
 
-enum {
-    FLAG_EXITING = 0x4,
-    FLAG_FORKED_WITHOUT_EXEC = 0x40,
-    FLAG_SIGNALED = 0x400,
-};
-
 struct text {
     char bytes[512];
     size_t size;
@@ -106,14 +100,14 @@ static void print_stat(struct text *text, const struct task *task, const struct 
      * Real start times count in ticks too, but a real id is not reused within one. Here it is, so
      * they count in microseconds.
      */
-    put(text, " # 1 1 0 -1 # 0 0 0 0 # 0 # 0 20 0 # 0 # 65536 16 0 0 0 # 0 0 # 0 0 #\n",
+    put(text, " # 1 1 0 -1 # 0 0 0 0 # 0 # 0 20 0 # 0 # 65536 16 0 0 0 # 0 0 # 0 0 # 0 0 0 #\n",
         process->parent_pid,
         task->is_exiting * FLAG_EXITING | !task->has_execed * FLAG_FORKED_WITHOUT_EXEC |
             task->took_fatal_signal * FLAG_SIGNALED,
         task_shown_cpu(task) / NS_PER_CLOCK_TICK, process->children_cpu_ns / NS_PER_CLOCK_TICK,
         process->unreaped, task->born_ns / NS_PER_US,
         program && program->is_loaded ? FIRST_STACK_ADDRESS + STACK_TOP_OFFSET : 0, task->pending,
-        SIGNAL_BIT(HANDLED_SIGNAL));
+        SIGNAL_BIT(HANDLED_SIGNAL), task == process->leader ? SIGCHLD : UINT64_MAX);
 }
 
 static void print_schedstat(struct text *text, const struct task *task,

@@ -3,6 +3,13 @@
 
 #include "tests/sim/world.h"
 
+/* Of a thread, in its stat file. */
+enum {
+    FLAG_EXITING = 0x4,
+    FLAG_FORKED_WITHOUT_EXEC = 0x40,
+    FLAG_SIGNALED = 0x400,
+};
+
 int proc_open(const char *path);
 ssize_t proc_read(int fd, uint64_t offset, void *into, size_t size);
 void proc_close(int fd);

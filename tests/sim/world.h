@@ -3,7 +3,7 @@
  *
  * Threads follow scripts, and are taken through system calls, signals and ptrace stops as Linux
  * takes them, on x86-64's registers. Time passes only in the sampler's calls, so a run is decided
- * by its scenario and its disturbances. real_kernel.c tests what the model assumes of Linux.
+ * by its scenario and its disturbances. test_real_kernel.c tests what the model assumes of Linux.
  */
 #pragma once
 
