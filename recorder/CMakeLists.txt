@@ -7,6 +7,8 @@ add_subdirectory(space)
 add_subdirectory(python)
 add_subdirectory(unwind)
 add_subdirectory(writer)
+add_subdirectory(core)
+add_subdirectory(capture)
 add_subdirectory(sampler)
 
 if(NOT TARGET recorder_probe)

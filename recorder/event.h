@@ -75,11 +75,18 @@ struct thread_event {
     struct bytes name;
 };
 
+/* The part of an event's wall time in which the thread was ready to run, but had no core. */
+struct core_wait {
+    uint64_t queued_ns;
+    uint64_t throttled_ns; /* The part of that in which its CPU quota was used up. */
+};
+
 /* Also sent for each living thread when the recording ends. */
 struct thread_end_event {
     uint64_t id;
     uint64_t wall_ns; /* Since its last event; the last stack stands for it. */
     uint64_t cpu_ns;
+    struct core_wait wait;
 };
 
 /* Never overlaps a living mapping of its process. The fields are those of struct os_mapping. */
@@ -149,6 +156,7 @@ struct snapshot_event {
      * that the snapshot stands for, less what the thread spent waiting for a core. 0 for a sleeper.
      */
     uint64_t cpu_claim_ns;
+    struct core_wait wait;
     uint32_t state;             /* Bits of enum sample_state. */
     uint32_t tag_set;           /* A slot, or 0. */
     struct registers registers; /* None is known where native frames are not recorded. */
@@ -164,6 +172,7 @@ struct still_event {
     uint64_t wall_ns;  /* It slept on in its last stack. 0 where sleepers are not recorded. */
     uint64_t cpu_ns;   /* Used unseen, and owed to its running stacks. */
     bool is_unsampled; /* Instead, both belong to no stack that was seen. */
+    struct core_wait wait;
 };
 
 /* One line for the user. */

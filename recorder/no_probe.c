@@ -16,11 +16,13 @@ void os_probe_destroy(struct os_probe *probe)
     (void)probe;
 }
 
-struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid, uint64_t first_period_ns)
+struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid, uint64_t first_period_ns,
+                                    const struct probe_orders *orders)
 {
     (void)probe;
     (void)tid;
     (void)first_period_ns;
+    (void)orders;
     return NULL;
 }
 

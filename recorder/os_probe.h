@@ -16,12 +16,13 @@ MUST_USE struct error *os_probe_create(struct os_tracker *tracker, uint64_t peri
 void os_probe_destroy(struct os_probe *probe);
 
 /*
- * Samples the thread after each `first_period_ns` of its CPU time. Returns its orders, zeroed, for
- * the caller to fill in and keep up to date; or null if it cannot be watched.
+ * Samples the thread after `first_period_ns` of its CPU time, and then about once a period. Returns
+ * the probe's copy of the orders, for the caller to keep up to date; null if it cannot be watched.
  */
-struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid, uint64_t first_period_ns);
+struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid, uint64_t first_period_ns,
+                                    const struct probe_orders *orders);
 
-/* Changes to the probe's own period, which starts now. */
+/* For when a sample has come. The first call gives the timer the probe's own period. */
 void os_probe_steady(struct os_probe *probe, struct probe_orders *orders);
 void os_probe_unwatch(struct os_probe *probe, struct probe_orders *orders);
 

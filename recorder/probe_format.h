@@ -18,9 +18,11 @@ struct probe_orders {
     uint64_t thread_id;
     uint64_t stack_top;      /* Copy up to here; 0 if it is not known yet. */
     uint64_t thread_pointer; /* Its pthread_t, or 0. */
-    uint32_t tid;
-    uint16_t copies_stack;
-    uint16_t is_urgent;                           /* Each sample wakes the sampler. */
+    uint32_t copies_stack;
+    /* While the timer has its first, short period: each sample wakes the sampler, and only one
+     * tick in this many is a sample. Afterwards 0. */
+    uint16_t early_ticks_per_sample;
+    uint16_t early_ticks;
     struct memory_range ranges[PROBE_MAX_RANGES]; /* Copied every time, up to one of size 0. */
     struct python_route python;
 };
@@ -36,6 +38,5 @@ struct probe_sample {
     uint64_t stack_address;
     uint32_t stack_size;
     uint32_t kernel_size;
-    uint32_t tid;
-    uint32_t is_too_deep;
+    uint64_t is_too_deep;
 };

@@ -15,6 +15,7 @@ add_library(recorder_os STATIC
   loaded_elf.c
   maps.c
   process.c
+  quota.c
   refusal.c
   relay.c
   remainder.c

@@ -1,227 +1,211 @@
-/*
- * A sleeper that has not been on a core since its snapshot has the same stack, and learning that
- * takes one small read. Even so, thousands of them would fill a core. So where there are many, a
- * thread is looked at the less often the longer it has slept, for as long as its process's CPU
- * clock shows no time that the known runners do not explain.
- */
 #include "recorder/sampler/round.h"
 
-#include "formats/base/duration.h"
-#include "recorder/sampler/probed.h"
 #include "recorder/sampler/roster.h"
-#include "recorder/sampler/snapshot.h"
 
-/* Up to this many looks a second, every sleeper is looked at in every round. */
-#define CHEAP_LOOKS_PER_SECOND 2000U
-#define SLEEP_PER_LOOK 4
-#define LONGEST_LOOK_INTERVAL_NS (400 * NS_PER_MS)
-#define STILL_INTERVAL_NS (100 * NS_PER_MS)
-
-/* A process is restless if unexplained CPU time exceeds this, and one part in so many. */
-#define RESTLESS_CPU_NS (300 * NS_PER_US)
-#define RESTLESS_TIME_PER_CPU 50
-#define RESTLESS_NS (250 * NS_PER_MS)
-
-/* A thread that uses this much CPU time over so many looks, without a sample, is out of sight. */
-#define OUT_OF_SIGHT_CPU_NS (100 * NS_PER_MS)
-#define OUT_OF_SIGHT_LOOKS 4U
-
-/* Bound the sampler's own CPU time: each of these waits so many times what it cost. */
-#define SWEEP_INTERVAL_PER_COST 4
-#define CLOCK_INTERVAL_PER_COST 50
-
-static void look_at(struct thread *thread, struct os_look *look)
+static void count_hold(struct sampler *sampler, struct thread *thread,
+                       const struct snapshot *snapshot)
 {
-    os_thread_look(thread->os, look);
-    thread->is_gone = look->activity == OS_GONE;
-    if (thread->is_gone)
-        return;
-    /* A thread that takes over the first one's id in exec brings its own counters along. */
-    if (look->cpu_ns < thread->cpu_ns || look->queued_ns < thread->queued_ns) {
-        thread->cpu_ns = thread->told_cpu_ns = look->cpu_ns;
-        thread->queued_ns = thread->told_queued_ns = look->queued_ns;
-    }
-    /*
-     * A wait for a core next to a sleep is part of it, not of the probe's next sample: a thread
-     * waits when it has woken, and when it has woken another, as in handing over the GIL.
-     */
-    if (thread->orders && (thread->looked_asleep || look->activity == OS_ASLEEP))
-        thread->told_queued_ns += look->queued_ns - thread->queued_ns;
-    if (look->activity != OS_UNMOVED)
-        thread->looked_asleep = look->activity == OS_ASLEEP;
-    thread->process->seen_cpu_ns += look->cpu_ns - thread->cpu_ns;
-    thread->cpu_ns = look->cpu_ns;
-    thread->queued_ns = look->queued_ns;
+    uint64_t held_ns = snapshot->time_ns - snapshot->held_since_ns;
+    sampler->counters.stops++;
+    sampler->counters.held_ns += held_ns;
+    sampler->counters.longest_hold_ns = MAX_OF(sampler->counters.longest_hold_ns, held_ns);
+    schedule_count_hold(&thread->core.schedule, snapshot->held_since_ns, snapshot->time_ns);
+    if (thread->was_refused)
+        roster_refuse(sampler, thread->process, NULL);
+    thread->was_refused = false;
 }
 
-static void visit_unmoved(struct sampler *sampler, struct thread *thread)
+static void want_stop(struct sampler *sampler, struct thread *thread)
 {
-    uint64_t now_ns = sampler->round_ns;
-    if (!thread->id || !thread->asleep_since_ns)
+    if (!thread->wants_stop)
+        thread->wants_stop = vector_append(&sampler->to_stop, thread);
+}
+
+void round_take_snapshot(void *context, const struct snapshot *snapshot)
+{
+    struct sampler *sampler = context;
+    struct thread *thread = (struct thread *)snapshot->subject;
+    struct schedule *schedule = &sampler->core.schedule;
+    enum outcome outcome = snapshot->outcome;
+    if (snapshot->held_since_ns)
+        count_hold(sampler, thread, snapshot);
+    if (snapshot->is_tick)
+        ledger_tick(&thread->core.account);
+    if (outcome == INCOMPLETE || outcome == NEEDS_STOP)
+        schedule->last_activity_ns = schedule->round_ns;
+    sampler->counters.torn += outcome == TORN;
+    sampler->counters.unusable +=
+        outcome == INCOMPLETE || (outcome == NEEDS_STOP && thread->wants_stop);
+    if (outcome == NEEDS_STOP)
+        want_stop(sampler, thread);
+    if (outcome == MISMATCH)
+        roster_step(sampler, thread->process, ON_MISMATCH);
+    if (outcome != COPIED)
         return;
-    if (now_ns >= thread->told_until_ns + STILL_INTERVAL_NS)
-        thread_send_still(sampler, thread, now_ns);
-    if (sampler->sleepers * NS_PER_S > CHEAP_LOOKS_PER_SECOND * sampler->round_period_ns)
-        thread->next_look_ns = now_ns + MIN_OF((now_ns - thread->asleep_since_ns) / SLEEP_PER_LOOK,
-                                               LONGEST_LOOK_INTERVAL_NS);
+
+    if (snapshot->asks_for_pause)
+        roster_step(sampler, thread->process, ON_PAUSE);
+    /* The kernel reports a wait for a core when it ends, and one may have since the last look. */
+    bool has_waited =
+        snapshot->held_since_ns > thread->core.account.looked_ns &&
+        schedule_is_long_wait(snapshot->held_since_ns - thread->core.account.looked_ns);
+    if (has_waited || thread->core.state == THREAD_ASLEEP)
+        roster_recount(thread, os_now_ns());
+    core_step_thread(&sampler->core, &thread->core, snapshot->is_parked ? ON_PARKED : ON_SAMPLED,
+                     snapshot->time_ns, &snapshot->event);
+}
+
+static void drain_timers(struct sampler *sampler, bool drops)
+{
+    struct capturer *capture = &sampler->capture;
+    if (capture->method->drain)
+        sampler->counters.lost += capture->method->drain(capture, drops);
+}
+
+static void take_runner(struct sampler *sampler, struct thread *thread)
+{
+    struct capturer *capture = &sampler->capture;
+    if (os_now_ns() < thread->core.schedule.next_stop_ns) {
+        sampler->counters.spared += !thread->process->refusal;
+        return;
+    }
+    struct error *error = capture->method->take(capture, &thread->subject);
+    if (error) {
+        thread->was_refused = true;
+        roster_refuse(sampler, thread->process, error);
+        schedule_retry_stop(&sampler->core.schedule, &thread->core.schedule);
+    }
+}
+
+static void stop_runners(struct sampler *sampler)
+{
+    vector_for_each (item, &sampler->to_stop) {
+        struct thread *thread = *item;
+        thread->wants_stop = false;
+        /* One that its timer could not copy was listed without a look. */
+        struct os_look look = {.activity = OS_RUNNING};
+        if (thread->core.account.has_timer)
+            roster_look(sampler, thread, os_now_ns(), &look);
+        if (look.activity == OS_RUNNING && thread->subject.id &&
+            roster_prepare(sampler, thread->process))
+            take_runner(sampler, thread);
+    }
+    sampler->to_stop.count = 0;
+}
+
+void round_serve_timers(struct sampler *sampler, bool drops)
+{
+    drain_timers(sampler, drops);
+    stop_runners(sampler);
 }
 
 /* Its time must not go to the stack that it had before, or the one that it is next seen with. */
 static void check_sight(struct sampler *sampler, struct thread *thread)
 {
-    bool is_spared = sampler->round_ns < thread->next_stop_ns && !thread->process->is_refused;
-    if (!thread->id || is_spared || ++thread->unsampled_looks < OUT_OF_SIGHT_LOOKS ||
-        thread->cpu_ns - thread->told_cpu_ns <
-            OUT_OF_SIGHT_CPU_NS + 2 * sampler->options->period_ns)
-        return;
-    thread->is_out_of_sight = true;
-    thread->unsent_samples = 0;
-    thread_send_unsampled(sampler, thread, sampler->round_ns, 0);
+    struct core *core = &sampler->core;
+    uint64_t now_ns = core->schedule.round_ns;
+    bool is_spared = now_ns < thread->core.schedule.next_stop_ns && !thread->process->refusal;
     /* A new timer cures it if the kernel has taken the old one. */
-    probed_unwatch(sampler, thread);
+    if (!is_spared &&
+        schedule_is_overdue(&core->schedule, &thread->core.schedule,
+                            thread->core.account.owed_cpu_ns) &&
+        core_step_thread(core, &thread->core, ON_OVERDUE, now_ns, NULL))
+        roster_set_timer(sampler, thread, false, false);
+}
+
+/* Of a thread that has moved. False if it is worth another look at once. */
+static bool sample(struct sampler *sampler, struct thread *thread, const struct os_look *look,
+                   bool was_asleep)
+{
+    struct schedule *schedule = &sampler->core.schedule;
+    struct subject *subject = &thread->subject;
+    bool is_asleep = look->activity == OS_ASLEEP;
+    bool is_paused = thread->process->core.state == PROCESS_PAUSED;
+    subject->stack_root = channel_stack_root(sampler->channel, subject->id);
+    /* A thread that has only ever slept is not worth a timer. */
+    bool has_timer = (!is_asleep || was_asleep || thread->core.account.has_timer) &&
+                     roster_set_timer(sampler, thread, true, !is_asleep);
+    if (!has_timer || was_asleep || is_asleep)
+        schedule->last_activity_ns = schedule->round_ns;
+
+    if (is_asleep)
+        return capture_sleeper(&sampler->capture, subject, &look->registers,
+                               sampler->options->records_idle && !is_paused);
+    if (is_paused)
+        core_step_thread(&sampler->core, &thread->core, ON_SAMPLED, schedule->round_ns,
+                         &(struct snapshot_event){0});
+    else if (!sampler->capture.method->holds_threads)
+        take_runner(sampler, thread);
+    else if (look->activity == OS_RUNNING && !has_timer)
+        want_stop(sampler, thread);
+    return true;
 }
 
 /* False if it is worth another look at once. */
 static bool visit(struct sampler *sampler, struct thread *thread)
 {
+    struct core *core = &sampler->core;
+    uint64_t now_ns = core->schedule.round_ns;
     struct os_look look;
-    look_at(thread, &look);
+    roster_look(sampler, thread, now_ns, &look);
     if (look.activity == OS_UNMOVED)
-        visit_unmoved(sampler, thread);
+        core_step_thread(core, &thread->core, ON_UNMOVED, now_ns, NULL);
     if (look.activity == OS_UNMOVED || look.activity == OS_GONE)
         return true;
 
-    /* What the probe took of it comes before this look, and before any change of mappings. */
-    probed_drain(sampler);
-    bool was_asleep = thread->asleep_since_ns != 0;
-    if (was_asleep)
-        thread_send_still(sampler, thread, sampler->last_round_ns);
-    thread->asleep_since_ns = thread->next_look_ns = 0;
-    thread->has_moved = thread->process->has_moved = true;
+    /* What its timer took comes before this look, and before any change of mappings. */
+    drain_timers(sampler, false);
+    bool was_asleep = core_step_thread(core, &thread->core, ON_MOVED, now_ns, NULL);
+    thread->may_be_renamed = thread->process->core.schedule.has_moved = true;
     if (look.activity == OS_RUNNING)
         check_sight(sampler, thread);
-    if ((sampler->options->is_once && thread->is_sampled) ||
-        !roster_prepare(sampler, thread->process))
-        return true;
-    /* A thread that has only ever slept is not worth a timer. */
-    bool is_probed = (look.activity != OS_ASLEEP || was_asleep || thread->orders) &&
-                     probed_watch(sampler, thread, look.activity != OS_ASLEEP);
-    if (!is_probed || was_asleep || look.activity == OS_ASLEEP)
-        sampler->last_stir_ns = sampler->round_ns;
-    if (thread->process->is_paused) {
-        /* Parked, a sleeper costs little until the program resumes. */
-        if (look.activity == OS_ASLEEP)
-            os_thread_slept_on(thread->os);
-        thread_take_wall(thread, sampler->round_ns);
-        thread_take_cpu(sampler, thread);
-    } else if (look.activity == OS_ASLEEP) {
-        if (!snapshot_sleeping(sampler, thread, &look.registers))
-            return false;
-        thread->asleep_since_ns = sampler->round_ns;
-    } else if (sampler->options->capture == CAPTURE_PEEK) {
-        snapshot_running(sampler, thread);
-    } else if (look.activity == OS_RUNNING && !is_probed) {
-        (void)vector_append(&sampler->runners, thread);
-    }
-    return true;
-}
-
-/* A thread that was slow to stop must not wait for all the looks. */
-static void serve_stopped(struct sampler *sampler)
-{
-    for (struct os_stop stop; os_tracker_wait(sampler->tracker, 0, &stop);)
-        snapshot_stopped(sampler, &stop);
+    return thread->core.state == THREAD_DONE || !roster_prepare(sampler, thread->process) ||
+           sample(sampler, thread, &look, was_asleep);
 }
 
 static bool read_clock_if_due(struct sampler *sampler, struct process *process)
 {
-    if (!process->skips_sleepers || sampler->round_ns < process->next_clock_ns)
+    if (!schedule_reads_clock(&sampler->core.schedule, &process->core.schedule))
         return false;
     uint64_t start_ns = os_now_ns();
-    bool is_read = os_process_cpu_time(process->os, &process->clock_ns);
-    process->next_clock_ns =
-        start_ns + MIN_OF((os_now_ns() - start_ns) * CLOCK_INTERVAL_PER_COST, STILL_INTERVAL_NS);
+    bool is_read = os_process_cpu_time(process->program.os, &process->core.account.clock_ns);
+    schedule_count_clock(&process->core.schedule, start_ns, os_now_ns());
     return is_read;
-}
-
-/* The clock was read before the looks, so time that a runner used meanwhile raises no alarm. */
-static void judge_restlessness(struct sampler *sampler, struct process *process, bool was_swept)
-{
-    uint64_t gap_ns = process->clock_ns - MIN_OF(process->clock_ns, process->seen_cpu_ns);
-    uint64_t allowed_ns =
-        RESTLESS_CPU_NS + (sampler->round_ns - process->last_sweep_ns) / RESTLESS_TIME_PER_CPU;
-    if (was_swept)
-        process->known_gap_ns = MAX_OF(process->known_gap_ns, gap_ns);
-    else if (gap_ns > process->known_gap_ns + allowed_ns)
-        process->restless_until_ns = sampler->round_ns + RESTLESS_NS;
-    if (was_swept || gap_ns <= process->known_gap_ns)
-        process->last_sweep_ns = sampler->round_ns;
 }
 
 /* Returns how many of its threads sleep. */
 static size_t visit_process(struct sampler *sampler, struct process *process)
 {
-    uint64_t now_ns = sampler->round_ns;
+    const struct schedule *schedule = &sampler->core.schedule;
+    struct process_schedule *plan = &process->core.schedule;
     roster_poll(sampler, process);
+    /* These two come before the looks, so that what happens meanwhile raises no alarm. */
     bool has_clock = read_clock_if_due(sampler, process);
-    bool sweeps = now_ns < process->restless_until_ns && now_ns >= process->next_sweep_ns;
+    size_t counted = plan->skips_sleepers ? os_process_thread_count(process->program.os) : SIZE_MAX;
+
+    bool sweeps = schedule_sweeps(schedule, plan);
     uint64_t sweep_start_ns = sweeps ? os_now_ns() : 0;
     size_t sleepers = 0;
-    process->skips_sleepers = false;
+    size_t living = process->has_lost_first_thread; /* The kernel counts that one until the end. */
+    plan->skips_sleepers = false;
     vector_for_each (item, &process->threads) {
         struct thread *thread = *item;
-        if (sweeps || now_ns >= thread->next_look_ns) {
+        if (sweeps || schedule->round_ns >= thread->core.schedule.next_look_ns) {
             if (!visit(sampler, thread))
                 visit(sampler, thread);
-            serve_stopped(sampler);
+            /* A thread that was slow to stop must not wait for all the looks. */
+            capture_wait(&sampler->capture, 0);
         }
-        sleepers += thread->asleep_since_ns != 0;
-        process->skips_sleepers |= thread->next_look_ns > now_ns;
+        sleepers += thread->core.state == THREAD_ASLEEP;
+        living += thread->core.state != THREAD_GONE;
+        plan->skips_sleepers |= thread->core.schedule.next_look_ns > schedule->round_ns;
     }
     if (sweeps)
-        process->next_sweep_ns =
-            sweep_start_ns + (os_now_ns() - sweep_start_ns) * SWEEP_INTERVAL_PER_COST;
+        schedule_count_sweep(plan, sweep_start_ns, os_now_ns());
     if (has_clock)
-        judge_restlessness(sampler, process, sweeps);
+        schedule_judge_clock(schedule, plan, ledger_unexplained(&process->core.account), sweeps);
+    schedule_judge_count(schedule, plan, counted, living);
     return sleepers;
-}
-
-static void stop_runner(struct sampler *sampler, struct thread *thread)
-{
-    if (os_now_ns() < thread->next_stop_ns) {
-        sampler->counters.spared += !thread->process->is_refused;
-        return;
-    }
-    bool is_asked;
-    struct error *error = os_thread_request_stop(thread->os, &is_asked);
-    if (error) {
-        roster_refuse(sampler, thread->process, error);
-        thread->next_stop_ns = sampler->round_ns + STILL_INTERVAL_NS;
-    }
-    struct os_stop stop;
-    if (is_asked && os_tracker_wait_briefly(sampler->tracker, &stop))
-        snapshot_stopped(sampler, &stop);
-    serve_stopped(sampler);
-}
-
-void round_serve_probe(struct sampler *sampler)
-{
-    probed_drain(sampler);
-    vector_for_each (tid, &sampler->to_stop) {
-        struct thread *thread = map_find_pointer(&sampler->thread_by_tid, *tid);
-        if (!thread)
-            continue;
-        struct os_look look;
-        thread->wants_stop = false;
-        look_at(thread, &look);
-        if (look.activity != OS_RUNNING || !roster_prepare(sampler, thread->process))
-            continue;
-        if (thread->asleep_since_ns)
-            thread_send_still(sampler, thread, os_now_ns() - sampler->probe_period_ns);
-        thread->asleep_since_ns = thread->next_look_ns = 0;
-        stop_runner(sampler, thread);
-    }
-    sampler->to_stop.count = 0;
 }
 
 void round_run(struct sampler *sampler)
@@ -229,24 +213,23 @@ void round_run(struct sampler *sampler)
     roster_discover(sampler, false);
     size_t sleepers = 0;
     vector_for_each (process, &sampler->processes) {
-        sampler->runners.count = 0;
         sleepers += visit_process(sampler, *process);
-        vector_for_each (thread, &sampler->runners)
-            stop_runner(sampler, *thread);
+        stop_runners(sampler);
         roster_upkeep(sampler, *process, false);
     }
-    sampler->sleepers = sleepers;
+    sampler->core.schedule.sleepers = sleepers;
     roster_remove_gone(sampler);
 }
 
 void round_run_last(struct sampler *sampler)
 {
-    probed_drain(sampler);
+    drain_timers(sampler, false);
+    sampler->to_stop.count = 0;
     vector_for_each (process, &sampler->processes) {
         roster_upkeep(sampler, *process, true);
         vector_for_each (thread, &(*process)->threads) {
             struct os_look look;
-            look_at(*thread, &look);
+            roster_look(sampler, *thread, sampler->core.schedule.round_ns, &look);
         }
     }
     roster_remove_gone(sampler);

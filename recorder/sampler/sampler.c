@@ -5,28 +5,12 @@
 #include <stdio.h>
 
 #include "formats/base/duration.h"
-#include "formats/base/hash.h"
-#include "recorder/sampler/probed.h"
 #include "recorder/sampler/roster.h"
 #include "recorder/sampler/round.h"
-#include "recorder/sampler/snapshot.h"
 
 /* Beyond this much waiting for the writer, no more samples are taken. */
 #define LONGEST_BACKLOG (16U << 20)
 #define BACKLOG_RETRY_NS NS_PER_MS
-
-/* Helpers such as multiprocessing's resource tracker end just after the command. */
-#define STRAGGLER_GRACE_NS (50 * NS_PER_MS)
-/* With a probe, rounds only find threads and take sleepers, and need not keep its pace. */
-#define LEAST_PROBED_ROUND_NS (5 * NS_PER_MS)
-/* And they are rarer still once they have found nothing to do for a while. */
-#define CALM_ROUND_NS (20 * NS_PER_MS)
-#define CALM_AFTER_NS (250 * NS_PER_MS)
-/* But while threads are being started, each goes unsampled until a round finds it. */
-#define BUSY_ROUND_NS NS_PER_MS
-
-#define ONCE_PATIENCE_NS (500 * NS_PER_MS)
-#define ONCE_RETRY_NS NS_PER_MS
 #define MOST_STRAGGLERS_NAMED 3U
 
 static void set_phase(struct sampler *sampler, enum channel_phase phase)
@@ -47,8 +31,7 @@ static void wait_until(struct sampler *sampler, uint64_t deadline_ns)
     send_events(sampler);
     if (sampler->outbox.size)
         deadline_ns = MIN_OF(deadline_ns, os_now_ns() + BACKLOG_RETRY_NS);
-    for (struct os_stop stop; os_tracker_wait(sampler->tracker, deadline_ns, &stop);)
-        snapshot_stopped(sampler, &stop);
+    capture_wait(&sampler->capture, deadline_ns);
 }
 
 static bool root_has_ended(struct sampler *sampler)
@@ -66,61 +49,39 @@ static size_t count_stragglers(const struct sampler *sampler)
            (map_find(&sampler->process_by_pid, sampler->root_pid) != NULL);
 }
 
-static bool all_are_sampled(const struct sampler *sampler)
+static bool all_are_done(const struct sampler *sampler)
 {
-    map_for_each (entry, &sampler->thread_by_tid) {
-        const struct thread *thread = (const struct thread *)(uintptr_t)entry->value;
-        if (!thread->is_sampled && !thread->process->is_refused)
-            return false;
+    vector_for_each (process, &sampler->processes) {
+        vector_for_each (thread, &(*process)->threads) {
+            if ((*thread)->core.state != THREAD_DONE)
+                return false;
+        }
     }
-    return true;
+    return sampler->thread_by_tid.count != 0;
 }
 
-/* Within a quarter of the period either way: enough to fall out of step with any program. */
-static uint64_t next_interval(const struct sampler *sampler)
+static void take_round(struct sampler *sampler, uint64_t now_ns)
 {
-    uint64_t period_ns = sampler->round_period_ns;
-    if (sampler->options->is_once)
-        return ONCE_RETRY_NS;
-    if (sampler->probe && sampler->round_ns > sampler->last_stir_ns + CALM_AFTER_NS)
-        period_ns = MAX_OF(period_ns, CALM_ROUND_NS);
-    if (sampler->probe && sampler->round_ns < sampler->last_birth_ns + CALM_AFTER_NS)
-        period_ns = MAX_OF(sampler->options->period_ns, BUSY_ROUND_NS);
-    return period_ns - period_ns / 4 +
-           hash_mix(sampler->channel->start_ns, sampler->round_ns) % (period_ns / 2 + 1);
-}
-
-/* Returns when the next one is due. */
-static uint64_t take_round(struct sampler *sampler, uint64_t due_ns, uint64_t now_ns)
-{
-    uint64_t period_ns = sampler->round_period_ns;
-    uint64_t missed = sampler->options->is_once ? 0 : (now_ns - due_ns) / MAX_OF(period_ns, 1);
-    sampler->counters.late += sampler->probe ? 0 : missed;
+    struct schedule *schedule = &sampler->core.schedule;
     if (sampler->outbox.size > LONGEST_BACKLOG) {
         sampler->counters.lost++;
     } else {
         sampler->counters.rounds++;
-        sampler->last_round_ns = sampler->round_ns;
-        sampler->round_ns = now_ns;
+        schedule_begin_round(schedule, now_ns);
         round_run(sampler);
     }
-    return due_ns + missed * period_ns + next_interval(sampler);
+    sampler->counters.late += schedule_next_round(schedule, now_ns);
 }
 
 static void record(struct sampler *sampler)
 {
-    const struct sampler_options *options = sampler->options;
-    uint64_t start_ns = sampler->channel->start_ns;
-    uint64_t duration_ns = options->is_once ? ONCE_PATIENCE_NS : options->duration_ns;
-    uint64_t end_ns = duration_ns ? start_ns + duration_ns : UINT64_MAX;
+    struct schedule *schedule = &sampler->core.schedule;
     bool is_winding_down = false;
-    sampler->round_ns = start_ns;
-    for (uint64_t due_ns = start_ns, now_ns;
-         (now_ns = os_now_ns()) < end_ns || !sampler->counters.rounds;) {
-        if (now_ns >= due_ns)
-            due_ns = take_round(sampler, due_ns, now_ns);
+    for (uint64_t now_ns; (now_ns = os_now_ns()) < schedule->end_ns || !schedule->round;) {
+        if (now_ns >= schedule->due_ns)
+            take_round(sampler, now_ns);
         if (os_link_end_requested(sampler->link) || os_link_writer_is_gone(sampler->link) ||
-            sampler->outbox.failed || (options->is_once && all_are_sampled(sampler)))
+            sampler->outbox.failed || all_are_done(sampler))
             break;
         if (root_has_ended(sampler)) {
             if (!is_winding_down) {
@@ -129,15 +90,12 @@ static void record(struct sampler *sampler)
             }
             if (count_stragglers(sampler) == 0)
                 break;
-            if (!is_winding_down && !options->waits_for_all)
-                end_ns = MIN_OF(end_ns, now_ns + STRAGGLER_GRACE_NS);
+            if (!sampler->options->waits_for_all)
+                schedule_wind_down(schedule, now_ns);
             is_winding_down = true;
         }
-        wait_until(sampler, MIN_OF(due_ns, end_ns));
-        if (sampler->outbox.size <= LONGEST_BACKLOG)
-            round_serve_probe(sampler);
-        else
-            probed_discard(sampler);
+        wait_until(sampler, MIN_OF(schedule->due_ns, schedule->end_ns));
+        round_serve_timers(sampler, sampler->outbox.size > LONGEST_BACKLOG);
     }
 }
 
@@ -150,8 +108,8 @@ static void name_stragglers(struct sampler *sampler)
         if (process->pid == sampler->root_pid || ++count > MOST_STRAGGLERS_NAMED)
             continue;
         buffer_printf(&names, "%s%u", count > 1 ? ", " : "", process->pid);
-        if (process->image.command.size)
-            buffer_printf(&names, " (%.60s)", buffer_string(&process->image.command));
+        if (process->program.image.command.size)
+            buffer_printf(&names, " (%.60s)", buffer_string(&process->program.image.command));
     }
     if (count > MOST_STRAGGLERS_NAMED)
         buffer_printf(&names, " and %zu more", count - MOST_STRAGGLERS_NAMED);
@@ -166,18 +124,20 @@ static void finish_recording(struct sampler *sampler)
     const struct sampler_options *options = sampler->options;
     struct channel *channel = sampler->channel;
     channel->end_ns = os_now_ns();
+    schedule_begin_round(&sampler->core.schedule, channel->end_ns);
     round_run_last(sampler);
     bool has_ended = root_has_ended(sampler);
     if (has_ended && !options->waits_for_all)
         name_stragglers(sampler);
     uint64_t tree_cpu_ns = 0;
-    if (options->follows_children && !options->is_once)
+    if (options->follows_children)
         tree_cpu_ns =
             has_ended && options->command ? channel->exit.cpu_ns : roster_tree_cpu_time(sampler);
     roster_clear(sampler, channel->end_ns, tree_cpu_ns);
-    if (sampler->probe)
-        sampler->counters.lost += os_probe_lost(sampler->probe);
-    os_probe_destroy(TAKE(sampler->probe));
+    /* The kernel's buffer overflows when the sampler does not get round to it. */
+    if (sampler->capture.probe)
+        sampler->counters.late += os_probe_lost(sampler->capture.probe);
+    capture_deinit(&sampler->capture);
     if (sampler->outbox.failed)
         snprintf(channel->failure, sizeof(channel->failure), "the sampler ran out of memory");
     while (sampler->outbox.size && !os_link_writer_is_gone(sampler->link)) {
@@ -189,48 +149,63 @@ static void finish_recording(struct sampler *sampler)
     set_phase(sampler, PHASE_RECORDED);
 }
 
-static struct error *choose_capture(struct sampler *sampler)
+static struct error *choose_capture(struct sampler *sampler, uint64_t timer_period_ns)
 {
-    const struct sampler_options *options = sampler->options;
-    struct error *error = NULL;
-    if (options->capture == CAPTURE_PEEK && !os_look_knows_sleepers)
-        return error_new("--capture peek cannot run: on this system only a stop tells whether a "
-                         "thread is running; --no-native records the same frames");
-    /* The probe's timer has no jitter. A few percent off, it still drifts past a periodic program.
-     */
-    sampler->probe_period_ns = options->period_ns / 1000 * (965 + hash_mix(0, os_now_ns()) % 25);
-    if (!options->is_once && (options->capture == CAPTURE_BPF || options->capture == CAPTURE_AUTO))
-        error = os_probe_create(sampler->tracker, sampler->probe_period_ns, &sampler->probe);
-    if (error && options->capture == CAPTURE_BPF)
-        return error_wrap(error, "--capture bpf cannot run");
-    error_free(error);
-    sampler->round_period_ns =
-        MAX_OF(options->period_ns, sampler->probe ? LEAST_PROBED_ROUND_NS : 0);
-    const char *name = options->capture == CAPTURE_PEEK ? "peek" : "stop";
-    snprintf(sampler->channel->capture, sizeof(sampler->channel->capture), "%s",
-             sampler->probe ? "bpf" : name);
-    return NULL;
+    struct capturer *capture = &sampler->capture;
+    enum capture choice = sampler->options->capture;
+    const char *limitation = os_tracker_limitation(sampler->tracker);
+    if (limitation)
+        event_put_notice(&sampler->outbox, "%s", limitation);
+    if (limitation && choice == CAPTURE_AUTO)
+        choice = CAPTURE_PEEK;
+    /* Timers are of no use for a single snapshot. */
+    if (sampler->options->is_once && choice == CAPTURE_BPF)
+        choice = CAPTURE_STOP;
+    if (choice == CAPTURE_AUTO && !sampler->options->is_once) {
+        struct error *error = capture_start(capture, &bpf_method, timer_period_ns);
+        if (!error)
+            return NULL;
+        error_free(error);
+    }
+    const struct capture_method *method = choice == CAPTURE_BPF    ? &bpf_method
+                                          : choice == CAPTURE_PEEK ? &peek_method
+                                                                   : &stop_method;
+    struct error *error = capture_start(capture, method, timer_period_ns);
+    return error ? error_wrap(error, "--capture %s cannot run", method->name) : NULL;
 }
 
 static struct error *start(struct sampler *sampler, int *status_ret)
 {
     const struct sampler_options *options = sampler->options;
-
+    struct channel *channel = sampler->channel;
     *status_ret = EXIT_OWN_FAILURE;
-    sampler->view = memory_view_create();
-    if (!sampler->view)
-        return error_no_memory();
     struct error *error =
         os_tracker_create(sampler->link, options->follows_children, &sampler->tracker);
-    if (!error)
-        error = choose_capture(sampler);
     if (error)
         return error;
-    bool stops = options->capture != CAPTURE_PEEK && !sampler->probe;
-    sampler->channel->start_ns = os_now_ns();
+    sampler->core.ledger = (struct ledger){
+        .events = &sampler->outbox,
+        .period_ns = options->period_ns,
+        .timer_period_ns = schedule_timer_period(options->period_ns, os_now_ns()),
+        .records_idle = options->records_idle,
+        .is_instant = options->is_once,
+    };
+    sampler->capture = (struct capturer){.tracker = sampler->tracker,
+                                         .records_native = options->records_native,
+                                         .deliver = round_take_snapshot,
+                                         .context = sampler};
+    error = choose_capture(sampler, sampler->core.ledger.timer_period_ns);
+    if (error)
+        return error;
+    const struct capture_method *method = sampler->capture.method;
+    snprintf(channel->capture, sizeof(channel->capture), "%s", method->name);
+    channel->start_ns = os_now_ns();
+    schedule_init(&sampler->core.schedule,
+                  options->is_once ? PACE_ONCE : (method->watch ? PACE_TIMERS : PACE_ROUNDS),
+                  options->period_ns, channel->start_ns, options->duration_ns);
     sampler->root_pid = options->pid;
     if (!options->command)
-        return os_tracker_attach(sampler->tracker, stops, &sampler->root_pid);
+        return os_tracker_attach(sampler->tracker, method == &stop_method, &sampler->root_pid);
     error = os_tracker_launch(sampler->tracker, options->command, &sampler->root_pid);
     if (error && error->system_error)
         *status_ret = error->system_error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
@@ -239,7 +214,7 @@ static struct error *start(struct sampler *sampler, int *status_ret)
 
 static void sampler_deinit(struct sampler *sampler)
 {
-    os_probe_destroy(sampler->probe);
+    capture_deinit(&sampler->capture);
     os_tracker_destroy(sampler->tracker);
     vector_deinit(&sampler->to_stop);
     buffer_deinit(&sampler->outbox);
@@ -247,11 +222,6 @@ static void sampler_deinit(struct sampler *sampler)
     map_deinit(&sampler->process_by_pid);
     map_deinit(&sampler->thread_by_tid);
     vector_deinit(&sampler->sightings.threads);
-    vector_deinit(&sampler->runners);
-    memory_view_destroy(sampler->view);
-    for (size_t i = 0; i < ARRAY_COUNT(sampler->stack_copies); i++)
-        buffer_deinit(&sampler->stack_copies[i]);
-    vector_deinit(&sampler->python_stack.frames);
 }
 
 void sampler_run(struct os_link *link, void *context)
@@ -266,6 +236,8 @@ void sampler_run(struct os_link *link, void *context)
         set_phase(&sampler, PHASE_FAILED);
         return;
     }
+    if (sampler.options->on_started)
+        sampler.options->on_started(channel->capture);
     set_phase(&sampler, PHASE_RECORDING);
     record(&sampler);
     finish_recording(&sampler);

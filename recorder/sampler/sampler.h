@@ -21,6 +21,8 @@ struct sampler_options {
     bool follows_children;
     bool waits_for_all;
     bool is_once;
+    /* Or null. Called with the name of the capture, once the program is launched or attached. */
+    void (*on_started)(const char *capture);
 };
 
 /* The exit statuses of rec's own failures, as env(1) and the shell have them. */

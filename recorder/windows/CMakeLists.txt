@@ -5,6 +5,7 @@ add_library(recorder_os STATIC
   link.c
   modules.c
   process.c
+  quota.c
   system_call.c
   thread.c
   tracker.c)

@@ -3,7 +3,7 @@ add_library(recorder_writer STATIC
   binary_store.c
   epoch.c
   kernel_symbols.c
-  ledger.c
+  rows.c
   output.c
   perf_map.c
   process.c

@@ -10,7 +10,7 @@
 
 struct error *recording_init(struct recording *recording, const struct writer_options *options)
 {
-    *recording = (struct recording){.options = options, .ledger.epoch = &recording->epoch};
+    *recording = (struct recording){.options = options, .rows.epoch = &recording->epoch};
     return binary_store_init(&recording->store, options);
 }
 
@@ -50,7 +50,7 @@ void recording_deinit(struct recording *recording)
     binary_store_deinit(&recording->store);
     binary_set_deinit(&recording->binaries);
     stack_builder_deinit(&recording->builder);
-    ledger_deinit(&recording->ledger);
+    rows_deinit(&recording->rows);
     epoch_deinit(&recording->epoch);
     batch_deinit(&recording->batch);
 }
@@ -123,12 +123,13 @@ static void rank_trouble(struct writer_totals *totals, const struct thread *thre
 
 /* Consumes the thread, unless memory runs out. */
 static bool end_thread(struct recording *recording, struct thread *thread, uint64_t time_ns,
-                       uint64_t wall_ns, uint64_t cpu_ns)
+                       const struct thread_end_event *end)
 {
     if (!batch_check(&recording->batch, vector_append(&recording->ended_threads, thread)))
         return false;
-    ledger_add_time(&recording->ledger, &thread->account, time_ns, wall_ns, cpu_ns);
-    recording->totals.cpu_ns += cpu_ns;
+    rows_add_time(&recording->rows, &thread->account, time_ns, end->wall_ns, end->cpu_ns,
+                  end->wait);
+    recording->totals.cpu_ns += end->cpu_ns;
     rank_trouble(&recording->totals, thread);
     return true;
 }
@@ -137,7 +138,7 @@ static void handle_thread_end(struct recording *recording, const struct thread_e
                               uint64_t time_ns)
 {
     struct thread *thread = map_find_pointer(&recording->threads, event->id);
-    if (thread && end_thread(recording, thread, time_ns, event->wall_ns, event->cpu_ns))
+    if (thread && end_thread(recording, thread, time_ns, event))
         map_remove(&recording->threads, event->id);
 }
 
@@ -196,7 +197,7 @@ static void handle_snapshot(struct recording *recording, const struct snapshot_e
         .tag_set = slots_id(&process->tag_sets, snapshot->tag_set, DECLARE_TAG_SET, epoch),
         .state = snapshot->state & (SAMPLE_RUNNING | SAMPLE_HOLDS_GIL),
     };
-    ledger_add_snapshot(&recording->ledger, &thread->account, time_ns, snapshot, activity);
+    rows_add_snapshot(&recording->rows, &thread->account, time_ns, snapshot, activity);
     notice_new_frames(recording);
     count_snapshot(&recording->totals, thread, snapshot, stack.markers);
 
@@ -220,11 +221,11 @@ static void handle_still(struct recording *recording, const struct still_event *
     if (!thread)
         return;
     if (event->is_unsampled)
-        ledger_add_unsampled(&recording->ledger, &thread->account, time_ns, event->wall_ns,
-                             event->cpu_ns);
+        rows_add_unsampled(&recording->rows, &thread->account, time_ns, event->wall_ns,
+                           event->cpu_ns, event->wait);
     else
-        ledger_add_time(&recording->ledger, &thread->account, time_ns, event->wall_ns,
-                        event->cpu_ns);
+        rows_add_time(&recording->rows, &thread->account, time_ns, event->wall_ns, event->cpu_ns,
+                      event->wait);
     recording->totals.cpu_ns += event->cpu_ns;
 }
 
@@ -251,7 +252,8 @@ static void end_process(struct recording *recording, struct process *process, ui
         unclaimed_cpu_ns >= NS_PER_US ? thread_create(recording, process->id, 0) : NULL;
     if (unseen) {
         name_thread(unseen, bytes_of_string(UNSEEN_THREADS), &recording->batch);
-        if (!end_thread(recording, unseen, time_ns, 0, unclaimed_cpu_ns))
+        if (!end_thread(recording, unseen, time_ns,
+                        &(struct thread_end_event){.cpu_ns = unclaimed_cpu_ns}))
             thread_destroy(unseen);
     }
     perf_map_update(&process->perf_map, &recording->epoch);
@@ -324,12 +326,12 @@ void recording_handle(struct recording *recording, const struct event *event)
 
 void recording_seal(struct recording *recording, bool ends_file)
 {
-    ledger_settle(&recording->ledger);
+    rows_settle(&recording->rows);
     vector_for_each (thread, &recording->ended_threads)
-        ledger_write_off(&recording->ledger, &(*thread)->account);
+        rows_write_off(&recording->rows, &(*thread)->account);
     if (ends_file) {
         map_for_each (entry, &recording->threads)
-            ledger_write_off(&recording->ledger, &((struct thread *)pointer_in(entry))->account);
+            rows_write_off(&recording->rows, &((struct thread *)pointer_in(entry))->account);
     }
     map_for_each (entry, &recording->processes)
         perf_map_update(&((struct process *)pointer_in(entry))->perf_map, &recording->epoch);
@@ -352,7 +354,7 @@ void recording_start_epoch(struct recording *recording, const ProtobufCMessage *
     map_for_each (entry, &recording->threads) {
         struct thread *thread = pointer_in(entry);
         declare_thread(thread, batch);
-        ledger_carry(&recording->ledger, &thread->account, &earlier);
+        rows_carry(&recording->rows, &thread->account, &earlier);
         notice_new_frames(recording);
         if (batch_is_full(batch))
             recording_seal(recording, false);

@@ -3,7 +3,7 @@
 
 #include "recorder/writer/binary_store.h"
 #include "recorder/writer/kernel_symbols.h"
-#include "recorder/writer/ledger.h"
+#include "recorder/writer/rows.h"
 #include "recorder/writer/stack_builder.h"
 
 struct thread {
@@ -20,7 +20,7 @@ struct recording {
     const struct writer_options *options; /* Borrowed. */
     struct batch batch;
     struct epoch epoch;
-    struct ledger ledger;
+    struct rows rows;
     struct stack_builder builder;
     struct binary_set binaries;
     struct binary_store store;

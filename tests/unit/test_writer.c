@@ -6,6 +6,7 @@
 
 #include "formats/base/duration.h"
 #include "formats/base/file.h"
+#include "formats/raw/chunk.h"
 #include "formats/raw/chunk_reader.h"
 #include "formats/raw/sample_block.h"
 #include "recorder/writer/writer.h"
@@ -173,7 +174,8 @@ static void snapshot(struct run *run, uint32_t slot, uint64_t wall_ns, uint64_t 
 static void still(struct run *run, uint64_t wall_ns, uint64_t cpu_ns)
 {
     send_event(run, wall_ns,
-               (struct event){.type = EVENT_STILL, .still = {1, wall_ns, cpu_ns, false}});
+               (struct event){.type = EVENT_STILL,
+                              .still = {.thread = 1, .wall_ns = wall_ns, .cpu_ns = cpu_ns}});
 }
 
 static void finish(struct run *run, uint64_t unclaimed_ns)
@@ -258,7 +260,7 @@ static void touch(const char *path)
 {
     FILE *file = fopen(path, "w");
     assert_non_null(file);
-    assert_true(fputs("earlier", file) >= 0 && fclose(file) == 0);
+    assert_true(fputs(RAW_MAGIC, file) >= 0 && fclose(file) == 0);
 }
 
 #define assert_exists(path) assert_int_equal(access(path, F_OK), 0)
@@ -319,7 +321,7 @@ TEST(an_earlier_file_is_moved_only_when_recording_begins)
     struct run run = begin(options);
     finish(&run, 0);
     assert_int_equal(stat("again.raw.old", &status), 0);
-    assert_int_equal(status.st_size, strlen("earlier"));
+    assert_int_equal(status.st_size, strlen(RAW_MAGIC));
     assert_int_equal(stat("again.raw", &status), 0);
     assert_int_equal(status.st_mode & 0777, 0600);
 }

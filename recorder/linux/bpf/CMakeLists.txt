@@ -28,7 +28,7 @@ function(rawprof_bpf_library name)
     OUTPUT ${object}
     COMMAND ${RAWPROF_BPF_CLANG} ${flags} -c ${CMAKE_CURRENT_SOURCE_DIR}/${name}.bpf.c -o ${object}
     DEPENDS ${name}.bpf.c shared.h ../../os_kernel_names.h ../../probe_format.h
-            ../../python/route.h ../../python/layout.h
+            ../../python/route.h ../../python/layout.h ../../space/range.h
     VERBATIM)
   set_source_files_properties(${name}.c PROPERTIES OBJECT_DEPENDS ${object})
   add_library(recorder_${name} STATIC ${name}.c)

@@ -398,12 +398,15 @@ int take_sample(void *event)
     uint64_t slot = opaque(bpf_get_attach_cookie(event));
     if (!all || !scratch || slot >= PROBE_MAX_THREADS)
         return 0;
-    bpf_probe_read_kernel(&scratch->orders, sizeof(scratch->orders), &all->orders[slot]);
+    struct probe_orders *orders = &all->orders[slot];
+    uint32_t early = orders->early_ticks_per_sample;
+    if (early && (uint32_t)orders->early_ticks++ % early)
+        return 0;
+    bpf_probe_read_kernel(&scratch->orders, sizeof(scratch->orders), orders);
     scratch->sample = (struct probe_sample){.thread_id = scratch->orders.thread_id,
-                                            .time_ns = bpf_ktime_get_ns(),
-                                            .tid = scratch->orders.tid};
+                                            .time_ns = bpf_ktime_get_ns()};
     scratch->used = 0;
-    scratch->is_urgent = scratch->orders.is_urgent;
+    scratch->is_urgent = early != 0;
 
     if (scratch->orders.copies_stack) {
         long size =

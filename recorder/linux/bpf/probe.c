@@ -139,14 +139,17 @@ void os_probe_destroy(struct os_probe *probe)
     free(probe);
 }
 
-struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid, uint64_t first_period_ns)
+struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid, uint64_t first_period_ns,
+                                    const struct probe_orders *orders)
 {
     size_t slot = probe->next_slot;
     for (size_t tried = 0; tried < PROBE_MAX_THREADS && probe->link_fds[slot] >= 0; tried++)
         slot = (slot + 1) % PROBE_MAX_THREADS;
     if (probe->link_fds[slot] >= 0 || probe->tracker->spare_fds < 2)
         return NULL;
-    probe->shared->orders[slot] = (struct probe_orders){0};
+    probe->shared->orders[slot] = *orders;
+    probe->shared->orders[slot].early_ticks_per_sample =
+        (uint16_t)((probe->period_ns + first_period_ns / 2) / first_period_ns);
 
     int timer_fd = open_timer(first_period_ns, tid, false);
     const struct bpf_link_create_opts options = {.sz = sizeof(options),
@@ -173,7 +176,10 @@ static void give_back(struct os_probe *probe, int *fd)
 void os_probe_steady(struct os_probe *probe, struct probe_orders *orders)
 {
     int *timer_fd = &probe->timer_fds[orders - probe->shared->orders];
+    if (*timer_fd < 0)
+        return;
     ioctl(*timer_fd, PERF_EVENT_IOC_PERIOD, &probe->period_ns);
+    orders->early_ticks_per_sample = 0;
     give_back(probe, timer_fd);
 }
 

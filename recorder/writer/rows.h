@@ -1,5 +1,6 @@
 /*
- * Turns what threads did into sample rows, so that every nanosecond is written once.
+ * Turns the times that the sampler reports into sample rows, so that every nanosecond is written
+ * once.
  *
  * Wall time goes to a row as it comes, and a sleeper's row grows until the flush. The kernel counts
  * CPU time in ticks, so a snapshot's own figure is noise: at each flush a thread's CPU time is
@@ -24,7 +25,7 @@ struct account {
     uint64_t cpu_ns;  /* Likewise. */
     uint64_t claims;  /* Of its rows in the batch. */
     size_t span;      /* Its last row in the batch + 1, if that may grow. */
-    bool is_open;     /* It is listed in the ledger. */
+    bool is_open;     /* It is listed in `open`. */
     bool has_rows;
     struct activity last;
     struct activity last_running;
@@ -36,30 +37,30 @@ struct claim {
     uint64_t weight;
 };
 
-struct ledger {
+struct rows {
     struct epoch *epoch;           /* Borrowed. */
     VECTOR(struct account *) open; /* Borrowed until they are settled. */
     VECTOR(struct claim) claims;
 };
 
-void ledger_deinit(struct ledger *ledger);
+void rows_deinit(struct rows *rows);
 
-void ledger_add_snapshot(struct ledger *ledger, struct account *account, uint64_t time_ns,
-                         const struct snapshot_event *snapshot, struct activity activity);
+void rows_add_snapshot(struct rows *rows, struct account *account, uint64_t time_ns,
+                       const struct snapshot_event *snapshot, struct activity activity);
 
 /* Time that passed without a snapshot. The last activity stands for it. */
-void ledger_add_time(struct ledger *ledger, struct account *account, uint64_t time_ns,
-                     uint64_t wall_ns, uint64_t cpu_ns);
+void rows_add_time(struct rows *rows, struct account *account, uint64_t time_ns, uint64_t wall_ns,
+                   uint64_t cpu_ns, struct core_wait wait);
 
 /* Time that no stack may stand for. */
-void ledger_add_unsampled(struct ledger *ledger, struct account *account, uint64_t time_ns,
-                          uint64_t wall_ns, uint64_t cpu_ns);
+void rows_add_unsampled(struct rows *rows, struct account *account, uint64_t time_ns,
+                        uint64_t wall_ns, uint64_t cpu_ns, struct core_wait wait);
 
 /* Gives out the CPU time, before the batch is sealed. A thread never seen running keeps its own. */
-void ledger_settle(struct ledger *ledger);
+void rows_settle(struct rows *rows);
 
 /* After settling, when the thread or the file ends: writes what is left as [unsampled]. */
-void ledger_write_off(struct ledger *ledger, struct account *account);
+void rows_write_off(struct rows *rows, struct account *account);
 
-/* Moves a settled account from an earlier epoch into the ledger's. */
-void ledger_carry(struct ledger *ledger, struct account *account, const struct epoch *earlier);
+/* Moves a settled account from an earlier epoch into the current one. */
+void rows_carry(struct rows *rows, struct account *account, const struct epoch *earlier);
