@@ -1,6 +1,7 @@
 #include "tests/sim/disturbance.h"
 
 #include "recorder/linux/link.h"
+#include "recorder/sampler/channel.h"
 #include "tests/sim/lifecycle.h"
 #include "tests/sim/program.h"
 #include "tests/sim/scheduler.h"
@@ -80,7 +81,9 @@ static void preempt(struct task *task)
 
 static void pass_id_on(struct task *task, enum heir heir)
 {
-    task->id->heir = heir;
+    /* Until rec has attached, the id that it was given means whoever has it. */
+    const struct channel *channel = world.link->memory;
+    task->id->heir = channel->phase == PHASE_STARTING ? HEIR_NONE : heir;
     if (task == task->process->leader)
         kill_process(task);
     else

@@ -11,32 +11,37 @@
 
 #define MOST_RANDOM_DISTURBANCES 6U
 
-/* Each broken rule is printed once, with the first run that broke it. */
+struct breach {
+    const char *rule;
+    const struct disturbance *disturbance; /* Null unless there was just one. */
+};
+
+/* Each kind of breach is printed once, with the first run that showed it. */
 struct tally {
     const char *command;
     uint64_t runs;
     uint64_t failures;
-    VECTOR(const char *) broken_rules;
+    VECTOR(struct breach) breaches;
 };
 
-static bool is_news(struct tally *tally, bool has_passed)
+static bool is_news(struct tally *tally, bool has_passed, const struct disturbance *disturbance)
 {
     tally->runs++;
     tally->failures += !has_passed;
     if (has_passed)
         return false;
-    vector_for_each (rule, &tally->broken_rules) {
-        if (*rule == world.failed_rule)
+    vector_for_each (breach, &tally->breaches) {
+        if (breach->rule == world.failed_rule && breach->disturbance == disturbance)
             return false;
     }
-    world_append(&tally->broken_rules, world.failed_rule);
+    world_append(&tally->breaches, (struct breach){world.failed_rule, disturbance});
     return true;
 }
 
 static void sweep_one(struct tally *tally, const struct scenario *scenario, struct plan plan)
 {
     bool has_passed = run(scenario, &plan, NULL, NULL);
-    if (plan.has_acted && is_news(tally, has_passed))
+    if (plan.has_acted && is_news(tally, has_passed, plan.disturbance))
         printf("FAILED: %s\n    %s replay %s %zu %s %zu %u\n", world.failure, tally->command,
                scenario->name, plan.call, plan.disturbance->name, plan.thread, plan.stall_us);
 }
@@ -60,7 +65,7 @@ static void sweep_call(struct tally *tally, const struct scenario *scenario, siz
 static void sweep(struct tally *tally, const struct scenario *scenario)
 {
     struct plan calm = {0};
-    if (is_news(tally, run(scenario, &calm, NULL, NULL)))
+    if (is_news(tally, run(scenario, &calm, NULL, NULL), NULL))
         printf("FAILED: %s\n    %s replay %s 0 stall 0 0\n", world.failure, tally->command,
                scenario->name);
     size_t threads = world.unused_id - FIRST_PID;
@@ -80,7 +85,7 @@ static bool run_seed(uint64_t seed, FILE *trace)
 static void run_seeds(struct tally *tally, uint64_t first, uint64_t count)
 {
     for (uint64_t seed = first; seed - first < count; seed++) {
-        if (is_news(tally, run_seed(seed, NULL)))
+        if (is_news(tally, run_seed(seed, NULL), NULL))
             printf("FAILED: %s\n    %s replay %" PRIu64 "\n", world.failure, tally->command, seed);
     }
 }
@@ -152,6 +157,6 @@ int main(int argc, char **argv)
         refuse();
     }
     printf("%" PRIu64 " runs, of which %" PRIu64 " failed\n", tally.runs, tally.failures);
-    vector_deinit(&tally.broken_rules);
+    vector_deinit(&tally.breaches);
     return tally.failures != 0;
 }

@@ -227,7 +227,8 @@ size_t program_read(const struct program *program, uint64_t address, void *into,
 void program_write(const struct program *program, uint64_t address, const void *data, size_t size)
 {
     struct task *task = find_stack(program, address);
-    if (!task || task->state != TASK_TRAPPED || address + size > task->registers.rsp - ARCH_RED_ZONE)
+    if (!task || (task->state != TASK_TRAPPED && !task->is_killed) ||
+        address + size > task->registers.rsp - ARCH_RED_ZONE)
         world_fail("the sampler wrote to memory that process %u may be using",
                    program->process->pid);
     memcpy(task->stack + address % ARCH_PAGE_SIZE, data, size);

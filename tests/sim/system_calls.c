@@ -91,6 +91,10 @@ static void read_vector(struct task *task)
 
 static void begin_write(struct task *task)
 {
+    if ((int)task->registers.rdi < 0) {
+        finish(task, -EBADF);
+        return;
+    }
     if ((int)task->registers.rdi != STREAM_FD(task))
         world_fail("thread %u wrote to another descriptor", task->id->tid);
     task->entry = (struct kernel_call){
