@@ -18,7 +18,6 @@ add_library(symbolizer STATIC
   index/python_lines.c
   index/run_tables.c
   index/tag_sets.c
-  object/compression.c
   object/object.c
   object/pe.c
   object/symbol_table.c
@@ -35,7 +34,7 @@ add_library(symbolizer STATIC
   worker_message.c)
 target_link_libraries(symbolizer
   PUBLIC formats_index_writer formats_object formats_raw formats_source
-  PRIVATE dep::dwarf dep::iberty dep::zlib dep::zstd)
+  PRIVATE dep::dwarf dep::iberty dep::zlib)
 
 if(WIN32)
   target_sources(symbolizer PRIVATE windows/object_formats.c windows/system.c windows/worker.c)

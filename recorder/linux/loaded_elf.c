@@ -2,6 +2,8 @@
  * An ELF file as a process has it loaded. Memory is read rather than the file, which may be
  * deleted, replaced, or in another mount namespace.
  */
+#include "recorder/linux/loaded_elf.h"
+
 #include <elf.h>
 #include <gelf.h>
 
@@ -97,6 +99,25 @@ static bool read_bias(struct os_process *process, uint64_t base, uint8_t head[AR
         return false;
     *bias_ret = base - (first.p_vaddr - first.p_offset);
     return true;
+}
+
+bool loaded_elf_file_offset(struct os_process *process, uint64_t base, uint64_t address,
+                            uint64_t *offset_ret)
+{
+    uint8_t head[ARCH_PAGE_SIZE];
+    uint64_t bias;
+    Elf64_Phdr segment;
+    if (!read_bias(process, base, head, &bias))
+        return false;
+    for (size_t i = 0; get_segment(head, sizeof(head), i, &segment); i++) {
+        uint64_t lead = segment.p_vaddr % ARCH_PAGE_SIZE;
+        uint64_t within = address - (bias + segment.p_vaddr - lead);
+        if (segment.p_type == PT_LOAD && within < lead + segment.p_filesz) {
+            *offset_ret = segment.p_offset - lead + within;
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool read_exports(struct os_process *process, uint64_t base, struct exports *exports)

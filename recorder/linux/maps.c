@@ -1,9 +1,21 @@
 /* A process's executable mappings, from /proc/PID/maps. */
+#include "recorder/linux/loaded_elf.h"
 #include "recorder/linux/tracker.h"
 
 /* A million mappings, where the kernel's default limit is 65,530. */
 #define LONGEST_MAPS (256U << 20)
 #define DELETED " (deleted)"
+
+/* A line of the file. The mapping's path is borrowed from the text. */
+struct region {
+    struct os_mapping mapping;
+    bool is_writable;
+    bool is_code;
+};
+
+struct regions {
+    VECTOR(struct region) list;
+};
 
 static uint64_t read_code_kilobytes(const struct os_process *process)
 {
@@ -38,16 +50,18 @@ bool os_process_mappings_changed(struct os_process *process)
     return read_code_kilobytes(process) != process->code_kilobytes;
 }
 
-/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH". The path is borrowed from the line. */
-static bool parse_line(char *line, struct os_mapping *mapping, const char **permissions_ret)
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH". */
+static bool parse_line(char *line, struct region *region)
 {
+    struct os_mapping *mapping = &region->mapping;
     *mapping = (struct os_mapping){.start = strtoull(line, &line, 16)};
     if (*line != '-')
         return false;
     mapping->end = strtoull(line + 1, &line, 16);
     if (strnlen(line, 6) < 6)
         return false;
-    *permissions_ret = line + 1;
+    region->is_writable = line[2] == 'w';
+    region->is_code = line[3] == 'x';
     mapping->file_offset = strtoull(line + 5, &line, 16);
     mapping->device = strtoull(line, &line, 16) << 32;
     if (*line != ':')
@@ -71,6 +85,59 @@ static bool is_same_file(const struct os_mapping *a, const struct os_mapping *b)
     return a->inode == b->inode && a->device == b->device;
 }
 
+static bool parse_regions(char *text, struct regions *regions)
+{
+    uint64_t last_end = 0;
+    for (char *line; (line = strsep(&text, "\n"));) {
+        struct region region;
+        /* The file is read in pieces, between which the mappings can change. */
+        if (!parse_line(line, &region) || region.mapping.start < last_end)
+            continue;
+        last_end = region.mapping.end;
+        if (!vector_append(&regions->list, region))
+            return false;
+    }
+    return true;
+}
+
+/* Gives the code the identity of `file`, if the ELF header at `base` says that it is that file's.
+ */
+static bool adopt(struct os_process *process, struct os_mapping *code,
+                  const struct os_mapping *file, uint64_t base)
+{
+    struct os_mapping adopted = *file;
+    adopted.start = code->start;
+    adopted.end = code->end;
+    if (file->kind != OS_MAPPING_FILE || is_same_file(code, file) ||
+        !loaded_elf_file_offset(process, base, code->start, &adopted.file_offset))
+        return false;
+    *code = adopted;
+    return true;
+}
+
+/*
+ * Large servers copy their code onto huge pages, at the same addresses. It then shows as anonymous
+ * memory, or as a file on hugetlbfs, between the other segments of its own file. The ELF header
+ * lies before it, or has moved with it.
+ */
+static void restore_moved_code(struct os_process *process, struct region *region,
+                               const struct regions *regions, const struct os_mapping *header)
+{
+    const struct region *before = region > regions->list.items ? region - 1 : NULL;
+    const struct region *after =
+        region + 1 < regions->list.items + regions->list.count ? region + 1 : NULL;
+    if (before && !before->is_writable && is_same_file(&before->mapping, header) &&
+        adopt(process, &region->mapping, header, header->start))
+        return;
+    /* A JIT's pages stand between whole files, so they cost no read. */
+    uint64_t offset;
+    if (after && after->mapping.file_offset && !is_same_file(&after->mapping, header) &&
+        !is_same_file(&after->mapping, &region->mapping) &&
+        loaded_elf_file_offset(process, region->mapping.start, after->mapping.start, &offset) &&
+        offset == after->mapping.file_offset)
+        adopt(process, &region->mapping, &after->mapping, region->mapping.start);
+}
+
 /* A file's writable segment is the last to be mapped. */
 static void mark_loaded(struct os_mappings *mappings, uint64_t base)
 {
@@ -89,35 +156,23 @@ static void mark_executable(const struct os_process *process, struct os_mappings
         mapping->is_executable = base && mapping->base == base;
 }
 
-bool os_process_read_mappings(struct os_process *process, struct os_mappings *mappings)
+static bool list_code(struct os_process *process, const struct regions *regions,
+                      struct os_mappings *mappings)
 {
-    /* Noted first, so that a change during the reading is seen next time. */
-    process->pages_not_data = read_pages_not_data(process);
-    process->code_kilobytes = read_code_kilobytes(process);
-    AUTO_BUFFER struct buffer text = {0};
-    if (!procfs_append(process->living_tid, "maps", LONGEST_MAPS, &text) || !*buffer_string(&text))
-        return false;
-
     struct os_mapping header = {0};
-    uint64_t last_end = 0;
-    char *rest = (char *)text.data;
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        struct os_mapping mapping;
-        const char *permissions;
-        /* The file is read in pieces, between which the mappings can change. */
-        if (!parse_line(line, &mapping, &permissions) || mapping.start < last_end)
-            continue;
-        last_end = mapping.end;
-        bool is_code = permissions[2] == 'x';
-        if (permissions[1] == 'w' && mapping.kind == OS_MAPPING_FILE &&
+    vector_for_each (region, &regions->list) {
+        if (region->is_code)
+            restore_moved_code(process, region, regions, &header);
+        struct os_mapping mapping = region->mapping;
+        if (region->is_writable && mapping.kind == OS_MAPPING_FILE &&
             is_same_file(&mapping, &header))
             mark_loaded(mappings, header.start);
         /* lld packs small files so that several segments start in the first page. */
         bool continues = is_same_file(&mapping, &header) && mapping.start == header.end;
         if (mapping.kind != OS_MAPPING_ANONYMOUS && mapping.file_offset == 0 &&
-            !(continues && is_code))
+            !(continues && region->is_code))
             header = mapping;
-        if (!is_code)
+        if (!region->is_code)
             continue;
         if (mapping.kind != OS_MAPPING_ANONYMOUS && is_same_file(&mapping, &header))
             mapping.base = header.start;
@@ -127,6 +182,22 @@ bool os_process_read_mappings(struct os_process *process, struct os_mappings *ma
             return false;
         }
     }
-    mark_executable(process, mappings);
     return true;
+}
+
+bool os_process_read_mappings(struct os_process *process, struct os_mappings *mappings)
+{
+    /* Noted first, so that a change during the reading is seen next time. */
+    process->pages_not_data = read_pages_not_data(process);
+    process->code_kilobytes = read_code_kilobytes(process);
+    AUTO_BUFFER struct buffer text = {0};
+    if (!procfs_append(process->living_tid, "maps", LONGEST_MAPS, &text) || !*buffer_string(&text))
+        return false;
+
+    struct regions regions = {0};
+    bool is_listed =
+        parse_regions((char *)text.data, &regions) && list_code(process, &regions, mappings);
+    vector_deinit(&regions.list);
+    mark_executable(process, mappings);
+    return is_listed;
 }

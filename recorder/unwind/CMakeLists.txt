@@ -21,6 +21,7 @@ else()
   target_sources(recorder_unwind PRIVATE
     elf/cfi_guard.c
     elf/cfi_rule.c
+    elf/debug_frame.c
     elf/eh_frame.c
     elf/image.c
     elf/module.c

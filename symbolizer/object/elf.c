@@ -4,9 +4,9 @@
 
 #include "formats/base/map.h"
 #include "symbolizer/object/eh_frame.h"
+#include "symbolizer/object/xz.h"
 
 enum {
-    ELF_COMPRESS_ZSTD = 2, /* Not in the <elf.h> of glibc 2.36. */
     PLT_ENTRY_SIZE = 16,
 };
 
@@ -63,26 +63,18 @@ static void set_stored(struct object_section *section, struct cursor *content)
 static void read_compression_header(const struct object *object, struct object_section *section,
                                     struct cursor content)
 {
-    uint32_t type = (uint32_t)cursor_uint(&content, object->address_size);
-    section->size = cursor_uint(&content, object->address_size);
-    cursor_uint(&content, object->address_size); /* Alignment. */
-    if (type == ELFCOMPRESS_ZLIB)
-        section->compression = COMPRESSION_ZLIB;
-    else if (type == ELF_COMPRESS_ZSTD)
-        section->compression = COMPRESSION_ZSTD;
+    section->compression = compression_take_header(&content, object->address_size, &section->size);
     set_stored(section, &content);
 }
 
-/* The older way: .zdebug_NAME holds "ZLIB", a big-endian size and the stream. */
+/* .zdebug_NAME becomes .debug_NAME. */
 static void read_zdebug_header(struct elf_file *file, struct object_section *section,
                                struct cursor content)
 {
     struct buffer name = {0};
     buffer_printf(&name, ".%s", section->name + 2);
     section->name = keep_name(file, &name);
-    cursor_u32(&content);
-    section->size = __builtin_bswap64(cursor_u64(&content));
-    section->compression = COMPRESSION_ZLIB;
+    section->compression = compression_take_zdebug_header(&content, &section->size);
     set_stored(section, &content);
 }
 

@@ -6,9 +6,9 @@
 #pragma once
 
 #include "formats/base/cursor.h"
+#include "formats/object/compression.h"
 #include "formats/object/content_id.h"
 #include "schema/raw.pb-c.h"
-#include "symbolizer/object/compression.h"
 #include "symbolizer/object/symbol_table.h"
 
 /* A section that has content in this file, or code. */

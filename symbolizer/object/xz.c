@@ -1,6 +1,6 @@
 #include <lzma.h>
 
-#include "symbolizer/object/compression.h"
+#include "symbolizer/object/xz.h"
 
 enum {
     STEP_BYTES = 64 * 1024,

@@ -19,6 +19,10 @@ make_seeds() {
         done
     done
     gcc "${small[@]}" -s -Wl,-z,noseparate-code "$source" -o seeds/fuzz_unwind_elf/stripped
+    gcc "${small[@]}" -fno-asynchronous-unwind-tables -gz -Wl,-z,noseparate-code "$source" \
+        -o seeds/fuzz_unwind_elf/compressed_debug_frame
+    gcc "${small[@]}" -fno-asynchronous-unwind-tables -Wl,-z,noseparate-code "$source" \
+        -o seeds/fuzz_unwind_elf/debug_frame
     cp -rT seeds/fuzz_unwind_elf seeds/fuzz_small_parsers
     printf __pyx_pw_3pkg_3mod_5Class_1method >seeds/fuzz_small_parsers/cython
     printf '7f00 10 first\n0x7f08 4 second\n' >seeds/fuzz_perf_map/lines

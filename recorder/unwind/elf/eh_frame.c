@@ -12,8 +12,7 @@
 #include "formats/base/search.h"
 #include "recorder/unwind/elf/cfi_guard.h"
 #include "recorder/unwind/elf/cfi_rule.h"
-
-#define MOST_TABLE_BYTES (128U << 20)
+#include "recorder/unwind/elf/debug_frame.h"
 
 /* The one form of index that linkers write, and the one that we do. */
 #define INDEX_FORM "\x01\x1b\x03\x3b"
@@ -163,10 +162,9 @@ static struct made_headers make_headers(struct extent index, struct extent entri
     return made;
 }
 
-static bool make_file(struct eh_frame *table, const struct elf_image *image)
+static bool make_file(struct eh_frame *table, const struct elf_image *image, struct extent index,
+                      struct extent entries)
 {
-    struct extent index = find_index(image->layout);
-    struct extent entries = find_entries(image, index);
     struct buffer *file = &table->file;
     AUTO_BUFFER struct buffer rows = {0};
     if (!entries.size || entries.size > MOST_TABLE_BYTES)
@@ -200,15 +198,31 @@ static bool make_file(struct eh_frame *table, const struct elf_image *image)
     return true;
 }
 
-void eh_frame_init(struct eh_frame *table, const struct elf_image *image)
+static void open_table(struct eh_frame *table, const struct elf_image *image, struct extent index,
+                       struct extent entries)
 {
     *table = (struct eh_frame){0};
     elf_version(EV_CURRENT);
-    if (make_file(table, image))
+    if (make_file(table, image, index, entries))
         table->elf = elf_memory((char *)table->file.data, table->file.size);
     table->cfi = table->elf ? dwarf_getcfi_elf(table->elf) : NULL;
     if (!table->cfi)
         eh_frame_deinit(table);
+}
+
+void eh_frame_init(struct eh_frame *table, const struct elf_image *image)
+{
+    struct extent index = find_index(image->layout);
+    open_table(table, image, index, find_entries(image, index));
+}
+
+void eh_frame_init_from_debug_frame(struct eh_frame *table, const struct elf_image *image)
+{
+    AUTO_BUFFER struct buffer entries = {0};
+    debug_frame_read(image, &entries);
+    struct elf_image rewritten = {.fd = -1, .head = &entries};
+    open_table(table, &rewritten, (struct extent){0},
+               (struct extent){.size = entries.failed ? 0 : entries.size});
 }
 
 void eh_frame_deinit(struct eh_frame *table)

@@ -1,4 +1,5 @@
-/* A copy of a file's .eh_frame, which libdw reads. Addresses are ELF virtual addresses. */
+/* A file's unwind table in the form of .eh_frame, which libdw reads. Addresses are ELF virtual
+ * addresses. */
 #pragma once
 
 #include "recorder/unwind/elf/image.h"
@@ -15,13 +16,14 @@ struct eh_frame {
     struct Dwarf_CFI_s *cfi;
 };
 
-/* Leaves the table empty if the image has none that can be read. */
+/* These leave the table empty if the image has no such section that can be read. */
 void eh_frame_init(struct eh_frame *table, const struct elf_image *image);
+void eh_frame_init_from_debug_frame(struct eh_frame *table, const struct elf_image *image);
 
 /* Leaves the table empty and usable. */
 void eh_frame_deinit(struct eh_frame *table);
 
 void eh_frame_find_rule(struct eh_frame *table, uint64_t address, struct frame_rule *rule_ret);
 
-/* For an address that has a rule, where its function starts. */
+/* Where the last function that starts at or before the address does so, or 0. */
 uint64_t eh_frame_find_function(const struct eh_frame *table, uint64_t address);

@@ -9,6 +9,8 @@
 
 #include "recorder/unwind/mapping.h"
 
+#define MOST_TABLE_BYTES (128U << 20) /* Of unwind tables. */
+
 /* What says where things are. A zeroed layout is that of no ELF file. */
 struct elf_layout {
     Elf64_Ehdr header;

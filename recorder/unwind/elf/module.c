@@ -13,6 +13,7 @@
 struct module {
     struct elf_layout layout;
     struct eh_frame table;
+    struct eh_frame debug_table; /* For the functions that the first one lacks. */
     bool was_reached;
     bool head_identifies; /* The build id lies in the mapping's head. */
 
@@ -27,7 +28,7 @@ void module_destroy(struct module *module)
     if (!module)
         return;
     vector_deinit(&module->layout.segments);
-    eh_frame_deinit(&module->table);
+    module_forget_tables(module);
     buffer_deinit(&module->build_id);
     buffer_deinit(&module->content_id);
     buffer_deinit(&module->debuglink);
@@ -71,6 +72,22 @@ static void read_file(struct module *module, struct elf_image *image)
     read_debuglink(module, image);
 }
 
+static void read_tables(struct module *module, const struct mapping *mapping,
+                        const struct elf_image *image)
+{
+    eh_frame_init(&module->table, image);
+    eh_frame_init_from_debug_frame(&module->debug_table, image);
+    if (module->debug_table.cfi || mapping->binary->kind != OS_MAPPING_FILE)
+        return;
+    struct elf_layout layout = {0};
+    struct elf_image debug = {.layout = &layout};
+    AUTO_CLOSE int fd = module_open_part(module, mapping, MODULE_DEBUG_FILE, &debug.size);
+    debug.fd = fd;
+    if (elf_image_read_layout(&debug))
+        eh_frame_init_from_debug_frame(&module->debug_table, &debug);
+    vector_deinit(&layout.segments);
+}
+
 struct module *module_create(const struct mapping *mapping)
 {
     struct module *module = calloc(1, sizeof(*module));
@@ -95,7 +112,7 @@ struct module *module_create(const struct mapping *mapping)
         }
     }
     module->was_reached = true;
-    eh_frame_init(&module->table, &image);
+    read_tables(module, mapping, &image);
     return module;
 }
 
@@ -107,6 +124,7 @@ bool module_was_reached(const struct module *module)
 void module_forget_tables(struct module *module)
 {
     eh_frame_deinit(&module->table);
+    eh_frame_deinit(&module->debug_table);
 }
 
 uint64_t module_bias(const struct module *module, const struct mapping *mapping)
@@ -143,11 +161,14 @@ void module_find_rule(struct module *module, uint64_t address, bool is_return,
 {
     (void)is_return;
     eh_frame_find_rule(&module->table, address, rule_ret);
+    if (rule_ret->kind == RULE_NONE)
+        eh_frame_find_rule(&module->debug_table, address, rule_ret);
 }
 
 uint64_t module_find_function(const struct module *module, uint64_t address)
 {
-    return eh_frame_find_function(&module->table, address);
+    return MAX_OF(eh_frame_find_function(&module->table, address),
+                  eh_frame_find_function(&module->debug_table, address));
 }
 
 uint64_t module_entry(const struct module *module)

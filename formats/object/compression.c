@@ -1,7 +1,31 @@
-#include "symbolizer/object/compression.h"
+#include "formats/object/compression.h"
 
 #include <zlib.h>
 #include <zstd.h>
+
+/* The values of ch_type. */
+enum {
+    ELF_ZLIB = 1,
+    ELF_ZSTD = 2,
+};
+
+enum compression compression_take_header(struct cursor *content, size_t address_size,
+                                         uint64_t *size_ret)
+{
+    uint32_t type = (uint32_t)cursor_uint(content, address_size);
+    *size_ret = cursor_uint(content, address_size);
+    cursor_uint(content, address_size); /* Alignment. */
+    if (type == ELF_ZLIB)
+        return COMPRESSION_ZLIB;
+    return type == ELF_ZSTD ? COMPRESSION_ZSTD : COMPRESSION_UNKNOWN;
+}
+
+enum compression compression_take_zdebug_header(struct cursor *content, uint64_t *size_ret)
+{
+    cursor_u32(content); /* "ZLIB" */
+    *size_ret = __builtin_bswap64(cursor_u64(content));
+    return COMPRESSION_ZLIB;
+}
 
 static bool decompress_into(enum compression compression, const uint8_t *stored, size_t stored_size,
                             uint8_t *data, size_t size)
