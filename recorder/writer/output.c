@@ -32,7 +32,13 @@ static struct error *check_file(const char *path)
 {
     AUTO_FREE char *resolved = NULL;
     struct error *error = disk_check_recording(path, &resolved);
-    return error;
+    if (!error)
+        error = overwrite_check(path, CONTENT_RECORDING);
+    if (error || disk_is_stream(path) || !has_content(path))
+        return error;
+    AUTO_FREE char *old = text_format("%s" DISK_OLD_SUFFIX, resolved);
+    error = old ? overwrite_check(old, CONTENT_RECORDING) : error_no_memory();
+    return error ? error_wrap(error, "cannot keep the earlier %s", path) : NULL;
 }
 
 static struct error *finish_file(const char *pattern, uint64_t number)
