@@ -5,9 +5,15 @@
 
 #include "formats/base/error.h"
 
-/*
- * For a raw file: its length, and its recording id in hexadecimal, which is "" if it has lost its
- * header. The caller frees the id. For an index the id is null. Any other file is an error.
- */
-MUST_USE struct error *identity_read(const char *path, const char *name, char **recording_id_ret,
-                                     uint64_t *size_ret);
+struct identity {
+    /* Owned. In hexadecimal; "" for a raw file that has lost its header, and null for an index. */
+    char *recording_id;
+    int64_t start_unix_ns; /* Of a raw file that has a header; otherwise 0. */
+    uint64_t size;
+};
+
+/* A file that is neither a raw file nor an index is an error. */
+MUST_USE struct error *identity_read(const char *path, const char *name,
+                                     struct identity *identity_ret);
+void identity_deinit(struct identity *identity);
+#define AUTO_IDENTITY CLEANUP(identity_deinit)

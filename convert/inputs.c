@@ -133,16 +133,18 @@ static struct error *copy_to_scratch(struct input *input, struct session *sessio
 
 static struct error *identify(struct input *input, struct session *session)
 {
-    if (strcmp(input->path, "-") != 0 && !path_is_stream(input->path)) {
-        struct error *error =
-            identity_read(input->path, input->name, &input->recording_id, &input->raw_bytes);
-        if (!error || error->system_error != EACCES)
-            return error;
+    struct identity identity = {0};
+    bool is_stream = strcmp(input->path, "-") == 0 || path_is_stream(input->path);
+    struct error *error = is_stream ? NULL : identity_read(input->path, input->name, &identity);
+    if (is_stream || (error && error->system_error == EACCES)) {
         error_free(error);
+        error = copy_to_scratch(input, session);
+        if (!error)
+            error = identity_read(input->path, input->name, &identity);
     }
-    struct error *error = copy_to_scratch(input, session);
-    return error ? error
-                 : identity_read(input->path, input->name, &input->recording_id, &input->raw_bytes);
+    input->recording_id = identity.recording_id;
+    input->raw_bytes = identity.size;
+    return error;
 }
 
 static bool index_matches(const char *path, const struct input *raw)

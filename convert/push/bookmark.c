@@ -1,4 +1,7 @@
-/* The file is one line: the number, whether it is finished, the total, the part, and the id. */
+/*
+ * The file's first line has the number, whether it is finished, the total, the part, and the id.
+ * The second, which release 0.1.0 did not write, has the start time.
+ */
 #include "convert/push/bookmark.h"
 
 #include <errno.h>
@@ -26,7 +29,7 @@ static bool parse(struct bookmark *bookmark, char *line)
     if (!end)
         return false;
     *end = '\0';
-    bookmark_begin(bookmark, fields[0], line);
+    bookmark_begin(bookmark, fields[0], line, strtoll(end + 1, NULL, 10));
     bookmark->is_finished = fields[1];
     bookmark->position = (struct upload_position){fields[2], fields[3]};
     return true;
@@ -74,24 +77,33 @@ void bookmark_deinit(struct bookmark *bookmark)
     free(TAKE(bookmark->path));
 }
 
-void bookmark_begin(struct bookmark *bookmark, uint64_t number, const char *recording_id)
+void bookmark_begin(struct bookmark *bookmark, uint64_t number, const char *recording_id,
+                    int64_t start_unix_ns)
 {
-    *bookmark =
-        (struct bookmark){.path = bookmark->path, .lock_fd = bookmark->lock_fd, .number = number};
+    bookmark->number = number;
+    bookmark->is_finished = false;
+    bookmark->position = (struct upload_position){0};
+    if (start_unix_ns)
+        bookmark->start_unix_ns = start_unix_ns;
     snprintf(bookmark->recording_id, sizeof(bookmark->recording_id), "%s", recording_id);
 }
 
-bool bookmark_is_of(const struct bookmark *bookmark, const char *recording_id)
+bool bookmark_has_reached(const struct bookmark *bookmark, uint64_t number,
+                          const struct identity *file)
 {
-    return strncmp(bookmark->recording_id, recording_id, sizeof(bookmark->recording_id) - 1) == 0;
+    if (number == bookmark->number && *bookmark->recording_id)
+        return strncmp(bookmark->recording_id, file->recording_id,
+                       sizeof(bookmark->recording_id) - 1) == 0;
+    return file->start_unix_ns <= bookmark->start_unix_ns;
 }
 
 struct error *bookmark_save(const struct bookmark *bookmark, struct janitor *janitor)
 {
     char line[LONGEST_LINE];
-    int size = snprintf(line, sizeof(line), "%" PRIu64 " %d %" PRIu64 " %" PRIu64 " %s\n",
-                        bookmark->number, bookmark->is_finished, bookmark->position.total,
-                        bookmark->position.part, bookmark->recording_id);
+    int size =
+        snprintf(line, sizeof(line), "%" PRIu64 " %d %" PRIu64 " %" PRIu64 " %s\n%" PRId64 "\n",
+                 bookmark->number, bookmark->is_finished, bookmark->position.total,
+                 bookmark->position.part, bookmark->recording_id, bookmark->start_unix_ns);
     CLEANUP(pending_file_deinit) struct pending_file file;
     struct error *error = pending_file_init(&file, bookmark->path, false);
     janitor_watch_file(janitor, file.temporary);

@@ -93,15 +93,14 @@ struct error *push_inputs(struct session *session, input_vector *inputs)
 }
 
 /* Gives a null id, after a warning, for a file that no later attempt could send. */
-static struct error *identify(const char *path, char **id_ret)
+static struct error *identify(const char *path, struct identity *identity_ret)
 {
-    uint64_t size;
-    struct error *error = identity_read(path, path, id_ret, &size);
+    struct error *error = identity_read(path, path, identity_ret);
     if (error && error->system_error && error->system_error != ENOENT)
         return error;
-    if (!error && *id_ret && **id_ret)
+    if (!error && identity_ret->recording_id && *identity_ret->recording_id)
         return NULL;
-    free(TAKE(*id_ret));
+    identity_deinit(identity_ret);
     message_report(TOOL, error_wrap(error ? error : error_new("%s has no header", path),
                                     "warning: skipping a file"));
     return NULL;
@@ -113,12 +112,13 @@ static struct error *send_file(struct pusher *pusher, const char *path, uint64_t
     if (bookmark->number && number > bookmark->number + 1)
         message_print(TOOL, "warning: %" PRIu64 " files before %s were deleted unsent",
                       number - bookmark->number - 1, path);
-    AUTO_FREE char *id = NULL;
-    struct error *error = identify(path, &id);
+    AUTO_IDENTITY struct identity identity;
+    struct error *error = identify(path, &identity);
     if (error)
         return error;
+    const char *id = identity.recording_id;
     if (number != bookmark->number)
-        bookmark_begin(bookmark, number, id ? id : "");
+        bookmark_begin(bookmark, number, id ? id : "", identity.start_unix_ns);
     error = id ? session_make_index(pusher->session, path, pusher->index_path) : NULL;
     if (error && !path_exists(path))
         message_report(TOOL, error_wrap(TAKE(error), "warning: skipping a file"));
@@ -132,18 +132,26 @@ static struct error *send_file(struct pusher *pusher, const char *path, uint64_t
     return error ? error : bookmark_save(bookmark, pusher->session->janitor);
 }
 
-/* Whether the files were removed, and a recorder has begun to count from 1 again. */
-static bool has_restarted(const struct bookmark *bookmark, const char *pattern,
-                          const series_files *files)
+/* A recorder counts on from the highest file that it finds, so numbers recur after a deletion. */
+static void rewind_to_new_files(struct bookmark *bookmark, const char *pattern,
+                                const series_files *files)
 {
-    if (files->count && files->items[files->count - 1].number < bookmark->number)
-        return true;
     AUTO_BUFFER struct buffer path = {0};
-    AUTO_FREE char *id = NULL;
-    uint64_t size;
-    series_path(&path, pattern, (struct series_file){bookmark->number, false});
-    error_free(identity_read(buffer_string(&path), "", &id, &size));
-    return id && !bookmark_is_of(bookmark, id);
+    for (size_t i = files->count; i-- > 0;) {
+        struct series_file file = files->items[i];
+        if (file.is_unfinished || file.number > bookmark->number)
+            continue;
+        AUTO_IDENTITY struct identity identity;
+        error_free(identity_read(series_path(&path, pattern, file), "", &identity));
+        if (!identity.start_unix_ns)
+            continue;
+        if (bookmark_has_reached(bookmark, file.number, &identity)) {
+            bookmark->start_unix_ns = MAX_OF(bookmark->start_unix_ns, identity.start_unix_ns);
+            return;
+        }
+        bookmark_begin(bookmark, file.number - (file.number > 0), "", 0);
+        bookmark->is_finished = true;
+    }
 }
 
 static struct error *send_new_files(struct pusher *pusher, const char *pattern)
@@ -157,8 +165,7 @@ static struct error *send_new_files(struct pusher *pusher, const char *pattern)
     if (!files.count && path_exists(pattern))
         return error_new("%s does not rotate: record with --rotate TIME, or leave out --follow",
                          pattern);
-    if (has_restarted(bookmark, pattern, &files))
-        bookmark_begin(bookmark, 0, "");
+    rewind_to_new_files(bookmark, pattern, &files);
     for (size_t i = 0; !error && i < files.count; i++) {
         struct series_file file = files.items[i];
         if (!file.is_unfinished && file.number >= bookmark->number + bookmark->is_finished)

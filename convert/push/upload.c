@@ -27,6 +27,7 @@ static const struct pprof_limits limits = {
     .text_bytes = 1024,
     .tags = 16,
     .plain_keys = true,
+    .full_names = true,
 };
 
 static const char *setting(const char *name)
@@ -59,11 +60,33 @@ struct error *upload_connect(const struct options *options, struct http **http_r
     return http_create(&http, http_ret);
 }
 
+/*
+ * The server answers 422 whenever it fails to store a profile, in an outage too, and only the text
+ * tells why (pkg/ingester/pyroscope/ingest_handler.go). These words mean that the profile is at
+ * fault.
+ */
+static bool blames_profile(const char *text)
+{
+    static const char *const signs[] = {
+        "parsing IngestInput",         /* It could not be decoded. */
+        "invalid_argument",            /* The distributor's checks. */
+        "InvalidArgument",             /* A check further on, as gRPC spells it. */
+        "outside of ingestion window", /* Said by those checks, should a proxy rewrite the rest. */
+        "exceeds the",
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(signs); i++) {
+        if (strstr(text, signs[i]))
+            return true;
+    }
+    return false;
+}
+
 static bool may_pass_later(const struct http_reply *reply)
 {
-    return reply->outcome == HTTP_UNREACHED ||
-           (reply->outcome == HTTP_ANSWERED &&
-            (reply->status == 408 || reply->status == 429 || reply->status >= 500));
+    if (reply->outcome != HTTP_ANSWERED)
+        return reply->outcome == HTTP_UNREACHED;
+    return reply->status == 408 || reply->status == 429 || reply->status >= 500 ||
+           (reply->status == 422 && !blames_profile(reply->text));
 }
 
 static struct error *describe(const struct http *http, const struct http_reply *reply)
@@ -129,6 +152,8 @@ struct error *upload_part(struct http *http, const struct options *options,
     *refusal_ret = NULL;
     if (reply.status < 200 || reply.status >= 300) {
         struct error *answer = describe(http, &reply);
+        if (may_pass_later(&reply))
+            return answer;
         if (reply.status == 400 || reply.status == 422)
             *refusal_ret = blame_date(profile, answer);
         if (*refusal_ret)

@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "formats/base/text.h"
 #include "formats/export/gzip.h"
 #include "formats/profile/label.h"
 #include "schema/pprof.pb-c.h"
@@ -124,6 +125,21 @@ static uint32_t mapping_for(struct encoder *encoder, uint32_t module_id)
     return id;
 }
 
+static int64_t name_for(struct encoder *encoder, struct profile_frame frame)
+{
+    const struct profile *profile = encoder->profile;
+    struct profile_function function = profile_function(profile, frame.function);
+    const char *place = profile_text(profile, function.file);
+    if (!*place && function.kind != FUNCTION_UNNAMED)
+        place =
+            text_base_name(profile_text(profile, profile_module(profile, function.module).path));
+    if (!encoder->limits.full_names || !*place)
+        return text_for(encoder, function.name);
+    AUTO_FREE char *name = text_format("%s (%s)", profile_text(profile, function.name), place);
+    encoder->failed |= !name;
+    return string_for(encoder, name ? name : "");
+}
+
 /* pprof's lines have no file of their own, so a function that spans files is one for each. */
 static uint32_t function_for(struct encoder *encoder, struct profile_frame frame)
 {
@@ -134,7 +150,7 @@ static uint32_t function_for(struct encoder *encoder, struct profile_frame frame
     struct profile_function source = profile_function(encoder->profile, frame.function);
     Pprof__Function function = PPROF__FUNCTION__INIT;
     function.id = id;
-    function.name = text_for(encoder, source.name);
+    function.name = name_for(encoder, frame);
     function.system_name = text_for(encoder, source.system_name);
     function.filename = text_for(encoder, frame.file);
     function.start_line = frame.file == source.file ? source.first_line : 0;

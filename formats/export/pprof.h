@@ -15,6 +15,7 @@ struct pprof_limits {
     size_t text_bytes; /* Longer text loses its end. */
     size_t tags;       /* On one sample. */
     bool plain_keys;   /* Keys of labels are reduced to [A-Za-z_][A-Za-z0-9_]*. */
+    bool full_names;   /* It tells functions apart by name alone, so each is `name (file)`. */
 };
 
 /*

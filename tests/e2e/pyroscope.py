@@ -1,6 +1,12 @@
-"""A stand-in for Pyroscope's /ingest on loopback, which keeps the server's documented rules."""
+"""A stand-in for Pyroscope's /ingest on loopback.
+
+Statuses and messages follow the server's source of August 2026: pkg/ingester/pyroscope,
+pkg/distributor and pkg/validation. Where the server would cut or rename, this refuses, so that a
+test notices.
+"""
 
 import base64
+import collections
 import http.server
 import json
 import re
@@ -11,6 +17,18 @@ import urllib.parse
 from pprof_reader import Pprof
 
 HANG_UP = "hang up"
+_PUSHING = "pushing IngestInput-pprof failed push series with index 0 and id  failed: "
+# The server's own failures have the status of a bad profile.
+OUTAGES = [
+    (422, _PUSHING + "unavailable: rpc error: code = Unavailable desc = service is unavailable"),
+    (422, _PUSHING + "deadline_exceeded: context deadline exceeded"),
+    (422, _PUSHING + "unknown: at least 1 live replicas required, could only find 0"),
+]
+BAD_PROFILES = [
+    (422, "parsing IngestInput-pprof failed invalid_argument: unexpected EOF"),
+    (422, _PUSHING + "invalid_argument: function id is 0"),
+]
+_CODES = {400: "invalid_argument", 401: "unauthenticated", 429: "resource_exhausted"}
 
 
 class Refusal(Exception):
@@ -22,18 +40,22 @@ def _require(condition, status, message):
         raise Refusal(status, message)
 
 
+def _validate(condition, message):
+    _require(condition, 422, f"{_PUSHING}invalid_argument: {message}")
+
+
 def _check(profile):
-    _require(profile.size <= 2_000_000, 429, "the profile exceeds the burst size")
-    _require(len(profile.samples) <= 16_000, 422, "too many samples")
-    _require(profile.period_type, 422, "no period type")
+    _require(profile.size <= 2_000_000, 429, _PUSHING + "resource_exhausted: push rate limit")
     age_s = time.time() - profile.time_ns / 1e9
-    _require(-600 < age_s < 3600, 422, "profile with labels is outside of ingestion window")
+    _validate(-600 < age_s < 3600, "profile with labels '{}' is outside of ingestion window")
+    _validate(len(profile.samples) <= 16_000, "the profile exceeds the samples count limit")
+    _validate(profile.period_type, "no period type")
     for sample in profile.samples:
-        _require(len(sample.names) <= 1000, 422, "the leaf of a stack would be cut")
-        _require(len(sample.labels) <= 24, 422, "too many labels")
+        _validate(len(sample.names) <= 1000, "the leaf of a stack would be cut")
+        _validate(len(sample.labels) <= 24, "too many label names")
         for key, value in sample.labels.items():
-            _require(re.fullmatch(r"(?!__)[A-Za-z_]\w{0,1023}", key, re.A), 422, "bad label name")
-            _require(len(value.encode()) <= 2048, 422, "label value too long")
+            _validate(re.fullmatch(r"(?!__)[A-Za-z_]\w{0,1023}", key, re.A), "invalid label name")
+            _validate(len(value.encode()) <= 2048, "label value too long")
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
@@ -43,14 +65,15 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         server, url = self.server, urllib.parse.urlsplit(self.path)
         query = dict(urllib.parse.parse_qsl(url.query))
         trouble = server.troubles.pop(0) if server.troubles else server.outage
-        _require(trouble is None, trouble, "trouble")
+        if trouble is not None:
+            raise Refusal(*trouble) if isinstance(trouble, tuple) else Refusal(trouble, "trouble")
         _require(url.path == server.path, 404, "not found")
         login = server.login and f"Basic {base64.b64encode(server.login.encode()).decode()}"
         _require(self.headers["Authorization"] == login, 401, "wrong credentials")
         _require(self.headers["X-Scope-OrgID"] == server.tenant, 401, "no org id")
         _require(re.fullmatch(r"[\w./-]+", query.get("name", ""), re.A), 400, "bad name")
-        _require(query.get("format") == "pprof", 422, "cannot parse folded text")
-        _require("Content-Encoding" not in self.headers, 422, "cannot parse")
+        _require(query.get("format") == "pprof", 422, "parsing IngestInput: not folded text")
+        _require("Content-Encoding" not in self.headers, 422, "parsing IngestInput failed")
         profile = Pprof(body)
         _check(profile)
         profile.service = query["name"]
@@ -67,7 +90,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         if status == HANG_UP:
             self.close_connection = True
             return
-        answer = json.dumps({"code": "unknown", "message": message}).encode()
+        problem = {"code": _CODES.get(status, "unknown"), "message": message}
+        answer = json.dumps(problem).encode() if status != 200 else b""
         self.send_response(status)
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
@@ -78,7 +102,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
 
 class Pyroscope(http.server.ThreadingHTTPServer):
-    """`troubles` are the statuses of the next answers, None for a normal one; then `outage` is."""
+    """`troubles` are the next answers, and `outage` those after them.
+
+    Each is a status, a status and a message, or None for the normal answer.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -90,3 +117,11 @@ class Pyroscope(http.server.ThreadingHTTPServer):
 
     def total(self, kind):
         return sum(profile.total(kind) for profile in self.profiles)
+
+    def by_leaf(self, kind):
+        """As the server's graphs have it: a function is its name, whatever its file."""
+        totals = collections.Counter()
+        for profile in self.profiles:
+            for sample in profile.samples:
+                totals[sample.names[-1]] += sample.values[kind]
+        return totals

@@ -9,7 +9,7 @@ import pytest
 from harness import WORKLOADS, require_tool, wait_until
 from harness.made_index import MS, Row, make_index
 from pprof_reader import Pprof
-from pyroscope import HANG_UP, Pyroscope
+from pyroscope import BAD_PROFILES, HANG_UP, OUTAGES, Pyroscope
 
 ONE = [Row(["main"], 250)]
 
@@ -66,7 +66,7 @@ def test_process_and_thread_labels_come_on_request(workspace, server, push):
     push("--threads", "--processes")
     [sample] = server.profiles[0].samples
     assert set(sample.labels) == {"hostname", "pid", "thread_id", "thread_name"}
-    assert sample.names == ["main"]
+    assert sample.names == ["main (/srv/app.py)"]
 
 
 @pytest.mark.parametrize(("count", "name_size"), [(20_000, 1), (3000, 900)])
@@ -85,7 +85,8 @@ def test_labels_and_depth_are_brought_within_the_rules(workspace, server, push):
     make_index(workspace / "run.symraw", rows)
     push()
     deep, _ = server.profiles[0].samples
-    assert (deep.names[0], deep.names[-1], "[truncated]" in deep.names) == ("root", "leaf", True)
+    assert (deep.names[0], deep.names[-1]) == ("root (/srv/app.py)", "leaf (/srv/app.py)")
+    assert "[truncated]" in deep.names
     assert deep.labels["http_route"] == "/a"
 
 
@@ -131,12 +132,39 @@ def test_passing_trouble_is_tried_again(workspace, server, push, trouble):
     assert (server.answers, server.total("cpu")) == ([trouble, 200], 250 * MS)
 
 
-@pytest.mark.parametrize("status", [301, 400, 403, 404, 413, 422])
+@pytest.mark.parametrize("status", [301, 400, 403, 404, 413])
 def test_a_refusal_is_not(workspace, server, push, status):
     make_index(workspace / "run.symraw", ONE)
     server.troubles = [status]
     assert f"answered {status}" in push(status=1).stderr
     assert server.answers == [status]
+
+
+@pytest.mark.parametrize("outage", OUTAGES)
+def test_an_outage_that_answers_422_is_tried_again(workspace, server, push, outage):
+    make_index(workspace / "run.symraw", ONE)
+    server.troubles = [outage]
+    assert "trying again" in push().stderr
+    assert (server.answers, server.total("cpu")) == ([422, 200], 250 * MS)
+
+
+@pytest.mark.parametrize("refusal", BAD_PROFILES)
+def test_a_bad_profile_does_not_hold_up_the_next(workspace, server, follow, series, refusal):
+    server.troubles = [refusal]
+    deliver(workspace, series[0])
+    deliver(workspace, series[1])
+    follow()
+    wait_until(lambda: server.answers == [422, 200], "the second file")
+    assert server.total("wall") == recorded(workspace, "wall", series[1])
+
+
+def test_namesakes_from_different_files_stay_apart(workspace, server, push, python):
+    for name in ("one", "two"):
+        (workspace / f"{name}.py").write_text("import time\ntime.sleep(0.1)")
+    workspace.record(python, "-c", "import one, two")
+    push("--frames", "python")
+    names = {f"<module> ({workspace / name})" for name in ("one.py", "two.py")}
+    assert names <= set(server.by_leaf("wall"))
 
 
 def test_an_old_profile_is_explained_and_the_rest_is_sent(workspace, server, push):
@@ -153,10 +181,10 @@ def test_following_outlasts_an_outage_and_a_restart(workspace, server, follow, s
     deliver(workspace, first)
     follower = follow()
     wait_until(lambda: server.answers == [200], "the first file")
-    server.outage = 503
+    server.outage = OUTAGES[0]
     deliver(workspace, second)
     deliver(workspace, third)
-    wait_until(lambda: server.answers.count(503) >= 2, "retries")
+    wait_until(lambda: server.answers.count(422) >= 2, "retries")
     follower.terminate()
     follower.wait()
 
@@ -188,6 +216,47 @@ def test_following_notices_gaps_bad_files_and_a_new_series(workspace, server, fo
     messages = follower.communicate()[1]
     assert "run.000002.raw is empty" in messages
     assert "2 files before run.000005.raw were deleted unsent" in messages
+
+
+def send_and_stop(workspace, follow, files):
+    """Returns the bookmark."""
+    for path in files:
+        deliver(workspace, path)
+    follower = follow()
+
+    def finished():
+        bookmarks = workspace.path.glob("*.pushed")
+        return [path for path in bookmarks if path.read_text().startswith(f"{len(files)} 1 ")]
+
+    (bookmark,) = wait_until(finished, "the files to be sent")
+    follower.terminate()
+    follower.wait()
+    return bookmark
+
+
+@pytest.mark.parametrize("next_number", [2, 4])
+def test_deleting_the_newest_files_resends_nothing(workspace, server, follow, series, next_number):
+    send_and_stop(workspace, follow, series[:3])
+    for path in series[1:3]:
+        (workspace / path.name).unlink()
+    # The recorder goes on with 4. A new one would go on from the highest number that is left.
+    if next_number == 4:
+        follow()
+        time.sleep(0.3)
+    deliver(workspace, series[3], f"run.00000{next_number}.raw")
+    if next_number == 2:
+        follow()
+    wait_until(lambda: len(server.profiles) >= 4, "the new file")
+    assert server.total("wall") == recorded(workspace, "wall", *series[:4])
+
+
+def test_a_bookmark_of_the_first_release_is_understood(workspace, server, follow, series):
+    bookmark = send_and_stop(workspace, follow, series[:2])
+    bookmark.write_text(bookmark.read_text().splitlines(keepends=True)[0])
+    deliver(workspace, series[2])
+    follow()
+    wait_until(lambda: len(server.profiles) >= 3, "the new file")
+    assert server.total("wall") == recorded(workspace, "wall", *series[:3])
 
 
 def test_a_second_follower_is_refused(workspace, server, follow, series):
