@@ -27,7 +27,7 @@ add_library(converter STATIC
   push/push.c
   push/upload.c)
 target_link_libraries(converter PUBLIC formats_export formats_raw
-                      PRIVATE formats_source dep::pcre2 dep::zlib)
+                      PRIVATE formats_html formats_source dep::pcre2 dep::zlib)
 
 if(WIN32)
   set(system windows)
@@ -36,7 +36,7 @@ else()
   find_package(Threads REQUIRED)
   target_link_libraries(converter PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endif()
-target_sources(converter PRIVATE ${system}/janitor.c)
+target_sources(converter PRIVATE ${system}/browser.c ${system}/janitor.c)
 
 if(TARGET dep::curl)
   target_sources(converter PRIVATE push/http.c ${system}/curl_library.c)

@@ -160,7 +160,7 @@ void explain_mode(const struct loader *loader)
                       census->selected_count ? "new recording" : "base");
     else if (profile->mode == MODE_GIL && time_ns == 0 && profile->sightings.count == 0)
         message_print(TOOL, "warning: no sample holds the GIL: try --mode cpu or --mode wall");
-    else if (loader->options->format->traits & FORMAT_SIGHTINGS ||
+    else if (loader->options->format->traits & (FORMAT_SIGHTINGS | FORMAT_EVERY_MODE) ||
              strcmp(loader->options->format->name, "summary") == 0 ||
              strcmp(loader->options->format->name, "stalls") == 0)
         return;

@@ -2,10 +2,14 @@
 
 #include "formats/base/spelling.h"
 #include "formats/export/export.h"
+#include "formats/export/html/html.h"
 #include "formats/export/pprof.h"
 #include "formats/export/top.h"
 
 #define VIEW (FORMAT_TABLE | FORMAT_ACTIVITIES | FORMAT_FOLDS_IMPORTS)
+#define REPORT                                                                                 \
+    (FORMAT_ACTIVITIES | FORMAT_FOLDS_IMPORTS | FORMAT_HISTORY | FORMAT_TAGS | FORMAT_SOURCE | \
+     FORMAT_COMPARES | FORMAT_COMPARES_WITH_LINES | FORMAT_EVERY_MODE)
 
 static const struct format formats[] = {
     {"summary", VIEW | FORMAT_HISTORY | FORMAT_SOURCE | FORMAT_COMPARES, summary_write, NULL, NULL,
@@ -17,6 +21,7 @@ static const struct format formats[] = {
     {"top", FORMAT_TABLE | FORMAT_ACTIVITIES | FORMAT_FUNCTIONS | FORMAT_COMPARES, top_write, NULL,
      NULL, false},
     {"stacks", FORMAT_SIGHTINGS, stacks_write, NULL, NULL, false},
+    {"html", REPORT, html_write, ".html", "in a web browser", false},
     {"flamegraph", FORMAT_COMPARES, flamegraph_write, ".svg", "in a web browser", false},
     {"speedscope", FORMAT_TIMELINE, speedscope_write, ".speedscope.json",
      "at https://www.speedscope.app", false},
@@ -37,12 +42,13 @@ static const struct {
         {"flame", "flamegraph"}, {"dump", "stacks"},      {"chrometrace", "gecko"},
         {"firefox", "gecko"},    {"perfetto", "gecko"},   {"text", "top"},
         {"json", "speedscope"},  {"source", "lines"},     {"annotate", "lines"},
-        {"calltree", "tree"},    {"inverted", "callers"},
+        {"calltree", "tree"},    {"inverted", "callers"}, {"report", "html"},
 },
   endings[] = {
       {".svg", "flamegraph"},   {".speedscope.json", "speedscope"},
       {".gecko.json", "gecko"}, {".pb.gz", "pprof"},
       {".pprof", "pprof"},      {".folded", "folded"},
+      {".html", "html"},
 };
 
 static const struct format *format_named(const char *name)

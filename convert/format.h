@@ -16,7 +16,8 @@ enum format_trait {
     FORMAT_HISTORY = 1 << 8,             /* Needs every sample in the timeline, with its origin. */
     FORMAT_FOLDS_IMPORTS = 1 << 9,
     FORMAT_SOURCE = 1 << 10,
-    FORMAT_TABLE = 1 << 11, /* Takes --sort and --limit. */
+    FORMAT_TABLE = 1 << 11,      /* Takes --sort and --limit. */
+    FORMAT_EVERY_MODE = 1 << 12, /* Lets its reader choose the mode, so it needs all samples. */
 };
 
 struct format {

@@ -14,6 +14,7 @@ const char options_help[] =
     "  stalls       the stretches that took far longer than usual\n"
     "  top          a table of functions by self and total time\n"
     "  stacks       every thread's last stack\n"
+    "  html         an interactive report in one file: timeline, flame graph, source\n"
     "  flamegraph   an interactive SVG\n"
     "  speedscope   for speedscope.app\n"
     "  gecko        a timeline for Firefox Profiler and Perfetto\n"
@@ -23,6 +24,7 @@ const char options_help[] =
     "Output\n"
     "  -o, --output FILE       default: standard output, or on a terminal a file named after "
     "INPUT\n"
+    "  --open                  show it in your browser (the default format is then html)\n"
     "  --mode cpu|wall|gil     the time that counts (default: cpu)\n"
     "  --frames own|python|mixed|all\n"
     "                          default: mixed, which hides the interpreter's call plumbing\n"
@@ -55,6 +57,7 @@ const char options_help[] =
     "\n"
     "Examples\n"
     "  conv\n"
+    "  conv --open\n"
     "  conv --to tree --frames own\n"
     "  conv --to flamegraph --mode wall -o wall.svg\n"
     "  conv --to top --base before.raw after.raw\n";

@@ -332,7 +332,8 @@ static struct error *add_sample(struct pass *pass, struct index_sample sample)
     struct activity activity = activity_of(pass, &sample, sample.state);
     if (!pass->is_base && !activity_is_running(activity) && activity.kind != ACTIVITY_IDLE)
         loader->census.waiting_ns += (uint64_t)sample.wall_ns;
-    if (profile->mode == MODE_GIL && !(sample.state & SAMPLE_HOLDS_GIL))
+    if (profile->mode == MODE_GIL && !(sample.state & SAMPLE_HOLDS_GIL) &&
+        !(pass->traits & FORMAT_EVERY_MODE))
         return NULL;
 
     const struct loaded_thread *thread = &pass->threads[sample.thread];

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "convert/browser.h"
 #include "convert/destination.h"
 #include "convert/explain.h"
 #include "convert/inputs.h"
@@ -18,7 +19,8 @@ enum {
 /* Null when out of memory. */
 static char *output_path(const struct options *options, const struct input *first, bool *chose_ret)
 {
-    *chose_ret = !options->output && options->format->suffix && terminal_is_attached(1);
+    *chose_ret =
+        !options->output && options->format->suffix && (options->opens || terminal_is_attached(1));
     if (!*chose_ret)
         return strdup(options->output ? options->output : "-");
     const char *name = strcmp(first->path, "-") == 0 ? "run" : text_base_name(first->path);
@@ -31,6 +33,16 @@ static void say_how_to_open(const struct format *format, const char *path)
     if (format->opener_is_command)
         text_put_shell_word(&word, path);
     message_print(TOOL, "wrote %s; open it %s%s", path, format->opener, buffer_string(&word));
+}
+
+static struct error *open_output(const struct options *options, const char *path)
+{
+    struct error *error = browser_open(path);
+    if (error)
+        return error_wrap(error, "wrote %s, but found no browser for it", path);
+    if (!options->quiet)
+        message_print(TOOL, "wrote %s; opening it in your browser", path);
+    return NULL;
 }
 
 static struct error *load(struct session *session, input_vector *inputs, struct loader *loader)
@@ -69,6 +81,8 @@ static struct error *convert(struct session *session, input_vector *inputs)
     if (error)
         return error;
     explain_mode(&loader);
+    if (options->opens)
+        return open_output(options, path);
     if (chose_path)
         say_how_to_open(options->format, path);
     return NULL;

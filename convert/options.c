@@ -18,6 +18,7 @@ enum {
     OPTION_SORT,
     OPTION_LIMIT,
     OPTION_NO_SOURCE,
+    OPTION_OPEN,
     OPTION_THREADS,
     OPTION_PROCESSES,
     OPTION_NO_LINES,
@@ -40,6 +41,7 @@ static const struct option long_options[] = {
     {"quiet", no_argument, NULL, 'q'},
     {"to", required_argument, NULL, OPTION_TO},
     {"output", required_argument, NULL, 'o'},
+    {"open", no_argument, NULL, OPTION_OPEN},
     {"symbols", required_argument, NULL, OPTION_SYMBOLS},
     {"search", required_argument, NULL, OPTION_SEARCH},
     {"sysroot", required_argument, NULL, OPTION_SYSROOT},
@@ -220,6 +222,8 @@ static bool *switch_of(struct options *options, int option)
         return &options->processes;
     case OPTION_NO_LINES:
         return &options->no_lines;
+    case OPTION_OPEN:
+        return &options->opens;
     case OPTION_NO_SOURCE:
         return &options->no_source;
     case OPTION_FULL_FILENAMES:
@@ -290,8 +294,8 @@ static struct error *choose_format(struct options *options)
 {
     if (!options->format && options->output)
         options->format = format_of_path(options->output);
-    struct error *error =
-        options->format ? NULL : format_find(options->follow ? "top" : "summary", &options->format);
+    const char *usual = options->follow ? "top" : options->opens ? "html" : "summary";
+    struct error *error = options->format ? NULL : format_find(usual, &options->format);
     if (error)
         return error;
     /* These two are about the user's own code, unless other frames are asked for. */
@@ -304,7 +308,7 @@ static struct error *choose_format(struct options *options)
                          options->order ? "--sort" : "--limit", options->format->name);
     if (options->bases.count && !(options->format->traits & FORMAT_COMPARES))
         return error_new(
-            "--base works with summary, top, flamegraph, folded and pprof, not with %s",
+            "--base works with summary, top, html, flamegraph, folded and pprof, not with %s",
             options->format->name);
     return NULL;
 }
@@ -316,6 +320,11 @@ static struct error *check_together(struct options *options)
         error = choose_format(options);
     if (error)
         return error;
+    if (options->opens && !format_is(options, "html") && !format_is(options, "flamegraph"))
+        return error_new("--open works with html and flamegraph, not with %s",
+                         options->format->name);
+    if (options->opens && options->output && strcmp(options->output, "-") == 0)
+        return error_new("--open needs a file, not standard output");
     if (options->follow && !options->push_url && !format_is(options, "top"))
         return error_new("--follow works with --to top and with --push");
     if (options->follow && (options->inputs.count > 1 || options->bases.count || options->symbols))

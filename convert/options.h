@@ -19,6 +19,7 @@ struct options {
 
     const struct format *format;
     const char *output;
+    bool opens; /* The output, in a browser. */
     enum profile_mode mode;
     enum frame_view frames;
     bool frames_are_given;

@@ -35,7 +35,10 @@ lint() {
 }
 
 all=100000
+PATH=$RAWPROF_TOOLS/javascript/node_modules/.bin:$PATH
+prettier=(prettier --log-level warn --tab-width 4 --print-width 100)
 if $fix; then
+    lint '\.(m?js|css)$' $all "${prettier[@]}" --write
     lint '\.(cc?|h)$' $all clang-format -i
     lint '\.py$' $all ruff check --quiet --fix-only
     lint '\.py$' $all ruff format --quiet
@@ -44,6 +47,9 @@ lint '\.(cc?|h)$' $all clang-format --dry-run --Werror
 lint '\.py$' $all ruff check --quiet
 lint '\.py$' $all ruff format --quiet --diff
 lint '^(?!tests/(e2e|unit|workloads)/).*\.py$' $all mypy --strict --no-error-summary
+lint '\.(m?js|css)$' $all "${prettier[@]}" --check
+lint '\.js$' $all eslint --config .eslint.config.mjs
+lint '\.js$' $all tsc --allowJs --checkJs --strict --noEmit --skipLibCheck --target es2022
 lint '\.(ba)?sh$|^\.ci/run$' $all shellcheck --external-sources
 lint . $all python3 tests/structure.py
 lint '^(?!.*(windows/|unwind/pe/module|\.bpf\.)).*\.c$' 1 clang-tidy --quiet -p build

@@ -14,7 +14,7 @@ _rawprof_complete() {
     [[ $option == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}
     case $option in
     --capture) _rawprof_offer -W 'auto stop bpf peek' -- "$word" ;;
-    --to) _rawprof_offer -W 'summary lines tree callers stalls top stacks flamegraph speedscope gecko pprof folded' -- "$word" ;;
+    --to) _rawprof_offer -W 'summary lines tree callers stalls top stacks html flamegraph speedscope gecko pprof folded' -- "$word" ;;
     --mode) _rawprof_offer -W 'cpu wall gil' -- "$word" ;;
     --sort) _rawprof_offer -W 'self total' -- "$word" ;;
     --frames) _rawprof_offer -W 'own python mixed all' -- "$word" ;;
@@ -45,7 +45,7 @@ _rawprof_symb() {
 }
 
 _rawprof_conv() {
-    _rawprof_complete "$2" '--to --output --mode --frames --own --hide --sort --limit --no-source
+    _rawprof_complete "$2" '--to --output --open --mode --frames --own --hide --sort --limit --no-source
         --threads --processes --no-lines
         --full-filenames --base --follow --push --service --pid --thread --tag --from --until
         --focus --ignore --symbols --search --sysroot'

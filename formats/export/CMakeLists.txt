@@ -18,3 +18,5 @@ add_library(formats_export STATIC
   top.c)
 target_link_libraries(formats_export PUBLIC formats_profile
                       PRIVATE flamegraph_script schema_pprof dep::zlib m)
+
+add_subdirectory(html)

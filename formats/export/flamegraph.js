@@ -10,16 +10,18 @@
     const HINT = "Click a frame to zoom, and Esc to go back. Type / to search.";
 
     const svg = document.documentElement;
-    const frames = document.getElementById("frames");
-    const data = JSON.parse(document.getElementById("data").textContent);
+    const frames = /** @type {HTMLElement} */ (document.getElementById("frames"));
+    const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
+
+    /** @type {string[]} */
+    const labels = data.labels;
 
     // Each call is five numbers, and is followed by its callees. Times are microseconds.
     const count = data.calls.length / 5;
-    const row = (call) => data.calls[call * 5];
-    const label = (call) => data.calls[call * 5 + 1];
-    const fill = (call) => data.fills[data.calls[call * 5 + 2]];
-    const after = (call) => data.calls[call * 5 + 3];
-    const before = (call) => data.calls[call * 5 + 4];
+    /** @param {number} at @returns {(call: number) => number} */
+    const field = (at) => (call) => data.calls[call * 5 + at];
+    const [row, label, fillOf, after, before] = [0, 1, 2, 3, 4].map(field);
+    /** @param {number} call */
     const width = (call) => after(call) + before(call);
 
     const start = new Float64Array(count);
@@ -29,7 +31,7 @@
         const open = [];
         const nextStart = [0];
         for (let call = 0; call < count; call++) {
-            while (open.length > row(call)) end[open.pop()] = call;
+            while (open.length > row(call)) end[open.pop() ?? 0] = call;
             parent[call] = open.length ? open[open.length - 1] : -1;
             open.push(call);
             start[call] = nextStart[row(call) + 1] = nextStart[row(call)];
@@ -38,22 +40,31 @@
     }
 
     let zoomed = 0;
-    let matches = []; // By label.
+    /** @type {boolean[]} By label. */
+    let matches = [];
 
+    /**
+     * @param {Node} container
+     * @param {string} name
+     * @param {Record<string, string | number>} attributes
+     */
     function add(container, name, attributes, text = "", namespace = SVG) {
         const element = document.createElementNS(namespace, name);
-        for (const key in attributes) element.setAttribute(key, attributes[key]);
+        for (const key in attributes) element.setAttribute(key, String(attributes[key]));
         element.textContent = text;
         return container.appendChild(element);
     }
 
+    /** @param {number} us */
     function time(us) {
         const [value, unit] = us < 1e3 ? [us, "us"] : us < 1e6 ? [us / 1e3, "ms"] : [us / 1e6, "s"];
         return Number(value.toPrecision(3)) + unit;
     }
 
+    /** @param {number} part @param {number} whole */
     const percent = (part, whole) => (whole ? (100 * part) / whole : 0).toFixed(1) + "%";
 
+    /** @param {number} call */
     function describe(call) {
         if (!data.compares) return `${time(after(call))}, ${percent(after(call), after(0))}`;
         const change = after(call) - before(call);
@@ -61,12 +72,19 @@
         return `${signed}, from ${time(before(call))} to ${time(after(call))}`;
     }
 
+    /**
+     * @param {Node} container
+     * @param {number} call
+     * @param {number} x
+     * @param {number} pixels
+     * @param {number} opacity
+     */
     function drawFrame(container, call, x, pixels, opacity) {
-        const name = data.labels[label(call)];
+        const name = labels[label(call)];
         const y = data.top + row(call) * data.rowHeight;
         const group = add(container, "g", { "data-call": call, opacity });
         add(group, "title", {}, `${name}\n${describe(call)}`);
-        const colour = matches[label(call)] ? MATCH_FILL : fill(call);
+        const colour = matches[label(call)] ? MATCH_FILL : data.fills[fillOf(call)];
         add(group, "rect", { x, y, width: pixels, height: data.rowHeight - 1, fill: colour });
         const room = Math.floor(pixels / data.characterWidth) - 1;
         if (room >= 4) {
@@ -83,7 +101,7 @@
         for (let call = parent[zoomed]; call >= 0; call = parent[call])
             drawFrame(drawn, call, data.margin, full, 0.55);
         let rows = 1;
-        for (let call = zoomed; call < end[zoomed]; ) {
+        for (let call = zoomed; call < end[zoomed];) {
             if (width(call) * scale < LEAST_PIXELS) {
                 call = end[call];
                 continue;
@@ -93,12 +111,15 @@
             rows = Math.max(rows, row(call++) + 1);
         }
         frames.replaceChildren(drawn);
-        svg.setAttribute("height", data.top + rows * data.rowHeight + data.margin);
-        searchBox.setAttribute("x", pageWidth - data.margin - SEARCH_WIDTH);
-        matched.setAttribute("x", pageWidth - data.margin);
+        svg.setAttribute("height", String(data.top + rows * data.rowHeight + data.margin));
+        searchBox.setAttribute("x", String(pageWidth - data.margin - SEARCH_WIDTH));
+        matched.setAttribute("x", String(pageWidth - data.margin));
     }
 
-    // Names hold brackets and dots, so the text is looked for as it is, and as a pattern too.
+    /**
+     * Names hold brackets and dots, so the text is looked for as it is, and as a pattern too.
+     * @param {string} text
+     */
     function search(text) {
         let pattern = null;
         try {
@@ -106,8 +127,9 @@
         } catch {
             // Not a pattern.
         }
+        /** @param {string} name */
         const isMatch = (name) => name.includes(text) || (pattern !== null && pattern.test(name));
-        matches = text ? data.labels.map((name, id) => id > 0 && isMatch(name)) : [];
+        matches = text ? labels.map((name, id) => id > 0 && isMatch(name)) : [];
         let sum = 0;
         for (let call = 0; call < count; call = matches[label(call)] ? end[call] : call + 1)
             sum += matches[label(call)] ? after(call) : 0;
@@ -115,8 +137,9 @@
         draw();
     }
 
+    /** @param {Event} event */
     function callAt(event) {
-        const group = event.target.closest("[data-call]");
+        const group = /** @type {Element} */ (event.target).closest("[data-call]");
         return group ? Number(group.getAttribute("data-call")) : zoomed;
     }
 
@@ -125,7 +148,9 @@
     const searchBox = add(svg, "foreignObject", { y: 6, width: SEARCH_WIDTH, height: 28 });
     const style = "box-sizing:border-box;width:100%;font:13px monospace;padding:3px";
     const placeholder = "Search: text or pattern";
-    const input = add(searchBox, "input", { id: "search", placeholder, style }, "", HTML);
+    const input = /** @type {HTMLInputElement} */ (
+        add(searchBox, "input", { id: "search", placeholder, style }, "", HTML)
+    );
 
     input.addEventListener("input", () => search(input.value));
     frames.addEventListener("click", (event) => {
@@ -134,7 +159,7 @@
     });
     frames.addEventListener("mouseover", (event) => {
         const call = callAt(event);
-        details.textContent = `${describe(call)}: ${data.labels[label(call)]}`;
+        details.textContent = `${describe(call)}: ${labels[label(call)]}`;
     });
     frames.addEventListener("mouseout", () => (details.textContent = HINT));
     window.addEventListener("resize", draw);

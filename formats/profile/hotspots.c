@@ -1,24 +1,18 @@
 #include "formats/profile/hotspots.h"
 
-/* Where a stack leaves own code. */
-struct border {
-    uint32_t line;   /* The innermost own frame, or 0. */
-    uint32_t called; /* The frame after it, or 0. */
-};
-
 struct finder {
     const struct profile *profile;
     hotspot_vector *hotspots;
-    struct border *borders; /* By stack. */
-    struct map positions;   /* A file and a line, to a position in `hotspots` plus 1. */
-    struct map helper_ns;   /* A position and a frame's function, to time. */
+    struct hotspot_place *places; /* By stack. */
+    struct map positions;         /* A file and a line, to a position in `hotspots` plus 1. */
+    struct map helper_ns;         /* A position and a frame's function, to time. */
     struct map routine_ns;
     struct map wait_ns;
 };
 
 static void finder_deinit(struct finder *finder)
 {
-    free(finder->borders);
+    free(finder->places);
     map_deinit(&finder->positions);
     map_deinit(&finder->helper_ns);
     map_deinit(&finder->routine_ns);
@@ -58,29 +52,33 @@ static uint64_t place_of(const struct profile *profile, uint32_t frame_id)
            (frame.line ? frame.line & INT32_MAX : frame.function | 1U << 31);
 }
 
-static void find_borders(struct finder *finder)
+struct hotspot_place *hotspots_place_stacks(const struct profile *profile)
 {
-    const struct profile *profile = finder->profile;
-    for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
+    struct hotspot_place *places = calloc(profile->stacks.nodes.count, sizeof(*places));
+    for (uint32_t stack = 1; places && stack < profile->stacks.nodes.count; stack++) {
         struct tree_node node = profile->stacks.nodes.items[stack];
-        struct border border = finder->borders[node.parent];
+        struct hotspot_place place = {places[node.parent].line, places[node.parent].called, 0};
         struct function_note note = profile_note(profile, node.item);
         bool is_named = note.is_import || note.package;
         if (hotspot_is_own_line(profile, node.item)) {
             /* In `rows.apply(lambda row: ...)` it is `apply` that the line calls. */
-            bool is_same_line = place_of(profile, node.item) == place_of(profile, border.line);
-            border = (struct border){node.item, is_same_line ? border.called : 0};
-        } else if (border.line && is_named && !note.is_dispatch &&
-                   (!border.called || is_wrapper(profile, border.called)))
-            border.called = node.item;
-        finder->borders[stack] = border;
+            bool is_same_line = place_of(profile, node.item) == place_of(profile, place.line);
+            place = (struct hotspot_place){node.item, is_same_line ? place.called : 0, 0};
+        } else if (is_named && !note.is_dispatch) {
+            if (place.line && (!place.called || is_wrapper(profile, place.called)))
+                place.called = node.item;
+            if (note.package && function_of(profile, node.item).kind != FUNCTION_PYTHON)
+                place.routine = node.item;
+        }
+        places[stack] = place;
     }
+    return places;
 }
 
 /* Null when out of memory. */
 static struct hotspot *hotspot_at(struct finder *finder, uint32_t stack)
 {
-    uint32_t frame_id = finder->borders[stack].line;
+    uint32_t frame_id = finder->places[stack].line;
     uint32_t package = frame_id ? 0 : profile_stack_package(finder->profile, stack);
     uint64_t key = frame_id ? place_of(finder->profile, frame_id) : package;
     uint64_t *number = map_slot(&finder->positions, key);
@@ -140,17 +138,13 @@ static bool add_total(struct finder *finder, struct profile_total total, uint64_
     hotspot->native_ns += activity.kind == ACTIVITY_PYTHON ? 0 : ns;
     hotspot->collecting_ns += activity.marks & MARK_COLLECTING ? ns : 0;
 
-    struct helper called = {finder->borders[total.stack].called, ns};
-    struct helper leaf = {profile->stacks.nodes.items[total.stack].item, ns};
-    bool is_routine = function_of(profile, leaf.frame).kind != FUNCTION_PYTHON &&
-                      profile_note(profile, leaf.frame).package &&
-                      !profile_note(profile, leaf.frame).is_dispatch &&
-                      !hotspot_is_own_line(profile, leaf.frame);
+    struct helper called = {finder->places[total.stack].called, ns};
+    struct helper routine = {finder->places[total.stack].routine, ns};
     return add_wait(finder, hotspot, activity.wait, ns) &&
            (!called.frame || add_helper(finder, &finder->helper_ns, hotspot, called,
                                         hotspot->called, ARRAY_COUNT(hotspot->called))) &&
-           (!is_routine ||
-            add_helper(finder, &finder->routine_ns, hotspot, leaf, &hotspot->routine, 1));
+           (!routine.frame ||
+            add_helper(finder, &finder->routine_ns, hotspot, routine, &hotspot->routine, 1));
 }
 
 static int compare_heaviest_first(const void *first, const void *second)
@@ -170,11 +164,10 @@ struct error *hotspots_find(const struct profile *profile, enum hotspot_measure 
     struct finder finder = {
         .profile = profile,
         .hotspots = hotspots_ret,
-        .borders = calloc(profile->stacks.nodes.count, sizeof(struct border)),
+        .places = hotspots_place_stacks(profile),
     };
-    if (!finder.borders)
+    if (!finder.places)
         return error_no_memory();
-    find_borders(&finder);
     for (size_t i = 0; i < profile_total_count(profile); i++) {
         struct profile_total total = profile_total(profile, i);
         struct activity activity = total.origin.activity;

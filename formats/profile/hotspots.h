@@ -38,5 +38,15 @@ enum hotspot_measure {
 MUST_USE struct error *hotspots_find(const struct profile *profile, enum hotspot_measure measure,
                                      hotspot_vector *hotspots_ret);
 
+/* Where a stack's time goes. These are frames, or 0. */
+struct hotspot_place {
+    uint32_t line;    /* The innermost own one. */
+    uint32_t called;  /* What that line called, outside own code. */
+    uint32_t routine; /* The native function that ends the stack. */
+};
+
+/* An array by stack, which the caller frees. Null when out of memory. */
+MUST_USE struct hotspot_place *hotspots_place_stacks(const struct profile *profile);
+
 /* Whether time can be charged to the frame: it is own code, and has a line unless none has. */
 bool hotspot_is_own_line(const struct profile *profile, uint32_t frame);

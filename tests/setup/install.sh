@@ -19,7 +19,6 @@ source "$(dirname "$0")/windows.sh"
 
 # Keep in step with NAMES in tests/e2e/harness/interpreters.py.
 pythons=(2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15)
-speedscope_version=1.25.0
 
 as_root() {
     if ((EUID == 0)); then
@@ -83,12 +82,19 @@ install_python() {
     fi
 }
 
-install_speedscope() {
-    local prefix=$RAWPROF_TOOLS/speedscope
-    [[ -d $prefix/node_modules/speedscope ]] && return
-    say "Installing from npm into $prefix: speedscope $speedscope_version"
+# Usage: npm_install FOLDER PACKAGE@VERSION...
+npm_install() {
+    local prefix=$RAWPROF_TOOLS/$1 package complete=true
+    shift
+    for package; do
+        [[ -d $prefix/node_modules/${package%@*} ]] || complete=false
+    done
+    if $complete; then
+        return
+    fi
+    say "Installing from npm into $prefix: $*"
     npm install --loglevel=error --fetch-retries=0 --ignore-scripts --no-audit --no-fund \
-        --prefix "$prefix" "speedscope@$speedscope_version"
+        --prefix "$prefix" "$@"
 }
 
 # Unpacks the kernel, and the modules that share folders with the host. It is not installed.
@@ -126,16 +132,17 @@ can_use() {
 install_extras() {
     local tools version
     if_possible apt_install extras
-    if can_use micromamba "Go, libdwarf 2 and more versions of Python"; then
+    if can_use micromamba "Go, libdwarf 2, IPython and more versions of Python"; then
         mapfile -t tools < <(read_list conda-tools)
         if_possible conda_install tools "${tools[@]}"
         if_possible conda_install libdwarf 'libdwarf-dev>=2'
+        if_possible conda_install jupyter python=3.12 ipykernel
         for version in "${pythons[@]}"; do
             if_possible install_python "$version"
         done
     fi
     if can_use npm speedscope; then
-        if_possible install_speedscope
+        if_possible npm_install speedscope speedscope@1.25.0
     fi
 }
 
@@ -158,6 +165,7 @@ package)
 ci)
     apt_install build demo test extras ci
     install_extras
+    npm_install javascript eslint@9 @eslint/js@9 prettier@3 typescript@5
     ;;
 bench)
     apt_install build demo test extras bench

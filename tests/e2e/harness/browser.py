@@ -15,6 +15,8 @@ _FLAGS = """--headless --no-sandbox
     --disable-component-update --disable-sync --disable-quic --no-proxy-server
     --use-angle=swiftshader --enable-unsafe-swiftshader --window-size=1300,900"""
 _NO_OTHER_HOSTS = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+# The browser itself acts on these keys only if it gets their codes and their text.
+_KEYS_WITH_EFFECTS = {"Tab": (9, ""), "Enter": (13, "\r"), "Escape": (27, ""), " ": (32, " ")}
 
 
 class Browser:
@@ -65,7 +67,8 @@ class Browser:
         return message["result"]
 
     def evaluate(self, script):
-        answer = self._call("Runtime.evaluate", expression=script, returnByValue=True)
+        options = {"returnByValue": True, "awaitPromise": True}
+        answer = self._call("Runtime.evaluate", expression=script, **options)
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 
@@ -78,14 +81,40 @@ class Browser:
         self._call("Page.navigate", url=url)
         self.wait_for(f"location.href == {json.dumps(url)} && document.readyState == 'complete'")
 
+    def _mouse(self, step, x, y, **details):
+        self._call("Input.dispatchMouseEvent", type=step, x=x, y=y, **details)
+
+    def hover(self, x, y):
+        self._mouse("mouseMoved", x, y)
+
     def click(self, x, y):
-        self._call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
-        for step in ("mousePressed", "mouseReleased"):
-            self._call("Input.dispatchMouseEvent", type=step, x=x, y=y, button="left", clickCount=1)
+        self.drag(x, y, x)
+
+    def drag(self, x, y, to_x):
+        self.hover(x, y)
+        self._mouse("mousePressed", x, y, button="left", clickCount=1)
+        if to_x != x:
+            self._mouse("mouseMoved", to_x, y, button="left")
+        self._mouse("mouseReleased", to_x, y, button="left", clickCount=1)
 
     def press(self, key, control=False):
-        for step in ("rawKeyDown", "keyUp"):
-            self._call("Input.dispatchKeyEvent", type=step, key=key, modifiers=2 * control)
+        code, text = _KEYS_WITH_EFFECTS.get(key, (0, ""))
+        event = {"key": key, "modifiers": 2 * control, "windowsVirtualKeyCode": code}
+        self._call("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
+        self._call("Input.dispatchKeyEvent", type="keyUp", **event)
+
+    def emulate(self, width=1300, height=800, theme="light", density=1):
+        """Sets the size of the window, and the theme that the system prefers."""
+        size = {"width": width, "height": height, "deviceScaleFactor": density}
+        self._call("Emulation.setDeviceMetricsOverride", **size, mobile=False)
+        features = [{"name": "prefers-color-scheme", "value": theme}]
+        self._call("Emulation.setEmulatedMedia", features=features)
+
+    def accessible_nodes(self):
+        """The role and the name of all that a screen reader is told of."""
+        nodes = self._call("Accessibility.getFullAXTree")["nodes"]
+        shown = (node for node in nodes if not node["ignored"])
+        return [(node["role"]["value"], node.get("name", {}).get("value")) for node in shown]
 
     def type(self, text):
         self._call("Input.insertText", text=text)

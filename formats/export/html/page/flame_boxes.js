@@ -1,0 +1,204 @@
+// Lays out flame graphs. Only boxes that are wide enough to see are opened, so the cost follows
+// the picture and not the number of stacks.
+import { SAMPLES, SELF, SELF_SAMPLES, SUM_COUNT, TOTAL } from "./tally.js";
+import { framesOfStack } from "./stack_tree.js";
+
+const LEAST_BOX_PIXELS = 1.5;
+
+/** How many rows are drawn below the box that fills the width. A canvas cannot be of any height. */
+export const FLAME_ROWS = 150;
+
+/**
+ * @typedef {object} Box
+ * @property {number} function 0 for the root.
+ * @property {number} frame Of its lines, the one with the most time.
+ * @property {Box | undefined} parent
+ * @property {Box[]} children From left to right.
+ * @property {number} start In the unit of `size`.
+ * @property {number} size
+ * @property {number} time
+ * @property {number} samples
+ * @property {number} baseTime
+ * @property {number} baseSamples
+ * @property {number[]} members Pairs: a node with this function, and the node whose time it brings.
+ */
+
+/** @param {Box | undefined} parent @param {number} id Of the function. @returns {Box} */
+const emptyBox = (parent, id) => ({
+    function: id,
+    frame: 0,
+    parent,
+    children: [],
+    start: 0,
+    size: 0,
+    time: 0,
+    samples: 0,
+    baseTime: 0,
+    baseSamples: 0,
+    members: [],
+});
+
+/** Merges calls by function: from the roots down, or inverted, from the innermost frames up. */
+export class MergedCalls {
+    /**
+     * @param {import("./selection.js").Selection} selection
+     * @param {boolean} isInverted
+     * @param {Float64Array} [baseSums] A box is then as wide as its time on both sides.
+     */
+    constructor(selection, isInverted, baseSums) {
+        this.tree = selection.tree;
+        this.sums = selection.sums;
+        this.baseSums = baseSums;
+        this.isInverted = isInverted;
+        this.frameSizes = new Float64Array(selection.report.frames.length);
+        this.root = emptyBox(undefined, 0);
+        this.addMember(this.root, 0, 0, TOTAL, SAMPLES);
+    }
+
+    /** @param {number} node @param {number} field */
+    sizeOf(node, field) {
+        const at = node * SUM_COUNT + field;
+        return this.sums[at] + (this.baseSums ? this.baseSums[at] : 0);
+    }
+
+    /**
+     * @param {Box} box
+     * @param {number} node
+     * @param {number} giver
+     * @param {number} timeField
+     * @param {number} samplesField
+     */
+    addMember(box, node, giver, timeField, samplesField) {
+        const at = giver * SUM_COUNT;
+        box.members.push(node, giver);
+        box.time += this.sums[at + timeField];
+        box.samples += this.sums[at + samplesField];
+        if (this.baseSums) {
+            box.baseTime += this.baseSums[at + timeField];
+            box.baseSamples += this.baseSums[at + samplesField];
+        }
+        box.size = box.time + box.baseTime;
+    }
+
+    /**
+     * Visits the members of the box's children.
+     * @param {Box} box
+     * @param {(node: number, giver: number) => void} visit
+     */
+    visitNext({ parent, members }, visit) {
+        const { end, parent: callers } = this.tree;
+        if (this.isInverted && !parent) {
+            for (let node = 1; node < end.length; node++) visit(node, node);
+            return;
+        }
+        for (let i = 0; i < members.length; i += 2) {
+            const node = members[i];
+            if (!this.isInverted)
+                for (let child = node + 1; child < end[node]; child = end[child])
+                    visit(child, child);
+            else if (callers[node]) visit(callers[node], members[i + 1]);
+        }
+    }
+
+    /** Gives the box its children, widest first. @param {Box} box */
+    open(box) {
+        const [timeField, samplesField] = this.isInverted ? [SELF, SELF_SAMPLES] : [TOTAL, SAMPLES];
+        const { frameSizes, tree } = this;
+        /** @type {Map<number, Box>} */
+        const children = new Map();
+        this.visitNext(box, (node, giver) => {
+            const size = this.sizeOf(giver, timeField);
+            if (!size) return;
+            const [id, frame] = [tree.function[node], tree.frame[node]];
+            let child = children.get(id);
+            if (!child) children.set(id, (child = emptyBox(box, id)));
+            this.addMember(child, node, giver, timeField, samplesField);
+            if ((frameSizes[frame] += size) > frameSizes[child.frame]) child.frame = frame;
+        });
+        box.children = [...children.values()].sort((a, b) => b.size - a.size);
+        let start = box.start;
+        for (const child of box.children) {
+            child.start = start;
+            start += child.size;
+            for (let i = 0; i < child.members.length; i += 2)
+                frameSizes[tree.frame[child.members[i]]] = 0;
+        }
+    }
+
+    /**
+     * Follows `path` as far as the selection has it, and opens what is below.
+     * @param {number[]} path Functions.
+     * @param {number} width In pixels.
+     * @returns The box that fills the width.
+     */
+    zoom(path, width) {
+        let zoomed = this.root;
+        for (const id of path) {
+            this.open(zoomed);
+            const next = zoomed.children.find((child) => child.function === id);
+            if (!next) break;
+            zoomed.children = [next];
+            zoomed = next;
+        }
+        const leastSize = (zoomed.size * LEAST_BOX_PIXELS) / width;
+        let row = [zoomed];
+        for (let depth = 0; depth < FLAME_ROWS && row.length; depth++) {
+            for (const box of row) {
+                this.open(box);
+                box.children = box.children.filter((child) => child.size >= leastSize);
+            }
+            row = row.flatMap((box) => box.children);
+        }
+        return zoomed;
+    }
+}
+
+/**
+ * One thread's calls in order of time. Of the samples that share a pixel, the first stands for all.
+ * @param {import("./selection.js").Selection} selection
+ * @param {number} thread
+ * @param {number} width In pixels.
+ */
+export function callsInOrder(selection, thread, width) {
+    const { report, state, tree } = selection;
+    const { rows, cells } = report;
+    const root = { ...emptyBox(undefined, 0), start: state.from, size: state.until - state.from };
+    const pixel = root.size / width;
+    /** @type {Box[]} */
+    let open = [];
+    let [openedAt, reached] = [-Infinity, -Infinity];
+    for (const [first, last] of selection.rowRanges(thread)) {
+        for (let row = first; row < last; row++) {
+            const start = Math.max(rows.start[row], state.from);
+            const end = Math.min(rows.start[row] + rows.wall[row], state.until);
+            if (start >= end || !selection.isMatch(rows.cell[row])) continue;
+            const hasGap = Math.abs(start - reached) > pixel;
+            if (hasGap || end - openedAt > pixel) {
+                grow(open, reached);
+                const stack = framesOfStack(tree, cells.stack[rows.cell[row]]).reverse();
+                open = continued(hasGap ? [] : open, stack.slice(0, FLAME_ROWS), start);
+                openedAt = start;
+            }
+            reached = end;
+        }
+    }
+    grow(open, reached);
+    return root;
+
+    /** @param {Box[]} boxes @param {number} end */
+    function grow(boxes, end) {
+        for (const box of boxes) box.time = box.size = end - box.start;
+    }
+
+    /** @param {Box[]} boxes @param {number[]} stack @param {number} start */
+    function continued(boxes, stack, start) {
+        let parent = root;
+        return stack.map((frame, depth) => {
+            const id = report.frames[frame].function;
+            let box = boxes[depth];
+            if (box?.parent !== parent || box.function !== id)
+                parent.children.push((box = { ...emptyBox(parent, id), frame, start }));
+            return (parent = box);
+        });
+    }
+}

@@ -1,0 +1,179 @@
+// Reads the data that data.c wrote into the page. Times are microseconds. Ids count from 1, and 0 is
+// none, except for activities and origins.
+import { makeTree, ownTree } from "./stack_tree.js";
+
+/**
+ * @typedef {{function: number, file: number, line: number}} Frame
+ *
+ * @typedef {object} Origin What keeps samples with the same stack apart.
+ * @property {number} activity
+ * @property {string} description Such as "waiting for a lock".
+ * @property {boolean} isCollecting
+ * @property {boolean} isImporting
+ * @property {boolean} holdsGil
+ * @property {boolean} isBase
+ * @property {string[]} tags Each is `KEY=VALUE`.
+ *
+ * @typedef {object} Track Rows of one thread, in order of time. A thread can have several.
+ * @property {number} end The row after its last.
+ * @property {number} thread
+ * @property {number} process
+ * @property {number} tid
+ * @property {string} name
+ * @property {string} [processName] Only with the first track of a process.
+ *
+ * @typedef {object} Stall
+ * @property {number} number
+ * @property {number} thread
+ * @property {number} stack
+ * @property {number} frame The one to name.
+ * @property {number} start
+ * @property {number} length
+ * @property {string} cause
+ *
+ * @typedef {object} Tables
+ * @property {{name: string, label: string, isRunning: boolean}[]} activities
+ * @property {Origin[]} origins
+ * @property {Track[]} tracks
+ * @property {Stall[]} stalls Longest first.
+ * @property {{name: string, place: string, package: string, kind: string}[]} functions
+ * @property {Frame[]} frames
+ * @property {{name: string, reason: string, isOwn: boolean, isPython: boolean, lines: Record<number, string>}[]} files
+ * @property {number} stackCount
+ * @property {number} cellCount
+ * @property {number} rowCount
+ * @property {string} title
+ * @property {string} measure That of conv's --mode.
+ * @property {boolean} hasBase
+ * @property {number} startUnixMs
+ * @property {number} from
+ * @property {number} until
+ * @property {number} resolution Of a timeline that was made coarser, else 0.
+ * @property {number} period
+ * @property {number} basePeriod
+ */
+
+/** @typedef {ReturnType<typeof makeReport>} Report */
+
+class ColumnReader {
+    /** @param {Uint8Array} bytes @param {number} at */
+    constructor(bytes, at) {
+        this.bytes = bytes;
+        this.at = at;
+    }
+
+    /**
+     * Fills a column with varints.
+     * @template {Uint32Array | Float64Array} Column
+     * @param {Column} column
+     */
+    read(column, first = 0) {
+        const { bytes } = this;
+        let { at } = this;
+        for (let i = first; i < column.length; i++) {
+            let value = 0;
+            // A time can pass 32 bits, where shifts end.
+            for (let unit = 1, byte = 128; byte >= 128; unit *= 128) {
+                byte = bytes[at++];
+                value += (byte & 127) * unit;
+            }
+            column[i] = value;
+        }
+        this.at = at;
+        return column;
+    }
+}
+
+/** @param {number} code */
+const fromZigzag = (code) => (code % 2 ? -(code + 1) / 2 : code / 2);
+
+/** See stack_table.h. @param {ColumnReader} reader @param {number} count */
+function readStacks(reader, count) {
+    const parent = reader.read(new Uint32Array(count), 1).map((back, stack) => stack - back);
+    const frame = reader.read(new Uint32Array(count), 1);
+    const readFrames = () => {
+        const column = reader.read(new Uint32Array(count), 1);
+        for (let stack = 1; stack < count; stack++) {
+            const code = column[stack];
+            column[stack] = code > 1 ? code - 2 : code ? frame[stack] : column[parent[stack]];
+        }
+        return column;
+    };
+    const [ownLine, called, routine, standIn] = [0, 1, 2, 3].map(readFrames);
+    return { parent, frame, ownLine, called, routine, standIn };
+}
+
+/** @param {ColumnReader} reader @param {number} count */
+function readCells(reader, count) {
+    let previous = 0;
+    const stack = reader.read(new Uint32Array(count)).map((code) => (previous += fromZigzag(code)));
+    return { stack, origin: reader.read(new Uint32Array(count)) };
+}
+
+/** See rows.h. @param {ColumnReader} reader @param {number} count */
+function readRows(reader, count) {
+    const [start, wall, cpu] = [0, 1, 2].map(() => reader.read(new Float64Array(count)));
+    const [snapshots, cell] = [0, 1].map(() => reader.read(new Uint32Array(count)));
+    for (let row = 0, end = 0; row < count; end = start[row] + wall[row++])
+        start[row] = end + fromZigzag(start[row]);
+    return { start, wall, cpu, snapshots, cell };
+}
+
+/** @param {Track[]} tracks */
+function threadsOf(tracks) {
+    /** @type {(Track & {rowRanges: number[][]})[]} By id. */
+    const threads = [];
+    /** @type {string[]} */
+    const processNames = [];
+    tracks.forEach((track, position) => {
+        threads[track.thread] ??= { ...track, rowRanges: [] };
+        threads[track.thread].rowRanges.push([tracks[position - 1]?.end ?? 0, track.end]);
+        processNames[track.process] ??= track.processName ?? "";
+    });
+    const order = threads.flat().sort((a, b) => a.process - b.process || a.tid - b.tid);
+    return { threads, processNames, threadOrder: order.map(({ thread }) => thread) };
+}
+
+/** @param {Tables} tables @param {ColumnReader} reader */
+function makeReport(tables, reader) {
+    const { files, frames, functions } = tables;
+    const stacks = readStacks(reader, tables.stackCount);
+    const cells = readCells(reader, tables.cellCount);
+    const { threads, processNames, threadOrder } = threadsOf(tables.tracks);
+    const everyStack = stacks.parent.map((_, stack) => stack);
+    const all = makeTree(stacks.parent, stacks.frame, everyStack, frames);
+    return {
+        ...tables,
+        stacks,
+        cells,
+        rows: readRows(reader, tables.rowCount),
+        threads,
+        threadOrder,
+        processNames,
+        /** @type {Record<string, import("./stack_tree.js").StackTree>} */
+        trees: { all, own: ownTree(all, stacks.standIn, tables) },
+
+        /** @param {number} id */
+        threadName: (id) => `${threads[id].name || "Thread"} (${threads[id].tid})`,
+        /** @param {number} frame */
+        functionOfFrame: (frame) => functions[frames[frame].function],
+        /** @param {number} frame @returns {string | undefined} */
+        sourceOfFrame: (frame) => files[frames[frame].file].lines[frames[frame].line],
+        /** @param {number} frame */
+        placeOfFrame(frame) {
+            const { function: id, file, line } = frames[frame];
+            return file && line ? `${files[file].name}:${line}` : functions[id].place;
+        },
+    };
+}
+
+export async function loadReport() {
+    const text = atob(document.getElementById("data")?.textContent ?? "");
+    const packed = new Uint8Array(text.length);
+    for (let at = 0; at < text.length; at++) packed[at] = text.charCodeAt(at);
+    const stream = new Response(packed).body?.pipeThrough(new DecompressionStream("gzip"));
+    const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+    const end = bytes.indexOf(0);
+    const tables = JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)));
+    return makeReport(tables, new ColumnReader(bytes, end + 1));
+}

@@ -1,0 +1,135 @@
+// The table of functions, and the callers and callees of the chosen one.
+import { batched, el } from "./dom.js";
+import { estimateText, plural, shareText } from "./figures.js";
+import { sortableTable } from "./table.js";
+import { noTimes, pythonTime, tally } from "./tally.js";
+import {
+    card,
+    frameLink,
+    functionCell,
+    functionName,
+    measureName,
+    meter,
+    pageLink,
+    timeCell,
+} from "./widgets.js";
+
+/** @typedef {import("./tally.js").Times} FunctionRow */
+
+/** @param {import("./main.js").Page} page @param {HTMLElement} main */
+export function drawFunctions(page, main) {
+    const { selection, state } = page;
+    const rows = selection.foundAmong(selection.functions);
+    const table = card(
+        plural(
+            rows.length,
+            rows.length < selection.functions.length ? "matching function" : "function",
+        ),
+        `By ${measureName(state.measure)}. Choose one to see its callers and callees.`,
+        ...sortableTable(page, "Functions", functionColumns(page), "self", rows),
+    );
+    const details = state.function > 0 && functionDetails(page, state.function);
+    main.append(el("div", details ? "with-details" : "", details, table));
+}
+
+/** @param {import("./main.js").Page} page @returns {import("./table.js").Column<FunctionRow>[]} */
+function functionColumns(page) {
+    const { report, selection, state } = page;
+    const whole = selection.whole.total;
+    /** @param {string} label @param {string} hint @param {(row: FunctionRow) => number} value */
+    const part = (label, hint, value) => ({
+        name: label.toLowerCase(),
+        label,
+        hint,
+        style: "number optional",
+        value,
+        /** @param {FunctionRow} row */
+        content: (row) => [timeCell(value(row), row.samples)],
+    });
+    const isBeside = state.measure === "cpu";
+    return [
+        {
+            name: "name",
+            label: "Function",
+            value: ({ key }) => report.functions[key].name,
+            content: ({ key }) => [functionCell(page, key)],
+        },
+        {
+            name: "self",
+            label: "Self",
+            hint: "Time as the innermost frame",
+            style: "number metered",
+            value: (row) => row.self,
+            content: (row) => [timeCell(row.self, row.selfSamples), meter(row.self, whole)],
+        },
+        {
+            name: "total",
+            label: "Total",
+            hint: "Time anywhere in the stack",
+            style: "number metered",
+            value: (row) => row.total,
+            content: (row) => [timeCell(row.total, row.samples), meter(row.total, whole)],
+        },
+        part("Python", "The part of the total that ran Python code", (row) =>
+            pythonTime(row, state.measure),
+        ),
+        part("Native", "The part of the total that ran native code", (row) => row.native),
+        part(
+            "Waiting",
+            isBeside ? "No part of the CPU time" : "The rest of the total",
+            (row) => row.waiting,
+        ),
+    ];
+}
+
+/** @param {import("./main.js").Page} page @param {number} id */
+function functionDetails(page, id) {
+    const { report, selection } = page;
+    const { tree, sums } = selection;
+    const times = selection.functions.find(({ key }) => key === id) ?? noTimes(id);
+    const callers = tally(tree, sums, (node) =>
+        tree.function[node] === id ? tree.frame[tree.parent[node]] : 0,
+    );
+    const callees = tally(tree, sums, (node) =>
+        tree.function[tree.parent[node]] === id ? tree.function[node] : 0,
+    );
+
+    /**
+     * @param {string} label
+     * @param {FunctionRow[]} rows
+     * @param {(key: number) => number} frameOf
+     */
+    const list = (label, rows, frameOf) => {
+        const items = el("ol", { class: "calls", "aria-label": label });
+        const more = batched(items, rows, ({ key, total, samples }) =>
+            el(
+                "li",
+                {},
+                functionCell(page, report.frames[frameOf(key)].function, frameOf(key)),
+                el("span", "number metered", timeCell(total, samples), meter(total, times.total)),
+            ),
+        );
+        return el(
+            "div",
+            {},
+            el("h3", {}, label),
+            rows.length ? items : el("p", "note", "None"),
+            more,
+        );
+    };
+    const details = card(
+        functionName(page, id),
+        pageLink(page, { function: 0 }, {}, "Close"),
+        el("p", "lead", frameLink(page, selection.hottestFrame(id))),
+        el(
+            "p",
+            "lead",
+            `${estimateText(times.total, times.samples)} in all (${shareText(times.total, selection.whole.total)}), ` +
+                `${estimateText(times.self, times.selfSamples)} itself, from ${plural(times.samples, "sample")}`,
+        ),
+        list("Called by", callers, (frame) => frame),
+        list("Calls", callees, (callee) => selection.hottestFrame(callee)),
+    );
+    details.classList.add("details");
+    return details;
+}

@@ -1,0 +1,208 @@
+// One file's lines, each with its time and what it called.
+import { batched, el } from "./dom.js";
+import { shareText } from "./figures.js";
+import { highlighted } from "./highlight.js";
+import { noTimes, pythonTime, tally } from "./tally.js";
+import {
+    card,
+    emptyState,
+    frameLink,
+    measureName,
+    pageLink,
+    splitBar,
+    timeCell,
+} from "./widgets.js";
+
+/** @param {import("./main.js").Page} page @param {HTMLElement} main */
+export function drawSource(page, main) {
+    const { report, selection, state } = page;
+    const { tree, sums } = selection;
+    const files = tally(tree, sums, (node) => {
+        const { file, line } = report.frames[tree.frame[node]];
+        return line && file;
+    });
+    const own = files.filter(({ key }) => report.files[key].isOwn);
+    const others = files.filter(({ key }) => !report.files[key].isOwn);
+    const file = state.file || (own[0] ?? others[0])?.key;
+    if (!file) {
+        main.append(
+            emptyState("No lines to show", "None of the selected frames has a line number."),
+        );
+        return;
+    }
+    const list = el(
+        "nav",
+        { class: "card files", "aria-label": "Files" },
+        ...fileList(page, "Own code", own, file),
+        ...fileList(page, "Libraries", others, file),
+    );
+    main.append(el("div", "with-files", list, fileCard(page, file)));
+    main.querySelector("tr.chosen")?.scrollIntoView({ block: "center" });
+}
+
+/**
+ * @param {import("./main.js").Page} page
+ * @param {string} label
+ * @param {import("./tally.js").Times[]} files
+ * @param {number} chosen
+ */
+function fileList(page, label, files, chosen) {
+    if (!files.length) return [];
+    const list = el("ul");
+    const more = batched(list, files, ({ key, total, samples }) => {
+        const { name } = page.report.files[key];
+        const attributes = { "aria-current": key === chosen && "true", title: name };
+        const text = el("span", "file-name", el("bdi", {}, name));
+        return el(
+            "li",
+            {},
+            pageLink(page, { file: key, line: 0 }, attributes, text, timeCell(total, samples)),
+        );
+    });
+    return [el("h3", {}, label), list, more];
+}
+
+/**
+ * What each of the file's lines called, by line. Own code only would hide most of it.
+ * @param {import("./main.js").Page} page
+ * @param {number} file
+ */
+function calleesByLine({ report, selection }, file) {
+    const [tree, sums] = [report.trees.all, selection.sumsOver("all")];
+    const stride = report.functions.length;
+    const calls = tally(tree, sums, (node) => {
+        const caller = report.frames[tree.frame[tree.parent[node]]];
+        return caller.file === file ? caller.line * stride + tree.function[node] : 0;
+    });
+    /** @type {Map<number, import("./tally.js").Times[]>} */
+    const byLine = new Map();
+    for (const times of calls) {
+        const line = Math.floor(times.key / stride);
+        if (!byLine.has(line)) byLine.set(line, []);
+        byLine.get(line)?.push({ ...times, key: times.key % stride });
+    }
+    return byLine;
+}
+
+/** @param {import("./main.js").Page} page @param {number} file */
+function fileCard(page, file) {
+    const { report, selection, state } = page;
+    const { name, reason, isPython, lines: texts } = report.files[file];
+    const tree = report.trees.all;
+    const timed = tally(tree, selection.sumsOver("all"), (node) => {
+        const frame = report.frames[tree.frame[node]];
+        return frame.file === file ? frame.line : 0;
+    });
+    const timesOfLine = new Map(timed.map((times) => [times.key, times]));
+    const numbers = [...new Set([...Object.keys(texts).map(Number), ...timesOfLine.keys()])];
+    numbers.sort((a, b) => a - b);
+    const callees = calleesByLine(page, file);
+    const longest = timed.reduce((most, times) => Math.max(most, times.total), 0);
+
+    const body = el("tbody");
+    const LINES_AFTER_CHOSEN = 30;
+    let previous = numbers[0] - 1;
+    const more = batched(
+        body,
+        numbers,
+        (line) => {
+            const times = timesOfLine.get(line) ?? noTimes(line);
+            const isChosen = line === state.line;
+            const classes = [isChosen && "chosen", line > previous + 1 && "after-gap"];
+            previous = line;
+            const parts = [pythonTime(times, state.measure), times.native, times.waiting];
+            const number = timesOfLine.has(line)
+                ? pageLink(
+                      page,
+                      { file, line: isChosen ? 0 : line },
+                      { "aria-label": `Line ${line}: list its calls`, "data-key": `line ${line}` },
+                      String(line),
+                  )
+                : String(line);
+            return el(
+                "tr",
+                classes.filter(Boolean).join(" "),
+                el(
+                    "td",
+                    "number metered",
+                    times.total > 0 && timeCell(times.total, times.samples),
+                    times.total > 0 && splitBar(times, state.measure, longest),
+                ),
+                ...parts.map((time) =>
+                    el("td", "number optional", time > 0 && timeCell(time, times.samples)),
+                ),
+                el("th", { scope: "row", class: "line-number" }, number),
+                el(
+                    "td",
+                    "text",
+                    highlighted(texts[line] ?? "", isPython),
+                    calleeList(page, callees.get(line) ?? [], times, isChosen),
+                ),
+            );
+        },
+        numbers.indexOf(state.line) + LINES_AFTER_CHOSEN,
+    );
+    /** @param {string} label @param {string} colour */
+    const partHeading = (label, colour) =>
+        el(
+            "th",
+            "number optional",
+            el("span", { class: "swatch", "--colour": `var(--${colour})` }),
+            label,
+        );
+    const head = el(
+        "tr",
+        {},
+        el("th", "number metered", "Total"),
+        partHeading("Python", "python"),
+        partHeading("Native", "native"),
+        partHeading("Waiting", "blocked"),
+        el("th", "line-number", "Line"),
+        el("th", {}, "Source, and what it called"),
+    );
+    const missing = reason || (!Object.keys(texts).length && "it was not saved with the recording");
+    return card(
+        el("code", {}, name),
+        `By ${measureName(state.measure)}, with all that a line called`,
+        missing && el("p", "notice", `The source is not shown: ${missing}.`),
+        el(
+            "table",
+            { class: "data source", "aria-label": `Lines of ${name}` },
+            el("thead", {}, head),
+            body,
+        ),
+        more,
+    );
+}
+
+/**
+ * @param {import("./main.js").Page} page
+ * @param {import("./tally.js").Times[]} callees
+ * @param {import("./tally.js").Times} line
+ * @param {boolean} isChosen The chosen line lists its calls one under another, small ones too.
+ */
+function calleeList(page, callees, line, isChosen) {
+    const [MOST_LISTED, MOST_IN_PASSING, LEAST_SHARE] = [20, 2, 0.1];
+    /** @param {import("./tally.js").Times} times */
+    const weight = (times) => (line.total ? times.total : times.waiting);
+    const shown = isChosen
+        ? callees.slice(0, MOST_LISTED)
+        : callees
+              .slice(0, MOST_IN_PASSING)
+              .filter((one) => weight(one) >= LEAST_SHARE * weight(line));
+    const items = shown.map((times) =>
+        el(
+            "li",
+            {},
+            frameLink(
+                page,
+                page.selection.hottestFrame(times.key),
+                page.report.functions[times.key].name,
+            ),
+            ` ${shareText(weight(times), weight(line))}`,
+        ),
+    );
+    const left = callees.length - shown.length;
+    if (isChosen && left) items.push(el("li", {}, `and ${left} more`));
+    return items.length > 0 && el("ul", { class: "callees", "aria-label": "Calls" }, ...items);
+}

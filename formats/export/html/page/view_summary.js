@@ -1,0 +1,254 @@
+// The answer to "why is it slow?": where the time went, and the lines of own code that spent it.
+import { el } from "./dom.js";
+import { capitalized, estimateText, plural, shareText } from "./figures.js";
+import { highlighted } from "./highlight.js";
+import { findHotspots, helpersOf } from "./hotspots.js";
+import { card, frameLink, pageLink, stackedBar, stallList, swatch } from "./widgets.js";
+
+/** @typedef {ReturnType<typeof findHotspots>} Findings */
+
+const MOST_HOTSPOTS = 8;
+const MOST_STALLS = 5;
+
+/** @param {import("./main.js").Page} page @param {HTMLElement} main */
+export function drawSummary(page, main) {
+    const { selection, state } = page;
+    const findings = findHotspots(selection);
+    const running = sumOf(findings.spent.filter(({ isRunning }) => isRunning));
+    const blocked = sumOf(findings.spent.filter(({ name }) => name === "blocked"));
+    // Threads that wait side by side add up to more than anybody waited.
+    const busy = Math.min(
+        running.time + blocked.time,
+        Math.max(running.time, state.until - state.from),
+    );
+    /** @param {import("./hotspots.js").Hotspot[]} hotspots @param {number} leastCount */
+    const large = (hotspots, leastCount) =>
+        hotspots
+            .slice(0, MOST_HOTSPOTS)
+            .filter(({ time }, rank) => rank < leastCount || time >= busy / 100);
+
+    const hot = large(findings.running, 3);
+    const waits = large(findings.blocked, 0);
+    const stalls = selection.stalls();
+    const hotCard =
+        hot.length > 0 &&
+        card(
+            "Hottest lines",
+            "Your own code, with the time of the libraries that it called",
+            hotspotList(page, "Hottest lines", hot, running),
+        );
+    const waitCard =
+        waits.length > 0 &&
+        card(
+            "Longest waits",
+            "Summed over threads",
+            hotspotList(page, "Longest waits", waits, blocked),
+        );
+    const stallCard =
+        stalls.length > 0 &&
+        card(
+            "Worst stalls",
+            pageLink(
+                page,
+                { view: "timeline" },
+                "note-link",
+                `${plural(stalls.length, "stall")} on the timeline`,
+            ),
+            ...stallList(page, stalls.slice(0, MOST_STALLS)),
+        );
+    const [first, ...others] = [hotCard, waitCard, stallCard].filter(Boolean);
+    const columns = el("div", "columns", first, el("div", "stack", ...others));
+    main.append(
+        el("div", "stack", breakdown(findings, remarks(page, findings, running, busy)), columns),
+    );
+}
+
+/** @param {{time: number, samples: number}[]} parts */
+const sumOf = (parts) => ({
+    time: parts.reduce((sum, { time }) => sum + time, 0),
+    samples: parts.reduce((sum, { samples }) => sum + samples, 0),
+});
+
+/** @param {Findings} findings @param {string[]} notes */
+function breakdown({ spent }, notes) {
+    const parts = spent.filter(({ name, time }) => time > 0 && name !== "idle");
+    const idle = sumOf(spent.filter(({ name }) => name === "idle"));
+    const whole = sumOf(parts).time;
+    const figures = parts.map(({ name, label, time, samples }) =>
+        el(
+            "div",
+            { title: plural(samples, "sample") },
+            el("dt", {}, swatch(name), capitalized(label)),
+            el(
+                "dd",
+                {},
+                el("b", {}, estimateText(time, samples)),
+                el("span", "note", shareText(time, whole)),
+            ),
+        ),
+    );
+    const section = card(
+        "Where the time went",
+        idle.time > 0 &&
+            `Not counting ${estimateText(idle.time, idle.samples)} in which threads were idle`,
+        stackedBar(
+            parts.map(({ name, time }) => ({ colour: name, time })),
+            whole,
+        ),
+        el("dl", {}, ...figures),
+        notes.length > 0 && el("ul", "notice", ...notes.map((note) => el("li", {}, note))),
+    );
+    section.classList.add("breakdown");
+    return section;
+}
+
+/**
+ * The large costs that belong to no single line, by the rules of formats/export/remarks.c.
+ * @param {import("./main.js").Page} page
+ * @param {Findings} findings
+ * @param {{time: number, samples: number}} running
+ * @param {number} busy
+ */
+function remarks({ selection }, { spent, marked }, running, busy) {
+    const ENOUGH_SAMPLES = 30;
+    const interval = selection.interval(false);
+    /** @param {number} time @param {number} whole @param {(text: string) => string} say */
+    const ifLarge = (time, whole, say) =>
+        time >= whole / 10 && time >= 3 * interval
+            ? [say(estimateText(time, Math.floor(time / interval)))]
+            : [];
+    /** @param {string} activity @param {(text: string) => string} say */
+    const shortage = (activity, say) => {
+        const { time } = sumOf(spent.filter(({ name }) => name === activity));
+        return ifLarge(time, busy + time, say);
+    };
+    const { samples } = sumOf(
+        spent.filter(({ name, isRunning }) => isRunning || name === "blocked"),
+    );
+    const share = shareText(marked.collecting, running.time);
+    return [
+        ...ifLarge(
+            marked.collecting,
+            running.time,
+            (time) => `Garbage collection takes ${time}, which is ${share} of the running time.`,
+        ),
+        ...ifLarge(marked.importing, busy, (time) => `Imports take ${time}.`),
+        ...shortage(
+            "gil",
+            (time) => `Threads spend ${time} waiting for the GIL, so more of them will not help.`,
+        ),
+        ...shortage(
+            "core",
+            (time) => `It spends ${time} waiting for a core: the cores that it may use are busy.`,
+        ),
+        ...shortage(
+            "throttled",
+            (time) =>
+                `It spends ${time} waiting for a core, throttled by its container's CPU limit.`,
+        ),
+        ...(samples < ENOUGH_SAMPLES
+            ? [`With only ${plural(samples, "sample")} this is rough.`]
+            : []),
+    ];
+}
+
+/**
+ * @param {import("./main.js").Page} page
+ * @param {string} label
+ * @param {import("./hotspots.js").Hotspot[]} hotspots
+ * @param {{time: number, samples: number}} whole
+ */
+function hotspotList(page, label, hotspots, whole) {
+    const items = hotspots.map((hotspot) => {
+        const { time, native, samples, waits } = hotspot;
+        const parts = waits.size
+            ? [{ colour: "blocked", time }]
+            : [
+                  { colour: "python", time: time - native },
+                  { colour: "native", time: native },
+              ];
+        const amount = el(
+            "div",
+            "amount",
+            el("b", "time", estimateText(time, samples)),
+            el("span", "note", shareText(time, whole.time, whole.samples)),
+            stackedBar(parts, hotspots[0].time),
+        );
+        return el(
+            "li",
+            {},
+            amount,
+            el("div", "finding", ...placeOf(page, hotspot), workOf(page, hotspot)),
+        );
+    });
+    return el("ol", { class: "findings", "aria-label": label }, ...items);
+}
+
+/** @param {import("./main.js").Page} page @param {import("./hotspots.js").Hotspot} hotspot */
+function placeOf(page, { frame, isOwn, samples }) {
+    const { report } = page;
+    const { file, line } = report.frames[frame];
+    const { name } = report.functionOfFrame(frame);
+    const { isPython, reason } = report.files[file];
+    const text = report.sourceOfFrame(frame)?.trim();
+    const count = plural(samples, "sample");
+    if (!isOwn)
+        return [
+            el("div", {}, "Outside your code: ", el("code", {}, name)),
+            el("div", "note", count),
+        ];
+    return [
+        text
+            ? pageLink(
+                  page,
+                  { view: "source", file, line },
+                  { tabindex: -1 },
+                  highlighted(text, isPython),
+              )
+            : el("code", {}, name),
+        el(
+            "div",
+            "note",
+            frameLink(page, frame),
+            text && " in ",
+            text && el("span", "name", name),
+            ` · ${count}`,
+            reason && ` · no source: ${reason}`,
+        ),
+    ];
+}
+
+/**
+ * What the line waited for, and the library functions that did its work.
+ * @param {import("./main.js").Page} page
+ * @param {import("./hotspots.js").Hotspot} hotspot
+ */
+function workOf(page, hotspot) {
+    const { report } = page;
+    const [called, routines] = [report.stacks.called, report.stacks.routine].map((column) =>
+        helpersOf(report, hotspot, column).filter(({ time }) => time >= hotspot.time / 10),
+    );
+    const helpers = called.slice(0, 2);
+    const [wait] = [...hotspot.waits].sort((a, b) => b[1] - a[1])[0] ?? [];
+    const isListed = (/** @type {number} */ frame) =>
+        helpers.some(
+            (helper) => report.functionOfFrame(helper.frame) === report.functionOfFrame(frame),
+        );
+    if (!wait && routines.length && !isListed(routines[0].frame)) helpers.push(routines[0]);
+    const items = [
+        wait && el("li", {}, wait),
+        hotspot.collecting >= hotspot.time / 10 &&
+            el("li", {}, `${shareText(hotspot.collecting, hotspot.time)} collecting garbage`),
+        ...helpers.map(({ frame, time }) => {
+            const { name, package: owner } = report.functionOfFrame(frame);
+            return el(
+                "li",
+                {},
+                `${shareText(time, hotspot.time)} in `,
+                frameLink(page, frame, name),
+                owner && ` (${owner})`,
+            );
+        }),
+    ];
+    return items.some(Boolean) && el("ul", "callees", ...items);
+}

@@ -1,0 +1,192 @@
+// A track for each thread over the selected range, and the stalls in it.
+import { batched, button, el } from "./dom.js";
+import { capitalized, momentText, plural, timeWithin } from "./figures.js";
+import { framesOfStack } from "./stack_tree.js";
+import {
+    ActivityColumns,
+    addRangeDrag,
+    layerColours,
+    offsetOf,
+    ruler,
+    timeAt,
+} from "./time_axis.js";
+import { addTooltip } from "./tooltip.js";
+import { card, frameLink, functionName, legend, pageLink, stallList } from "./widgets.js";
+
+const TRACK_HEIGHT = 20;
+
+/** @param {import("./main.js").Page} page @param {HTMLElement} main */
+export function drawTimeline(page, main) {
+    const { report, selection, state } = page;
+    const stalls = selection.stalls();
+    const stall = report.stalls[state.stall - 1];
+    const scaleCell = el("div");
+    const tracks = el("div", "tracks", el("div", "track", el("div"), scaleCell));
+    const seen = report.activities.filter((_, id) =>
+        report.origins.some(({ activity }, at) => at > 0 && activity === id),
+    );
+    const body = card(
+        "Threads",
+        legend([
+            ...seen.map(({ name, label }) => ({ colour: name, label: capitalized(label) })),
+            ...(stalls.length ? [{ colour: "stall", label: "Stall" }] : []),
+        ]),
+        tracks,
+    );
+    const side = el(
+        "div",
+        "stack",
+        stall && stallDetails(page, stall),
+        stalls.length > 0 && card("Stalls", "Longest first", ...stallList(page, stalls)),
+    );
+    main.append(el("div", "stack", body, side));
+
+    const scale = { from: state.from, until: state.until, width: scaleCell.clientWidth };
+    scaleCell.append(ruler(scale));
+    const palette = layerColours(report, true);
+    let process = 0;
+    body.append(
+        batched(tracks, selection.threads, (thread) => {
+            const isFirst = process !== report.threads[thread].process;
+            process = report.threads[thread].process;
+            const ownStalls = stalls.filter((one) => one.thread === thread);
+            return el(
+                "div",
+                {},
+                isFirst && processHeading(page, process),
+                track(page, thread, scale, palette, ownStalls),
+            );
+        }),
+        el("p", "note", "Drag across the tracks to select a range. Every view follows it."),
+    );
+    addRangeDrag(
+        tracks,
+        () => scale,
+        (range) => page.go(range),
+    );
+    if (stall) side.firstElementChild?.scrollIntoView({ block: "nearest" });
+}
+
+/** @param {import("./main.js").Page} page @param {number} process */
+function processHeading(page, process) {
+    const { report } = page;
+    const threads = report.threadOrder.filter((id) => report.threads[id].process === process);
+    return el(
+        "h3",
+        "process",
+        pageLink(page, { threads }, { title: "Select this process" }, report.processNames[process]),
+        el("span", "note", plural(threads.length, "thread")),
+    );
+}
+
+/**
+ * @param {import("./main.js").Page} page
+ * @param {number} thread
+ * @param {import("./time_axis.js").Scale} scale
+ * @param {Uint32Array} palette
+ * @param {import("./report.js").Stall[]} stalls
+ */
+function track(page, thread, scale, palette, stalls) {
+    const { report, selection } = page;
+    const { name, tid } = report.threads[thread];
+    const canvas = el("canvas", {
+        role: "img",
+        "aria-label": `Activity of ${report.threadName(thread)}`,
+    });
+    new ActivityColumns(selection, scale, [thread]).paint(canvas, TRACK_HEIGHT, 1, palette);
+    addTooltip(canvas, ({ offsetX }) => describeMoment(page, thread, timeAt(scale, offsetX)));
+    const label = pageLink(
+        page,
+        { threads: [thread] },
+        { class: "track-name", title: `Select ${report.threadName(thread)}` },
+        el("span", {}, name || "Thread"),
+        el("span", "note", String(tid)),
+    );
+    const marks = stalls.slice(0, scale.width / 8).map((stall) => stallButton(page, stall, scale));
+    return el("div", "track", label, el("div", "lane", canvas, ...marks));
+}
+
+/**
+ * @param {import("./main.js").Page} page
+ * @param {import("./report.js").Stall} stall
+ * @param {import("./time_axis.js").Scale} scale
+ */
+function stallButton(page, stall, scale) {
+    const { name } = page.report.functionOfFrame(stall.frame);
+    const text = `Stall of ${timeWithin(stall.length, page.report.period)} at ${momentText(stall.start)} in ${name}`;
+    const attributes = {
+        class: "stall",
+        "aria-label": text,
+        "aria-pressed": String(page.state.stall === stall.number),
+        "data-key": `stall ${stall.number}`,
+        "--from": offsetOf(scale, stall.start),
+        "--until": offsetOf(scale, stall.start + stall.length),
+    };
+    const element = button(attributes, () => page.go({ stall: stall.number }));
+    addTooltip(element, () => [el("b", {}, text), el("div", {}, "Click to see its stack")]);
+    return element;
+}
+
+/** @param {import("./main.js").Page} page @param {number} thread @param {number} time */
+function describeMoment({ report, selection }, thread, time) {
+    const MOST_FRAMES = 6;
+    const ranges = selection.rowRanges(thread, { from: time, until: time + 1 });
+    const [row] = ranges.find(([first, last]) => first < last) ?? [];
+    if (row === undefined) return undefined;
+    const cell = report.rows.cell[row];
+    const { description, tags } = report.origins[report.cells.origin[cell]];
+    const frames = framesOfStack(selection.tree, report.cells.stack[cell]);
+    return [
+        el("b", {}, `${capitalized(description)} at ${momentText(time)}`),
+        tags.length > 0 && el("div", {}, tags.join(", ")),
+        ...frames
+            .slice(0, MOST_FRAMES)
+            .map((frame) =>
+                el(
+                    "div",
+                    "frame",
+                    `${report.functionOfFrame(frame).name} `,
+                    el("span", "place", report.placeOfFrame(frame)),
+                ),
+            ),
+        frames.length > MOST_FRAMES &&
+            el("div", "place", `and ${frames.length - MOST_FRAMES} more`),
+    ];
+}
+
+/** @param {import("./main.js").Page} page @param {import("./report.js").Stall} stall */
+function stallDetails(page, stall) {
+    const { report, selection } = page;
+    const range = {
+        from: Math.max(stall.start, report.from),
+        until: Math.min(stall.start + stall.length, report.until),
+        threads: [stall.thread],
+    };
+    const frames = el("ol", { class: "frames", "aria-label": "Stack, innermost frame first" });
+    const more = batched(frames, framesOfStack(selection.tree, stall.stack), (frame) =>
+        el(
+            "li",
+            { class: frame === stall.frame && "chosen" },
+            functionName(page, report.frames[frame].function),
+            frameLink(page, frame),
+            el("code", "note", report.sourceOfFrame(frame)?.trim()),
+        ),
+    );
+    return card(
+        `Stall of ${timeWithin(stall.length, page.report.period)} at ${momentText(stall.start)}`,
+        el(
+            "span",
+            "actions",
+            pageLink(
+                page,
+                { ...range, view: "flame", measure: "wall" },
+                {},
+                "Flame graph of this stall",
+            ),
+            pageLink(page, { stall: 0 }, {}, "Close"),
+        ),
+        el("p", "lead", `${report.threadName(stall.thread)}: ${stall.cause}`),
+        frames,
+        more,
+    );
+}
