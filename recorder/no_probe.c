@@ -52,3 +52,10 @@ uint64_t os_probe_lost(const struct os_probe *probe)
     (void)probe;
     return 0;
 }
+
+uint64_t os_probe_exit_time(const struct os_probe *probe, os_tid tid)
+{
+    (void)probe;
+    (void)tid;
+    return 0;
+}

@@ -33,3 +33,6 @@ void os_probe_drain(struct os_probe *probe,
 
 /* Samples for which there was no room. */
 uint64_t os_probe_lost(const struct os_probe *probe);
+
+/* When a thread with this id last ended, watched or not. 0 if that is not known. */
+uint64_t os_probe_exit_time(const struct os_probe *probe, os_tid tid);

@@ -5,6 +5,7 @@
  */
 #include "formats/base/cursor.h"
 #include "formats/base/duration.h"
+#include "formats/base/text.h"
 #include "recorder/capture/copy.h"
 #include "recorder/capture/stop.h"
 
@@ -87,24 +88,49 @@ static bool check_stack(struct subject *subject, const struct probe_sample *samp
     return is_own && sample->stack_address + sample->stack_size >= top;
 }
 
+/* CPython never unloads one. */
+static bool is_extension_module(const struct os_mapping *mapping)
+{
+    const char *name = text_base_name(mapping->path);
+    return strstr(name, ".cpython-") || strstr(name, ".abi3.so");
+}
+
+/*
+ * A library whose header was not in the copy was checked as it is now. It may have been swapped out
+ * and back meanwhile, unless it has stayed for long in a program that is not known to unload any.
+ */
+static bool trust_late_checks(struct capturer *capture, const struct snapshot *snapshot)
+{
+    struct program *program = snapshot->subject->program;
+    size_t count;
+    const struct memory_range *misses = memory_view_take_misses(capture->view, &count);
+    bool is_trusted = true;
+    for (size_t i = 0; i < count; i++) {
+        vector_for_each (range, &program->code.ranges) {
+            if (range->witness.address != misses[i].address || is_extension_module(&range->mapping))
+                continue;
+            is_trusted &= !program->code.has_unloaded &&
+                          snapshot->time_ns >= range->seen_ns + SETTLED_LIBRARY_NS;
+            learn_range(program, misses[i]);
+            snapshot->subject->has_old_orders = true;
+        }
+    }
+    return is_trusted;
+}
+
 static enum outcome replay(struct capturer *capture, struct snapshot *snapshot)
 {
     /* A program that is there now, and was before the sample, was there for it. */
     struct subject *subject = snapshot->subject;
-    struct code_map *code = &subject->program->code;
     bool is_same = witness_holds(&subject->program->image.witness, capture->view);
     learn_misses(capture, subject);
     if (!is_same)
         return MISMATCH;
 
-    /* Likewise a library that has stayed for long, unless this program is known to swap them. */
     if (capture->records_native) {
         bool is_current = copy_check_code(capture, snapshot, snapshot->time_ns);
-        bool may_swap =
-            code->has_unloaded || snapshot->time_ns < code->newest_checked_ns + SETTLED_LIBRARY_NS;
-        bool is_late = learn_misses(capture, subject) && may_swap;
-        code->is_doubtful |= !is_current;
-        if (!is_current || is_late)
+        subject->program->code.is_doubtful |= !is_current;
+        if (!trust_late_checks(capture, snapshot) || !is_current)
             return INCOMPLETE;
     }
     copy_python(capture, snapshot, false);

@@ -223,11 +223,24 @@ void schedule_judge_count(const struct schedule *schedule, struct process_schedu
         process->missing_since_ns = schedule->last_round_ns;
 }
 
-/* A life is counted from the round before the one that found it, so the errors cancel on average.
+/*
+ * Births and exits are both put at the round before the one that finds them, so the errors cancel
+ * on average. The probe knows exits exactly, and births are then put half-way.
  */
-uint64_t schedule_time_of_exit(const struct schedule *schedule,
-                               const struct process_schedule *process, uint64_t looked_ns)
+uint64_t schedule_time_of_birth(const struct schedule *schedule)
 {
+    uint64_t round_ns = schedule->round_ns - schedule->last_round_ns;
+    bool is_half_way = schedule->pace == PACE_TIMERS && schedule->round > 1;
+    return schedule->last_round_ns + (is_half_way ? round_ns / 2 : 0);
+}
+
+uint64_t schedule_time_of_exit(const struct schedule *schedule,
+                               const struct process_schedule *process, uint64_t looked_ns,
+                               uint64_t noted_ns)
+{
+    /* A thread can still be looked at for a moment after its exit was noted. */
+    if (noted_ns && noted_ns + schedule->round_period_ns >= looked_ns)
+        return noted_ns;
     return process->missing_since_ns ? MAX_OF(process->missing_since_ns, looked_ns)
                                      : schedule->last_round_ns;
 }

@@ -118,9 +118,14 @@ void schedule_judge_clock(const struct schedule *schedule, struct process_schedu
 void schedule_judge_count(const struct schedule *schedule, struct process_schedule *process,
                           size_t counted, size_t known);
 
-/* The best guess of when a thread ended that is found gone, and was last looked at then. */
+/*
+ * Best guesses, for a thread that is found new or gone. It was last looked at at `looked_ns`, and
+ * the probe noted the exit of a thread with its id at `noted_ns`, unless that is 0.
+ */
+uint64_t schedule_time_of_birth(const struct schedule *schedule);
 uint64_t schedule_time_of_exit(const struct schedule *schedule,
-                               const struct process_schedule *process, uint64_t looked_ns);
+                               const struct process_schedule *process, uint64_t looked_ns,
+                               uint64_t noted_ns);
 
 /* Upkeep reads what changes slowly: names, the CPU clock and perhaps the mappings. */
 void schedule_expect_names(const struct schedule *schedule, struct process_schedule *process);

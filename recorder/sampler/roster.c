@@ -112,12 +112,15 @@ void roster_look(struct sampler *sampler, struct thread *thread, uint64_t now_ns
     if (thread->core.state == THREAD_GONE)
         return;
     os_thread_look(thread->subject.os, look_ret);
-    if (look_ret->activity != OS_GONE)
+    if (look_ret->activity != OS_GONE) {
         account_look(thread, look_ret, now_ns);
-    else
-        end_thread(sampler, thread, ON_EXITED,
-                   schedule_time_of_exit(&sampler->core.schedule, &thread->process->core.schedule,
-                                         thread->core.account.looked_ns));
+        return;
+    }
+    struct os_probe *probe = sampler->capture.probe;
+    end_thread(sampler, thread, ON_EXITED,
+               schedule_time_of_exit(&sampler->core.schedule, &thread->process->core.schedule,
+                                     thread->core.account.looked_ns,
+                                     probe ? os_probe_exit_time(probe, thread->subject.tid) : 0));
 }
 
 /* Programs */
@@ -331,7 +334,8 @@ static void add_thread(struct sampler *sampler, struct process *process, os_tid 
     struct reading past = {0};
     if (is_attaching(sampler) || (is_first && process->has_lost_first_thread))
         past = (struct reading){.cpu_ns = look.cpu_ns, .queued_ns = look.queued_ns};
-    ledger_open(&thread->core.account, &process->core.account, schedule->last_round_ns, &past);
+    ledger_open(&thread->core.account, &process->core.account, schedule_time_of_birth(schedule),
+                &past);
     process->has_lost_first_thread &= !is_first;
     if (schedule->round > 1)
         schedule->last_birth_ns = schedule->round_ns;

@@ -219,7 +219,6 @@ void code_map_begin_check(struct code_map *map, uint64_t time_ns)
 {
     map->checks++;
     map->checked_ns = time_ns;
-    map->newest_checked_ns = 0;
 }
 
 bool code_map_check(struct code_map *map, struct memory_view *view, const void *words, size_t size)
@@ -234,7 +233,6 @@ bool code_map_check(struct code_map *map, struct memory_view *view, const void *
         struct code_range *range = code_map_find(map, word);
         if (!range || !range->witness.size || range->checked == map->checks)
             continue;
-        map->newest_checked_ns = MAX_OF(map->newest_checked_ns, range->seen_ns);
         range->checked = map->checks;
         range->is_replaced |= !witness_holds(&range->witness, view);
         all_hold &= !range->is_replaced && range->seen_ns < map->checked_ns;

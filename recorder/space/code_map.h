@@ -25,8 +25,7 @@ struct code_map {
     uint64_t
         filter[CODE_FILTER_WORDS]; /* Rules out most addresses that are in no witnessed range. */
     uint64_t checks;
-    uint64_t checked_ns;        /* The time of the snapshot being checked. */
-    uint64_t newest_checked_ns; /* When the newest library that it points into was first seen. */
+    uint64_t checked_ns; /* The time of the snapshot being checked. */
     uint64_t refreshed_ns;
     bool is_doubtful; /* It should be read again soon. */
     bool has_unloaded;

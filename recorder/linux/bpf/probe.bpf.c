@@ -428,3 +428,21 @@ int take_sample(void *event)
         __sync_fetch_and_add(&all->lost, 1);
     return 0;
 }
+
+int note_exit(void *arguments);
+
+SEC("raw_tp/sched_process_exit")
+int note_exit(void *arguments)
+{
+    (void)arguments;
+    uint32_t first = 0;
+    struct probe_shared *all = bpf_map_lookup_elem(&shared, &first);
+    if (!all)
+        return 0;
+    /* For a thread in another namespace, the host's id is right if the sampler is on the host. */
+    struct bpf_pidns_info ids;
+    if (bpf_get_ns_current_pid_tgid(all->namespace_device, all->namespace_inode, &ids, sizeof(ids)))
+        ids.pid = (uint32_t)bpf_get_current_pid_tgid();
+    all->exits[opaque(ids.pid) % PROBE_EXITS] = (struct probe_exit){ids.pid, bpf_ktime_get_ns()};
+    return 0;
+}

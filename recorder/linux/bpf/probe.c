@@ -14,6 +14,7 @@
 #include "formats/base/file.h"
 #include "recorder/linux/bpf/embed.h"
 #include "recorder/linux/bpf/shared.h"
+#include "recorder/linux/kernel.h"
 #include "recorder/linux/tracker.h"
 
 #define LEAST_RING_SIZE (2U << 20)
@@ -30,6 +31,7 @@ struct os_probe {
     int first_timer_fd;
     struct probe_shared *shared;
     struct ring_buffer *ring;
+    struct bpf_link *exit_link;
     int link_fds[PROBE_MAX_THREADS];  /* By slot of the orders; -1 if it is free. */
     int timer_fds[PROBE_MAX_THREADS]; /* Open until the period is steady; then the link keeps it. */
     size_t next_slot;
@@ -70,6 +72,18 @@ static struct bpf_map *find_map(const struct os_probe *probe, const char *name)
     return bpf_object__find_map_by_name(probe->object, name);
 }
 
+/* Without this, the end of a thread is known only to within a round. */
+static void note_exits(struct os_probe *probe)
+{
+    struct kernel_file namespace;
+    if (!kernel_stat("/proc/self/ns/pid", &namespace))
+        return;
+    probe->shared->namespace_device = namespace.device;
+    probe->shared->namespace_inode = namespace.inode;
+    probe->exit_link =
+        bpf_program__attach(bpf_object__find_program_by_name(probe->object, "note_exit"));
+}
+
 static struct error *load(struct os_probe *probe)
 {
     libbpf_set_print(NULL);
@@ -88,7 +102,8 @@ static struct error *load(struct os_probe *probe)
         bpf_object__load(probe->object) < 0)
         return error_errno(errno, "the kernel refused the program; it takes Linux 5.17 with BTF, "
                                   "outside any user namespace");
-    probe->program_fd = bpf_program__fd(bpf_object__next_program(probe->object, NULL));
+    probe->program_fd =
+        bpf_program__fd(bpf_object__find_program_by_name(probe->object, "take_sample"));
 
     void *shared = mmap(NULL, sizeof(*probe->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
                         bpf_map__fd(find_map(probe, "shared")), 0);
@@ -96,6 +111,7 @@ static struct error *load(struct os_probe *probe)
         return error_errno(errno, "cannot map the program's memory");
     probe->shared = shared;
     probe->shared->urgent_backlog = ring_size / 4;
+    note_exits(probe);
     int ring_fd = bpf_map__fd(find_map(probe, "samples"));
     probe->ring = ring_buffer__new(ring_fd, pass_sample, probe, NULL);
     if (!probe->ring)
@@ -132,6 +148,7 @@ void os_probe_destroy(struct os_probe *probe)
         return;
     error_free(tracker_also_wake_for(probe->tracker, -1));
     ring_buffer__free(probe->ring);
+    bpf_link__destroy(probe->exit_link);
     if (probe->shared)
         munmap(probe->shared, sizeof(*probe->shared));
     bpf_object__close(probe->object);
@@ -201,4 +218,10 @@ void os_probe_drain(struct os_probe *probe,
 uint64_t os_probe_lost(const struct os_probe *probe)
 {
     return probe->shared->lost;
+}
+
+uint64_t os_probe_exit_time(const struct os_probe *probe, os_tid tid)
+{
+    const struct probe_exit *exit = &probe->shared->exits[tid % PROBE_EXITS];
+    return exit->tid == tid ? exit->time_ns : 0;
 }

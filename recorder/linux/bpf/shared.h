@@ -4,9 +4,19 @@
 #include "recorder/os_kernel_names.h"
 #include "recorder/probe_format.h"
 
+#define PROBE_EXITS 4096U
+
+struct probe_exit {
+    uint64_t tid;
+    uint64_t time_ns;
+};
+
 struct probe_shared {
     uint64_t lost;
-    uint64_t urgent_backlog; /* With this many bytes waiting, the sampler is woken. */
+    uint64_t urgent_backlog;   /* With this many bytes waiting, the sampler is woken. */
+    uint64_t namespace_device; /* With the inode, the sampler's pid namespace. */
+    uint64_t namespace_inode;
+    struct probe_exit exits[PROBE_EXITS]; /* The system's latest, by tid modulo their number. */
     struct probe_orders orders[PROBE_MAX_THREADS];
 };
 
