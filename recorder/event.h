@@ -131,7 +131,7 @@ struct tag_set_event {
     struct bytes tags; /* Key, NUL, value, NUL, and so on. No key stands twice. */
 };
 
-/* Stands in for the frames left out of a stack that is too deep. */
+/* Stands in for frames left out: the middle of a deep stack, or inner ones that are unconfirmed. */
 #define PYTHON_FRAME_GAP UINT32_MAX
 
 struct python_frame {

@@ -113,7 +113,8 @@ CREATE TABLE samples (
     time_ns INTEGER NOT NULL,
     wall_ns INTEGER NOT NULL,
     cpu_ns INTEGER NOT NULL,
-    state INTEGER NOT NULL,         -- bits: 1 running, 2 holds the GIL, 4 not a snapshot
+    state INTEGER NOT NULL,         -- bits: 1 running, 2 holds the GIL, 4 not a snapshot,
+                                    -- 8 waiting for a core, 16 because of a CPU quota
     stack_id INTEGER NOT NULL REFERENCES stacks,
     tag_set_id INTEGER NOT NULL     -- 0 without tags
 );

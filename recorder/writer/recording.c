@@ -178,6 +178,9 @@ static void count_snapshot(struct writer_totals *totals, struct thread *thread,
     totals->running_wall_ns += snapshot->state & SAMPLE_RUNNING ? snapshot->wall_ns : 0;
     totals->unwind_failed += has_failed;
     totals->truncated += markers >> RAW_MARKER_TRUNCATED & 1;
+    const struct python_frame *leaf = snapshot->python_frames.data;
+    totals->unfinished += markers >> RAW_MARKER_TRUNCATED & 1 && snapshot->python_frames.size &&
+                          leaf->function == PYTHON_FRAME_GAP;
     totals->unmatched += markers >> RAW_MARKER_UNMATCHED & 1;
     totals->cpu_ns += snapshot->cpu_ns;
 }

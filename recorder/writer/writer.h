@@ -49,6 +49,7 @@ struct writer_totals {
     uint64_t running_snapshots;
     uint64_t unwind_failed;
     uint64_t truncated;
+    uint64_t unfinished; /* Those of the truncated that lack their inner end, not their middle. */
     uint64_t unmatched;
     uint64_t processes;
     uint64_t threads;
