@@ -4,6 +4,7 @@ add_library(simulated_kernel OBJECT
   disturbance.c
   kernel.c
   lifecycle.c
+  probe.c
   proc_files.c
   program.c
   run.c
@@ -12,13 +13,15 @@ add_library(simulated_kernel OBJECT
   signals.c
   system_calls.c
   tracing.c
-  world.c
-  ${PROJECT_SOURCE_DIR}/recorder/no_probe.c)
+  world.c)
 target_link_libraries(simulated_kernel PUBLIC recorder_sampler)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_executable(simulate main.c)
 target_link_libraries(simulate PRIVATE simulated_kernel)
+
+rawprof_unit_test(test_timing simulated_kernel recorder_writer)
+target_sources(test_timing PRIVATE timesheet.c)
 
 find_package(Threads REQUIRED)
 rawprof_unit_test(test_real_kernel recorder_procfs Threads::Threads)

@@ -31,6 +31,7 @@ static struct {
     VECTOR(struct announced_thread) threads;
     uint64_t unclaimed_cpu_ns;
     size_t alive_at_end;
+    bool has_root;
 } audit;
 
 void audit_begin(const struct observer *observer)
@@ -50,6 +51,13 @@ void audit_deinit(void)
 static uint64_t us(uint64_t ns)
 {
     return ns / NS_PER_US;
+}
+
+/* Under bpf, rounds come seldom whatever the rate. */
+static uint64_t round_length(void)
+{
+    const struct sampler_options *options = &world.scenario->options;
+    return MAX_OF(options->period_ns, options->capture == CAPTURE_BPF ? BPF_ROUND_MS * NS_PER_MS : 0);
 }
 
 static struct announced_process *find_process(uint64_t id)
@@ -84,6 +92,7 @@ static void take_process(const struct process_event *event)
     if (!vector_resize(&audit.processes, MAX_OF(audit.processes.count, event->id + 1)))
         abort();
     audit.processes.items[event->id].program = program;
+    audit.has_root |= program->process == world.root;
 }
 
 static void take_thread(const struct thread_event *event)
@@ -141,7 +150,7 @@ static void check_seen(struct identity *id)
     const struct scenario *scenario = world.scenario;
     if (id->task)
         task_charge(id->task);
-    uint64_t allowed_ns = MOST_PERIODS_UNSEEN * scenario->options.period_ns + INFANCY_NS +
+    uint64_t allowed_ns = MOST_PERIODS_UNSEEN * round_length() + INFANCY_NS +
                           scenario->read_us * 8 * NS_PER_US + world.stalled_ns;
     if (id->computed_unseen_ns > allowed_ns && !world.was_refused)
         world_fail("thread %u computed for %" PRIu64 " us without a sample", id->tid,
@@ -149,13 +158,12 @@ static void check_seen(struct identity *id)
     id->computed_unseen_ns = 0;
 }
 
-static struct identity *take_snapshot(const struct snapshot_event *snapshot)
+static void take_snapshot(const struct snapshot_event *snapshot)
 {
     struct identity *id =
         take_time("snapshot", snapshot->thread, snapshot->wall_ns, snapshot->cpu_ns);
     check_stack(snapshot);
     check_seen(id);
-    return id;
 }
 
 static void take_notice(const char *text)
@@ -165,9 +173,8 @@ static void take_notice(const char *text)
         world_fail("a false notice: %s", text);
 }
 
-static const struct identity *take_event(const struct event *event)
+static void take_event(const struct event *event)
 {
-    const struct identity *id = NULL;
     switch (event->type) {
     case EVENT_PROCESS:
         take_process(&event->process);
@@ -182,21 +189,22 @@ static const struct identity *take_event(const struct event *event)
         take_thread(&event->thread);
         break;
     case EVENT_THREAD_END:
-        id = take_time("end", event->thread_end.id, event->thread_end.wall_ns,
+        take_time("end", event->thread_end.id, event->thread_end.wall_ns,
                        event->thread_end.cpu_ns);
         find_thread(event->thread_end.id)->has_ended = true;
         break;
     case EVENT_SNAPSHOT:
-        return take_snapshot(&event->snapshot);
+        take_snapshot(&event->snapshot);
+        break;
     case EVENT_STILL:
-        return take_time("time", event->still.thread, event->still.wall_ns, event->still.cpu_ns);
+        take_time("time", event->still.thread, event->still.wall_ns, event->still.cpu_ns);
+        break;
     case EVENT_NOTICE:
         take_notice(event->notice.text.data);
         break;
     default:
         break;
     }
-    return id;
 }
 
 static void end_recording(void)
@@ -222,9 +230,9 @@ void audit_receive(void)
     struct event event;
     for (size_t size; (size = event_get(inbox->data + done, inbox->size - done, &event));
          done += size) {
-        const struct identity *id = take_event(&event);
+        take_event(&event);
         if (audit.observer)
-            audit.observer->see(audit.observer->context, &event, id);
+            audit.observer->see(audit.observer->context, &event);
     }
     inbox->size -= done;
     memmove(inbox->data, inbox->data + done, inbox->size);
@@ -238,23 +246,26 @@ static uint64_t distance(uint64_t a, uint64_t b)
 static void check_thread_totals(struct identity *id)
 {
     const struct sampler_options *options = &world.scenario->options;
-    uint64_t allowed_ns = MOST_PERIODS_OFF * options->period_ns + world.stalled_ns;
+    uint64_t allowed_ns = MOST_PERIODS_OFF * round_length() + world.stalled_ns;
     if (options->records_idle && distance(id->recorded_wall_ns, id->wall_ns) > allowed_ns)
         world_fail("thread %u lived for %" PRIu64 " us, but %" PRIu64 " were recorded", id->tid,
                    us(id->wall_ns), us(id->recorded_wall_ns));
     check_seen(id);
 }
 
-/* Nothing shows what an orphan of an attached process was, or the last moments of its end. */
 static void check_cpu_total(uint64_t used_ns, uint64_t recorded_ns)
 {
     const struct scenario *scenario = world.scenario;
-    uint64_t lag_ns = scenario->tick_us * NS_PER_US + scenario->options.period_ns * 2 + world.stalled_ns;
-    bool is_complete = scenario->options.command && audit.alive_at_end == 0;
-    if (recorded_ns > used_ns + (scenario->options.command ? 0 : world.lag_at_start_ns))
+    if (recorded_ns > used_ns + world.lag_at_start_ns)
         world_fail("%" PRIu64 " us of CPU time were recorded, but only %" PRIu64 " used",
                    us(recorded_ns), us(used_ns));
-    if (recorded_ns + (is_complete ? 0 : world.tasks.count * lag_ns) < used_ns)
+    /*
+     * Only a parent is told the exact total, once all have ended. Otherwise each thread's counters
+     * lag, and its last moments are missed. A command that is never seen has nothing to carry it.
+     */
+    bool is_exact = scenario->options.command && audit.alive_at_end == 0 && audit.has_root;
+    uint64_t lag_ns = scenario->tick_us * NS_PER_US + 2 * round_length() + world.stalled_ns;
+    if (recorded_ns + (is_exact ? 0 : world.tasks.count * lag_ns) < used_ns)
         world_fail("%" PRIu64 " us of CPU time were used, but only %" PRIu64 " recorded",
                    us(used_ns), us(recorded_ns));
 }

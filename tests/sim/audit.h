@@ -4,9 +4,9 @@
 #include "recorder/event.h"
 #include "tests/sim/world.h"
 
-/* Sees each event that has passed the checks. `id` is null unless it gives a thread's time. */
+/* Sees each event that has passed the checks. */
 struct observer {
-    void (*see)(void *context, const struct event *event, const struct identity *id);
+    void (*see)(void *context, const struct event *event);
     void *context;
 };
 

@@ -176,7 +176,7 @@ const size_t disturbance_count = ARRAY_COUNT(disturbances);
 static void disturb(struct plan *plan, const struct disturbance *disturbance, struct task *task,
                     uint32_t stall_us)
 {
-    if (disturbance->concerns_thread && (!task || !task_is_alive(task) || task->is_exiting))
+    if (disturbance->concerns_thread && (!task || !task_is_alive(task) || task->exited_ns))
         return;
     world_trace("DISTURBANCE: %s, thread %u; the sampler stalls for %u us", disturbance->name,
                 task ? task->id->tid : 0, stall_us);

@@ -2,39 +2,17 @@
 #include <errno.h>
 
 #include "tests/sim/audit.h"
-#include "tests/sim/disturbance.h"
 #include "tests/sim/lifecycle.h"
 #include "tests/sim/proc_files.h"
 #include "tests/sim/program.h"
 #include "tests/sim/scheduler.h"
 #include "tests/sim/tracing.h"
 
-#define CALL_NS (2 * NS_PER_US)
 #define CLOCK_NS 30U
-
-static void enter(struct task *subject, bool is_ptrace)
-{
-    if (world.now_ns > world.give_up_ns)
-        world_fail("the sampler does not end");
-    plan_before_call(world.plan, subject, is_ptrace);
-    world_pass(CALL_NS);
-}
 
 static void enter_ptrace(os_tid tid)
 {
-    enter(world_find(tid), true);
-}
-
-/* For a call that needs memory in the kernel. */
-static bool fails(void)
-{
-    if (!world.fails_next_call)
-        return false;
-    world_trace("    the call fails");
-    world.fails_next_call = false;
-    world.was_refused = true;
-    errno = ENOMEM;
-    return true;
+    world_enter_call(world_find(tid), true);
 }
 
 static bool answer(const char *request, os_tid tid, int cause)
@@ -87,8 +65,8 @@ void kernel_notify(int fd)
 
 int kernel_open(const char *path)
 {
-    enter(NULL, false);
-    int fd = fails() ? -1 : proc_open(path);
+    world_enter_call(NULL, false);
+    int fd = world_call_fails() ? -1 : proc_open(path);
     int cause = errno;
     world_trace("open %s: %d", path, fd);
     errno = cause;
@@ -104,8 +82,8 @@ ssize_t kernel_read(int fd, uint64_t offset, void *into, size_t size)
     /* The rest of a file was made by the first read, so nothing can race with it. */
     if (offset)
         return proc_read(fd, offset, into, size);
-    enter(proc_subject(fd), false);
-    ssize_t count = fails() ? -1 : proc_read(fd, offset, into, size);
+    world_enter_call(proc_subject(fd), false);
+    ssize_t count = world_call_fails() ? -1 : proc_read(fd, offset, into, size);
     if (world.trace) {
         int cause = errno;
         const struct task *subject = proc_subject(fd);
@@ -126,17 +104,17 @@ void kernel_close(int *fd)
 
 void kernel_list(const char *folder, void (*visit)(void *context, uint32_t number), void *context)
 {
-    enter(NULL, false);
+    world_enter_call(NULL, false);
     world_trace("list %s", folder);
-    if (!fails())
+    if (!world_call_fails())
         proc_list(folder, visit, context);
 }
 
 bool kernel_stat(const char *path, struct kernel_file *file_ret)
 {
-    enter(NULL, false);
+    world_enter_call(NULL, false);
     world_trace("stat %s", path);
-    return !fails() && proc_stat(path, file_ret);
+    return !world_call_fails() && proc_stat(path, file_ret);
 }
 
 enum kernel_socket kernel_socket_type(const char *path)
@@ -148,9 +126,9 @@ enum kernel_socket kernel_socket_type(const char *path)
 /* Null, with errno set, unless the thread has memory that can be reached. */
 static const struct program *enter_memory(const char *request, os_tid tid)
 {
-    enter(world_find(tid), false);
+    world_enter_call(world_find(tid), false);
     const struct task *task = world_find(tid);
-    return !fails() && answer(request, tid, task && !task->is_exiting ? 0 : ESRCH) && task
+    return !world_call_fails() && answer(request, tid, task && !task->exited_ns ? 0 : ESRCH) && task
                ? task->process->program
                : NULL;
 }
@@ -185,7 +163,7 @@ bool kernel_write_memory(os_tid tid, uint64_t address, const void *data, size_t 
 
 bool kernel_cpu_time(os_pid pid, uint64_t *cpu_ns_ret)
 {
-    enter(world_find(pid), false);
+    world_enter_call(world_find(pid), false);
     const struct task *task = world_find(pid);
     bool is_process = task && task->process->pid == pid;
     *cpu_ns_ret = is_process ? process_shown_cpu(task->process) : 0;
@@ -248,7 +226,7 @@ bool kernel_next_report(struct kernel_report *report_ret)
         [KERNEL_KILLED] = "killed",           [KERNEL_SUSPENDED] = "suspended",
         [KERNEL_CONTINUED] = "continued",
     };
-    enter(NULL, false);
+    world_enter_call(NULL, false);
     if (!tracing_next_report(report_ret))
         return false;
     world_trace("report of %u: %s %d", report_ret->tid, names[report_ret->event],
@@ -256,7 +234,7 @@ bool kernel_next_report(struct kernel_report *report_ret)
     return true;
 }
 
-/* Only the BPF capture needs it, and that is not simulated. */
+/* Only the real probe needs it. */
 int kernel_open_signals(void)
 {
     errno = ENOSYS;
@@ -269,7 +247,7 @@ bool kernel_sleep(uint64_t timeout_ns, int wake_fd, int signal_fd)
     (void)signal_fd;
     audit_receive();
     uint64_t until_ns = MIN_OF(world.now_ns + MIN_OF(timeout_ns, NS_PER_S), world.give_up_ns);
-    enter(NULL, false);
+    world_enter_call(NULL, false);
     world_trace("sleep");
     while (!world.has_wake_signal && !world.has_child_signal && world_step(until_ns)) {
     }

@@ -82,6 +82,8 @@ void lifecycle_start(os_pid parent_pid)
 
 void task_clone(struct task *task, const struct step *script)
 {
+    if (task->process->unreaped == world.scenario->most_threads)
+        return;
     struct task *thread = task_create(task->process, world.unused_id++, script);
     thread->owes_group_stop = thread->looks_for_signals = task->process->is_stopped;
 }
@@ -200,7 +202,7 @@ void task_exit(struct task *task)
 {
     if (task->process->in_exec == task)
         task->process->in_exec = NULL;
-    task->is_exiting = true;
+    task->exited_ns = world.now_ns;
     task_work(task, EXIT_NS, become_zombie);
 }
 

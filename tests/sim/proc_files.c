@@ -102,7 +102,7 @@ static void print_stat(struct text *text, const struct task *task, const struct 
      */
     put(text, " # 1 1 0 -1 # 0 0 0 0 # 0 # 0 20 0 # 0 # 65536 16 0 0 0 # 0 0 # 0 0 # 0 0 0 #\n",
         process->parent_pid,
-        task->is_exiting * FLAG_EXITING | !task->has_execed * FLAG_FORKED_WITHOUT_EXEC |
+        !!task->exited_ns * FLAG_EXITING | !task->has_execed * FLAG_FORKED_WITHOUT_EXEC |
             task->took_fatal_signal * FLAG_SIGNALED,
         task_shown_cpu(task) / NS_PER_CLOCK_TICK, process->children_cpu_ns / NS_PER_CLOCK_TICK,
         process->unreaped, task->born_ns / NS_PER_US,
@@ -200,6 +200,15 @@ static void print_own_status(struct text *text, const struct task *task,
     put_credentials(text);
 }
 
+static void print_own_schedstat(struct text *text, const struct task *task,
+                                const struct program *program)
+{
+    (void)task;
+    (void)program;
+    put(text, "1 1 1\n", 0);
+}
+
+static const struct file own_schedstat = {"schedstat", print_own_schedstat};
 static const struct file loadavg = {"loadavg", print_loadavg};
 static const struct file own_status = {"status", print_own_status};
 static const struct file thread_files[] = {
@@ -237,7 +246,7 @@ static struct task *take_thread(const char **path)
 /* Null for a thread that has let go of its memory. */
 static const struct program *program_of(const struct task *task)
 {
-    return task->is_exiting ? NULL : task->process->program;
+    return task->exited_ns ? NULL : task->process->program;
 }
 
 static int add_descriptor(const struct file *file, const struct task *task)
@@ -260,6 +269,8 @@ int proc_open(const char *path)
         return add_descriptor(&loadavg, NULL);
     if (strcmp(path, "/proc/self/status") == 0 || strcmp(path, "/proc/51/status") == 0)
         return add_descriptor(&own_status, NULL);
+    if (strcmp(path, "/proc/self/schedstat") == 0)
+        return add_descriptor(&own_schedstat, NULL);
     const char *name = path;
     const struct task *task = take_thread(&name);
     errno = ENOENT;
@@ -271,6 +282,8 @@ int proc_open(const char *path)
         if (strncmp(name, file->name, length) == 0 && !file->name[length])
             return add_descriptor(file, task);
     }
+    if (strcmp(name, "cgroup") == 0)
+        return -1;
     world_fail("the simulated kernel lacks %s", path);
 }
 
@@ -345,7 +358,7 @@ bool proc_stat(const char *path, struct kernel_file *file_ret)
         return true;
     const struct task *task = take_thread(&path);
     if (task && skip(&path, "fd/")) {
-        task = task->is_exiting ? NULL : system_call_find_stream(task->process, (int)take_id(&path));
+        task = task->exited_ns ? NULL : system_call_find_stream(task->process, (int)take_id(&path));
         file_ret->mode = task && task->step->kind == STEP_SEND ? S_IFSOCK : S_IFIFO;
         file_ret->inode = task ? task->stream.inode : 0;
     }

@@ -35,6 +35,10 @@ const struct scenario swept_scenarios[] = {
      .tick_us = 4000, .has_one_core = true},
     {"peek", waiting_script, 1, busy_script, 2500, .options = {OPTIONS, .capture = CAPTURE_PEEK},
      .tick_us = 4000},
+    {"bpf", waiting_script, 1, busy_script, 21000,
+     .options = {scenario_command, .period_ns = BPF_ROUND_MS * NS_PER_MS, .capture = CAPTURE_BPF,
+                 .records_native = true, .records_idle = true, .follows_children = true},
+     .tick_us = 4000},
     {0},
 };
 
@@ -111,5 +115,11 @@ void scenario_generate(uint64_t *random, struct random_scenario *generated)
     if (one_in(random, 10)) {
         options->capture = CAPTURE_PEEK;
         options->records_native = false;
+    } else if (one_in(random, 6)) {
+        /* At a higher rate its rounds are no more frequent. */
+        options->capture = CAPTURE_BPF;
+        options->period_ns *= BPF_ROUND_MS;
+        options->duration_ns *= BPF_ROUND_MS;
+        scenario->life_us *= BPF_ROUND_MS;
     }
 }

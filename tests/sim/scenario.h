@@ -19,6 +19,9 @@ enum step_kind {
 
 #define MOST_STEPS 16U
 
+/* The least time between rounds under bpf, unless threads are being started. */
+#define BPF_ROUND_MS 5U
+
 struct step {
     enum step_kind kind;
     uint32_t us;
@@ -38,6 +41,7 @@ struct scenario {
     uint32_t tick_us;  /* A running thread's CPU time is shown only up to the last tick. */
     uint32_t crowding; /* After each time slice, a thread waits for so many. */
     uint32_t read_us;  /* What each read of the program's memory costs beyond a plain call. */
+    unsigned most_threads; /* Starting more fails quietly. 0 for no limit. */
     bool has_one_core; /* So the sampler is told. */
 };
 

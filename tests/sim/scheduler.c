@@ -1,5 +1,7 @@
 #include "tests/sim/scheduler.h"
 
+#include "tests/sim/probe.h"
+
 #define WAKING_NS (3 * NS_PER_US)
 #define INTERRUPT_NS (2 * NS_PER_US)
 
@@ -16,6 +18,8 @@ void task_charge(struct task *task)
     task->charged_ns = world.now_ns;
     task->cpu_ns += used_ns;
     task->queued_ns += task->state == TASK_QUEUED ? passed_ns : 0;
+    if (task->timer)
+        probe_tick(task);
     if (!world.is_recording || !task_is_alive(task))
         return;
     task->id->wall_ns += passed_ns;

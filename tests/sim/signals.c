@@ -13,7 +13,7 @@
 void task_send_signal(struct task *task, int signal)
 {
     bool is_ignored = signal == IGNORED_SIGNAL || signal == SIGCONT;
-    if (!task_is_alive(task) || task->is_exiting || task->process->is_ending ||
+    if (!task_is_alive(task) || task->exited_ns || task->process->is_ending ||
         (is_ignored && !task->is_traced))
         return;
     task->pending |= SIGNAL_BIT(signal);

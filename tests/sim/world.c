@@ -1,10 +1,13 @@
 #include "tests/sim/world.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
+#include "tests/sim/disturbance.h"
 #include "tests/sim/scheduler.h"
 
 #define BOOT_NS (1000 * NS_PER_S)
+#define CALL_NS (2 * NS_PER_US)
 
 struct world world;
 
@@ -113,6 +116,25 @@ void world_pass(uint64_t duration_ns)
 {
     for (uint64_t until_ns = world.now_ns + duration_ns; world_step(until_ns);) {
     }
+}
+
+void world_enter_call(struct task *subject, bool is_ptrace)
+{
+    if (world.now_ns > world.give_up_ns)
+        world_fail("the sampler does not end");
+    plan_before_call(world.plan, subject, is_ptrace);
+    world_pass(CALL_NS);
+}
+
+bool world_call_fails(void)
+{
+    if (!world.fails_next_call)
+        return false;
+    world_trace("    the call fails");
+    world.fails_next_call = false;
+    world.was_refused = true;
+    errno = ENOMEM;
+    return true;
 }
 
 struct task *world_find(os_tid tid)

@@ -115,6 +115,7 @@ struct task {
     struct identity *id;
     struct process *process;
     uint64_t born_ns;
+    uint64_t exited_ns; /* 0 until it begins to exit. */
 
     enum task_state state;
     uint64_t state_since_ns; /* On the sampler's own clock. */
@@ -129,6 +130,7 @@ struct task {
     uint64_t dispatched_ns;
     uint64_t settled_cpu_ns; /* As /proc shows them. */
     uint64_t settled_queued_ns;
+    struct cpu_timer *timer; /* The probe's, or null. */
 
     const struct step *script;
     const struct step *next_step;
@@ -151,7 +153,6 @@ struct task {
     bool owes_group_stop;
     bool is_killed;
     bool took_fatal_signal; /* PF_SIGNALED. */
-    bool is_exiting;
     bool has_execed;
 
     bool is_traced;
@@ -231,6 +232,12 @@ static inline uint64_t world_sampler_time(void)
 {
     return world.now_ns - world.stalled_ns;
 }
+
+/* Begins each call of the sampler: it may be disturbed, and takes time. `subject` may be null. */
+void world_enter_call(struct task *subject, bool is_ptrace);
+
+/* For a call that needs memory in the kernel. Sets errno if it is to fail. */
+bool world_call_fails(void);
 
 /* Null if the id is free. */
 struct task *world_find(os_tid tid);
