@@ -79,7 +79,7 @@ void label_put_thread(struct buffer *out, const struct profile *profile, uint32_
 }
 
 /* A command can be megabytes long, and folded stacks repeat it on every line. */
-static void put_command(struct buffer *out, const char *command)
+void label_put_command(struct buffer *out, const char *command)
 {
     size_t size = strnlen(command, MAX_COMMAND_BYTES);
     while ((command[size] & 0xc0) == 0x80)
@@ -92,13 +92,13 @@ void label_put_process(struct buffer *out, const struct profile *profile, uint32
 {
     struct profile_process process = profile_process(profile, process_id);
     buffer_printf(out, "process %u:\"", process.pid);
-    put_command(out, profile_text(profile, process.command));
+    label_put_command(out, profile_text(profile, process.command));
     buffer_put_u8(out, '"');
 }
 
 void label_put_title(struct buffer *out, const struct profile *profile)
 {
-    put_command(out, profile->command ? profile_text(profile, profile->command) : "rawprof");
+    label_put_command(out, profile->command ? profile_text(profile, profile->command) : "rawprof");
     if (profile->recording_count > 1)
         buffer_printf(out, " (%zu recordings)", profile->recording_count);
 }

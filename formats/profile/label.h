@@ -31,6 +31,9 @@ const char *label_category(enum category category);
 /* `thread (TID): NAME` */
 void label_put_thread(struct buffer *out, const struct profile *profile, uint32_t thread);
 
+/* Its first few hundred bytes. */
+void label_put_command(struct buffer *out, const char *command);
+
 /* `process PID:"COMMAND"` */
 void label_put_process(struct buffer *out, const struct profile *profile, uint32_t process);
 
