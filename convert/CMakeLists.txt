@@ -13,6 +13,7 @@ add_library(converter STATIC
   loader.c
   options.c
   ownership.c
+  pager.c
   paths.c
   pattern.c
   reshape.c
@@ -36,7 +37,7 @@ else()
   find_package(Threads REQUIRED)
   target_link_libraries(converter PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endif()
-target_sources(converter PRIVATE ${system}/browser.c ${system}/janitor.c)
+target_sources(converter PRIVATE ${system}/browser.c ${system}/console.c ${system}/janitor.c)
 
 if(TARGET dep::curl)
   target_sources(converter PRIVATE push/http.c ${system}/curl_library.c)

@@ -29,6 +29,12 @@ struct error *destination_init(struct destination *destination, struct session *
     sink->name = destination->file.path;
     sink->has_colour = terminal_wants_colour(sink->fd);
     destination_measure(destination);
+    const struct options *options = session->options;
+    sink->order = options->order;
+    sink->limit = options->limit;
+    sink->command = (const char *)options->again.data;
+    if (!options->format->suffix && !options->follow && sink->fd == 1)
+        pager_hold_back(&destination->pager, sink);
     return leave_root_for_report(session->options);
 }
 
@@ -43,6 +49,7 @@ void destination_deinit(struct destination *destination)
 {
     if (destination->janitor)
         janitor_watch_file(destination->janitor, NULL);
+    pager_deinit(&destination->pager);
     buffer_deinit(&destination->sink.out);
     error_free(TAKE(destination->sink.error));
     bool was_invoker = user_act_as_root();
@@ -54,6 +61,8 @@ void destination_deinit(struct destination *destination)
 struct error *destination_commit(struct destination *destination)
 {
     struct error *error = sink_finish(&destination->sink);
+    if (!error)
+        error = pager_show(&destination->pager, destination->janitor, destination->sink.size);
     janitor_watch_file(destination->janitor, NULL);
     bool was_invoker = user_act_as_root();
     /* A recording or an index may have taken the name since the work began. */

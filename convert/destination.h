@@ -1,6 +1,7 @@
 /* The place that an output goes to. A file appears only when it is complete. */
 #pragma once
 
+#include "convert/pager.h"
 #include "convert/session.h"
 #include "formats/base/file.h"
 
@@ -8,6 +9,7 @@ struct destination {
     struct janitor *janitor;
     struct pending_file file;
     struct sink sink;
+    struct pager pager;
 };
 
 /*

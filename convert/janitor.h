@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "convert/console.h"
 #include "formats/base/process.h"
 
 struct janitor;
@@ -16,3 +17,7 @@ void janitor_destroy(struct janitor *janitor);
 void janitor_watch_file(struct janitor *janitor, const char *path);
 void janitor_watch_folder(struct janitor *janitor, const char *path);
 void janitor_watch_child(struct janitor *janitor, const struct child *child);
+void janitor_watch_keyboard(struct janitor *janitor, const struct keyboard *keyboard);
+
+/* While this is set Ctrl-C is meant for a pager, and conv lets it pass. */
+void janitor_ignore_interrupts(struct janitor *janitor, bool ignores);

@@ -71,9 +71,6 @@ static struct error *convert(struct session *session, input_vector *inputs)
     struct error *error = destination_init(&destination, session, path);
     if (!error)
         error = load(session, inputs, &loader);
-    destination.sink.order = options->order;
-    destination.sink.limit = options->limit;
-    destination.sink.command = (const char *)options->again.data;
     if (!error)
         error = options->format->write(&loader.profile, &destination.sink);
     if (!error)

@@ -94,6 +94,12 @@ struct error *session_read_symb(struct session *session, char **line_ret)
     return *line_ret ? NULL : error_no_memory();
 }
 
+bool session_has_line(const struct session *session)
+{
+    const struct buffer *output = &session->symb_output;
+    return output->size && memchr(output->data, '\n', output->size);
+}
+
 int session_wait_for_symb(struct session *session)
 {
     janitor_watch_child(session->janitor, NULL);

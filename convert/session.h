@@ -35,6 +35,9 @@ MUST_USE struct error *session_start_symb(struct session *session, const char *c
 /* The next line that symb prints, or null once it has closed its output. The caller frees it. */
 MUST_USE struct error *session_read_symb(struct session *session, char **line_ret);
 
+/* Whether session_read_symb has a line without waiting for symb. */
+bool session_has_line(const struct session *session);
+
 /* Returns symb's exit status. */
 int session_wait_for_symb(struct session *session);
 

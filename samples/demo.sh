@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs missing packages, builds rawprof, profiles fractal.py and says what to open.
+# Installs missing packages, builds rawprof, profiles fractal.py, and shows the answer.
 set -euo pipefail
 # shellcheck source=tests/setup/common.sh
 source "$(dirname "$0")/../tests/setup/common.sh"
@@ -22,12 +22,14 @@ show symb run.raw --symbols run.symraw
 show conv --to flamegraph --no-lines -o run.svg
 show conv --to speedscope -o run.speedscope.json
 show conv --to pprof -o run.pb.gz
-show conv --to top | sed -n 1,14p
+show conv --to html -o run.html
 
 cat <<END
 
 In $PWD:
-  run.svg              open it in a web browser
+  run.html, run.svg    open them in a web browser
   run.speedscope.json  open it at https://www.speedscope.app
   run.pb.gz            go tool pprof -http=localhost: run.pb.gz
+
 END
+show conv

@@ -17,10 +17,14 @@ struct janitor {
     const char *file;
     const char *folder;
     struct child child;
+    const struct keyboard *keyboard;
+    bool ignores_interrupts;
 };
 
 static void clear_up_and_end(struct janitor *janitor, int number)
 {
+    if (janitor->keyboard)
+        keyboard_restore(janitor->keyboard);
     child_terminate(&janitor->child);
     child_wait(&janitor->child);
     if (janitor->file)
@@ -38,7 +42,7 @@ static void *wait_for_signals(void *context)
     int number;
     for (bool is_dismissed = false; !is_dismissed && sigwait(&janitor->signals, &number) == 0;) {
         pthread_mutex_lock(&janitor->lock);
-        if (number != WAKE_SIGNAL)
+        if (number != WAKE_SIGNAL && !(number == SIGINT && janitor->ignores_interrupts))
             clear_up_and_end(janitor, number);
         is_dismissed = janitor->is_dismissed;
         pthread_mutex_unlock(&janitor->lock);
@@ -102,5 +106,19 @@ void janitor_watch_child(struct janitor *janitor, const struct child *child)
 {
     pthread_mutex_lock(&janitor->lock);
     janitor->child = (struct child){child ? child->handle : 0, -1, -1};
+    pthread_mutex_unlock(&janitor->lock);
+}
+
+void janitor_watch_keyboard(struct janitor *janitor, const struct keyboard *keyboard)
+{
+    pthread_mutex_lock(&janitor->lock);
+    janitor->keyboard = keyboard;
+    pthread_mutex_unlock(&janitor->lock);
+}
+
+void janitor_ignore_interrupts(struct janitor *janitor, bool ignores)
+{
+    pthread_mutex_lock(&janitor->lock);
+    janitor->ignores_interrupts = ignores;
     pthread_mutex_unlock(&janitor->lock);
 }

@@ -10,6 +10,7 @@ struct janitor {
     const char *file;
     const char *folder;
     HANDLE child; /* Our own handle. */
+    bool ignores_interrupts;
 };
 
 /* The handler takes no context. */
@@ -17,8 +18,11 @@ static struct janitor only;
 
 static BOOL WINAPI clear_up_and_end(DWORD event)
 {
-    (void)event;
     AcquireSRWLockExclusive(&only.lock);
+    if (event == CTRL_C_EVENT && only.ignores_interrupts) {
+        ReleaseSRWLockExclusive(&only.lock);
+        return true;
+    }
     struct child child = {(intptr_t)only.child, -1, -1};
     child_terminate(&child);
     child_wait(&child);
@@ -69,5 +73,19 @@ void janitor_watch_child(struct janitor *janitor, const struct child *child)
     if (child && child->handle)
         DuplicateHandle(GetCurrentProcess(), (HANDLE)child->handle, GetCurrentProcess(),
                         &janitor->child, 0, false, DUPLICATE_SAME_ACCESS);
+    ReleaseSRWLockExclusive(&janitor->lock);
+}
+
+/* Reading keys changes nothing about a console, so there is nothing to put back. */
+void janitor_watch_keyboard(struct janitor *janitor, const struct keyboard *keyboard)
+{
+    (void)janitor;
+    (void)keyboard;
+}
+
+void janitor_ignore_interrupts(struct janitor *janitor, bool ignores)
+{
+    AcquireSRWLockExclusive(&janitor->lock);
+    janitor->ignores_interrupts = ignores;
     ReleaseSRWLockExclusive(&janitor->lock);
 }

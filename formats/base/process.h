@@ -37,6 +37,9 @@ MUST_USE struct error *child_start(struct child *child, const char *const *argv,
  */
 MUST_USE struct error *child_start_for_user(struct child *child, const char *const *argv);
 
+/* Runs a program that reads the open file from its start, and shares our output. No pipes. */
+MUST_USE struct error *child_start_on_file(struct child *child, const char *const *argv, int fd);
+
 /* Closes the pipes and waits. Returns the exit status, or 128 plus the signal that ended it. */
 int child_wait(struct child *child);
 

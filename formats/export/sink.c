@@ -15,6 +15,7 @@ static void write_out(struct sink *sink)
         sink->error = buffer_error(&sink->out);
     if (!sink->error)
         sink->error = file_write_all(sink->fd, sink->name, sink->out.data, sink->out.size);
+    sink->size += sink->out.size;
     buffer_clear(&sink->out);
 }
 

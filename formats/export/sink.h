@@ -15,6 +15,7 @@ struct sink {
     int fd;           /* Borrowed. */
     const char *name; /* Borrowed. For messages. */
     struct error *error;
+    uint64_t size; /* Written so far. */
 
     /* For the formats that people read. The sizes are 0 unless the sink is a terminal. */
     unsigned columns;

@@ -18,7 +18,9 @@ enum {
     HOTSPOT_ROWS = 2,
     NEXT_ROWS = 2,
     MOST_STALLS = 3,
+    FEW_LINES = 3, /* From here on, stalls make room for lines. */
     FIGURES_WIDTH = 16,
+    LEAST_SAMPLES = 3,
     /* These are fractions: of all the time, and of one line's. */
     LEAST_SHARE = 50,
     LEAST_HELPER_SHARE = 5,
@@ -71,8 +73,10 @@ static void put_title(struct summary *summary)
     vector_for_each (track, &profile->timeline.tracks) {
         struct profile_thread thread = profile_thread(profile, track->thread);
         struct profile_process process = profile_process(profile, thread.process);
-        summary->line.failed |= (thread.tid && !map_slot(&threads, track->thread)) ||
-                                !map_slot(&processes, (uint64_t)process.host << 32 | process.pid);
+        /* After an exec, the same ids belong to another program of the profile. */
+        uint64_t host = (uint64_t)process.host << 32;
+        summary->line.failed |= (thread.tid && !map_slot(&threads, host | thread.tid)) ||
+                                !map_slot(&processes, host | process.pid);
     }
     AUTO_BUFFER struct buffer facts = {0};
     buffer_printf(&facts, ": %s, ",
@@ -222,6 +226,18 @@ static void add_work(struct summary *summary, const struct hotspot *hotspot)
                       estimate_share(hotspot->native_ns, hotspot->time_ns, 0).text);
 }
 
+static void add_waiting_call(struct summary *summary, const struct hotspot *hotspot)
+{
+    const struct profile *profile = summary->profile;
+    struct helper called = hotspot->called[0];
+    struct function_note note = profile_note(profile, called.frame);
+    /* The name of a built-in's C function would only repeat the kind of wait. */
+    bool is_built_in = category_of(profile, called.frame) != CATEGORY_PYTHON &&
+                       note.provenance == PROVENANCE_RUNTIME && !note.is_import;
+    if (called.frame && called.time_ns >= hotspot->time_ns / 2 && !is_built_in)
+        buffer_printf(&summary->line, ", in %s", name_of(profile, called.frame));
+}
+
 static void put_hotspot(struct summary *summary, const struct hotspot *hotspot, bool is_wait)
 {
     const struct profile_sums *sums = &summary->sums;
@@ -243,11 +259,7 @@ static void put_hotspot(struct summary *summary, const struct hotspot *hotspot, 
     }
     if (is_wait) {
         buffer_printf(line, "; %s", wait_name(hotspot->wait));
-        /* The name of a built-in's C function would only repeat that. */
-        if (category_of(summary->profile, hotspot->called[0].frame) == CATEGORY_PYTHON ||
-            profile_note(summary->profile, hotspot->called[0].frame).provenance !=
-                PROVENANCE_RUNTIME)
-            add_helper(summary, hotspot, hotspot->called[0]);
+        add_waiting_call(summary, hotspot);
     } else {
         add_work(summary, hotspot);
     }
@@ -298,8 +310,8 @@ static void put_next(struct summary *summary)
         if (add_if_it_fits(summary, ""))
             break;
     }
-    add_if_it_fits(summary, summary->stall_count ? "   (or --to tree, stalls, flamegraph)"
-                                                 : "   (or --to tree, callers, flamegraph)");
+    add_if_it_fits(summary, summary->stall_count ? "   (or --to tree, stalls, html)"
+                                                 : "   (or --to tree, callers, html)");
     flush_line(summary, STYLE_PLAIN);
 }
 
@@ -307,7 +319,8 @@ static void put_next(struct summary *summary)
 static size_t count_large(const hotspot_vector *hotspots, uint64_t least_ns, size_t limit)
 {
     size_t count = 0;
-    while (count < MIN_OF(hotspots->count, limit) && hotspots->items[count].time_ns >= least_ns)
+    while (count < MIN_OF(hotspots->count, limit) && hotspots->items[count].time_ns >= least_ns &&
+           hotspots->items[count].samples >= LEAST_SAMPLES)
         count++;
     return count;
 }
@@ -339,7 +352,9 @@ static void cut_lists(struct summary *summary, size_t rows)
         uint64_t hot_ns = hot->count > 1 ? hot->items[hot->count - 1].time_ns : UINT64_MAX;
         uint64_t wait_ns =
             waits->count > 1 ? waits->items[waits->count - 1].time_ns / waits->count : UINT64_MAX;
-        if (hot_ns != UINT64_MAX || wait_ns != UINT64_MAX)
+        bool can_drop_line = hot_ns != UINT64_MAX || wait_ns != UINT64_MAX;
+        bool has_few_lines = hot->count + waits->count <= FEW_LINES;
+        if (can_drop_line && !(has_few_lines && summary->stalls.count > 1))
             (hot_ns <= wait_ns ? hot : waits)->count--;
         else if (summary->stalls.count)
             summary->stalls.count--;

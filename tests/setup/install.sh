@@ -135,6 +135,8 @@ install_extras() {
     if can_use micromamba "Go, libdwarf 2, IPython and more versions of Python"; then
         mapfile -t tools < <(read_list conda-tools)
         if_possible conda_install tools "${tools[@]}"
+        mapfile -t tools < <(read_list conda-apps)
+        if_possible conda_install apps "${tools[@]}"
         if_possible conda_install libdwarf 'libdwarf-dev>=2'
         if_possible conda_install jupyter python=3.12 ipykernel
         for version in "${pythons[@]}"; do

@@ -102,6 +102,14 @@ struct error *child_start_for_user(struct child *child, const char *const *argv)
     return cause ? error_errno(cause, "cannot run %s", argv[0]) : NULL;
 }
 
+struct error *child_start_on_file(struct child *child, const char *const *argv, int fd)
+{
+    pid_t pid = 0;
+    int cause = lseek(fd, 0, SEEK_SET) < 0 ? errno : spawn(argv, fd, STDOUT_FILENO, &pid);
+    *child = (struct child){.handle = cause ? 0 : pid, .input_fd = -1, .output_fd = -1};
+    return cause ? error_errno(cause, "cannot run %s", argv[0]) : NULL;
+}
+
 int child_wait(struct child *child)
 {
     file_close(&child->input_fd);

@@ -1,5 +1,6 @@
 #include "formats/base/process.h"
 
+#include <io.h>
 #include <stdio.h>
 
 #include "formats/base/duration.h"
@@ -127,6 +128,16 @@ struct error *child_start_for_user(struct child *child, const char *const *argv)
         CreateFileA("NUL", GENERIC_READ, SHARE_ALL, NULL, OPEN_EXISTING, 0, NULL);
     HANDLE process = NULL;
     DWORD cause = spawn(argv, no_input, GetStdHandle(STD_ERROR_HANDLE), &process);
+    *child = (struct child){.handle = (intptr_t)process, .input_fd = -1, .output_fd = -1};
+    return process ? NULL : error_win32(cause, "cannot run %s", argv[0]);
+}
+
+struct error *child_start_on_file(struct child *child, const char *const *argv, int fd)
+{
+    HANDLE input = (HANDLE)_get_osfhandle(fd);
+    HANDLE process = NULL;
+    SetFilePointer(input, 0, NULL, FILE_BEGIN);
+    DWORD cause = spawn(argv, input, GetStdHandle(STD_OUTPUT_HANDLE), &process);
     *child = (struct child){.handle = (intptr_t)process, .input_fd = -1, .output_fd = -1};
     return process ? NULL : error_win32(cause, "cannot run %s", argv[0]);
 }

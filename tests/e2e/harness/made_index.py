@@ -34,6 +34,7 @@ class Row:
     state: int = RUNNING | HOLDS_GIL
     thread: tuple = (100, 100, "MainThread")
     tags: dict = field(default_factory=dict)
+    cpu_ms: float | None = None  # By default, all of `ms` if it is running.
 
 
 class _Ids(dict):
@@ -83,6 +84,7 @@ def make_index(path, rows, period_ms=10, start_s=None, host="alpha", command="py
             ns = round(row.ms * MS)
             clocks[row.thread] = now = clocks.get(row.thread, 0) + ns
             cpu = ns if row.state & RUNNING else 0
+            cpu = cpu if row.cpu_ms is None else round(row.cpu_ms * MS)
             tags = tag_sets[tuple(row.tags.items())] if row.tags else 0
             insert("samples", threads[row.thread], now, ns, cpu, row.state, stack, tags)
         start = int((time.time() - 60 if start_s is None else start_s) * 1e9)
