@@ -98,6 +98,17 @@ static void put_cells(struct writer *writer)
     end_array(&writer->json);
 }
 
+static void put_owner(struct writer *writer, struct profile_process process)
+{
+    struct buffer *json = &writer->json;
+    buffer_printf(json, ",\"owner\":{\"pid\":%u,\"host\":", process.pid);
+    put_json_string(json, profile_text(writer->profile, process.host));
+    buffer_put_string(json, ",\"command\":");
+    label_put_command(&writer->label, profile_text(writer->profile, process.command));
+    put_label(writer);
+    buffer_put_u8(json, '}');
+}
+
 static void put_tracks(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
@@ -111,11 +122,8 @@ static void put_tracks(struct writer *writer)
         buffer_printf(json, "{\"end\":%zu,\"thread\":%u,\"process\":%u,\"tid\":%u,\"name\":",
                       writer->rows.track_ends.items[i], id, thread.process, thread.tid);
         put_json_string(json, profile_text(profile, thread.name));
-        if (!is_listed[thread.process]) {
-            buffer_put_string(json, ",\"processName\":");
-            label_put_process(&writer->label, profile, thread.process);
-            put_label(writer);
-        }
+        if (!is_listed[thread.process])
+ put_owner(writer, profile_process(profile, thread.process));
         is_listed[thread.process] = true;
         buffer_put_string(json, "},");
     }

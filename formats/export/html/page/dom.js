@@ -83,6 +83,12 @@ export function batched(list, items, make, firstCount = 0) {
     return more;
 }
 
+/** Adds batches until the lists reach the bottom of the window. @param {HTMLElement} parent */
+export function fillWindow(parent) {
+    for (const more of parent.querySelectorAll("button.more"))
+        while (more instanceof HTMLElement && !more.hidden && more.getBoundingClientRect().top < innerHeight) more.click();
+}
+
 /**
  * Sizes a canvas for the screen's density. The context draws in CSS pixels.
  * @param {HTMLCanvasElement} canvas
@@ -101,3 +107,10 @@ export function canvasContext(canvas, width, height) {
 /** A variable of the style sheet, in the current theme. @param {string} name */
 export const themed = (name) =>
     getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+
+/** Scrolls to the element, unless it can be seen. @param {Element | null} element */
+export function reveal(element) {
+    const MARGIN = 50; // The tabs stay on top.
+    const top = element?.getBoundingClientRect().top ?? MARGIN;
+    if (top < MARGIN || top > innerHeight - MARGIN) element?.scrollIntoView({ block: "center" });
+}

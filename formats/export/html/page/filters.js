@@ -108,7 +108,7 @@ export function threadMenu(page) {
         }),
     );
     const menu = new CheckMenu("Threads", groups, (threads) => page.go({ threads }));
-    menu.element.hidden = report.threadOrder.length < 2;
+    menu.element.hidden = report.threadOrder.filter((id) => report.threads[id].tid).length < 2;
     return menu;
 }
 

@@ -166,16 +166,22 @@ export function callsInOrder(selection, thread, width) {
     const pixel = root.size / width;
     /** @type {Box[]} */
     let open = [];
-    let [openedAt, reached] = [-Infinity, -Infinity];
+    // Samples do not quite meet, and that must not look as if every call had returned.
+    const jitter = Math.max(pixel, 5 * report.period);
+    let [openedAt, reached, widestGap] = [-Infinity, -Infinity, jitter];
     for (const [first, last] of selection.rowRanges(thread)) {
         for (let row = first; row < last; row++) {
-            const start = Math.max(rows.start[row], state.from);
+            const start = Math.max(rows.start[row], state.from, reached);
             const end = Math.min(rows.start[row] + rows.wall[row], state.until);
-            if (start >= end || !selection.isMatch(rows.cell[row])) continue;
-            const hasGap = Math.abs(start - reached) > pixel;
+            if (start >= end) continue;
+            if (!selection.isMatch(rows.cell[row])) {
+                widestGap = pixel;
+                continue;
+            }
+            const hasGap = start - reached > widestGap;
+            widestGap = jitter;
             if (hasGap || end - openedAt > pixel) {
-                grow(open, reached);
-                const stack = framesOfStack(tree, cells.stack[rows.cell[row]]).reverse();
+                grow(open, hasGap ? reached : start); const stack = framesOfStack(tree, cells.stack[rows.cell[row]]).reverse();
                 open = continued(hasGap ? [] : open, stack.slice(0, FLAME_ROWS), start);
                 openedAt = start;
             }

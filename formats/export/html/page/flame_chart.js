@@ -83,7 +83,7 @@ export class FlameChart {
             context.globalAlpha = depth < zoomedRow ? 0.7 : 1;
             for (const box of row) {
                 const isFound = selection.isFound[box.function];
-                const name = isFound ? "found" : box.parent ? this.options.colourOf(box) : "other";
+                const name = isFound ? "found" : box.parent ? this.options.colourOf(box) : "same";
                 const [colour, ink] = (palette[name] ??= [
                     themed(`fill-${name}`),
                     themed(`ink-${name}`) || themed("text"),

@@ -3,6 +3,7 @@ import { button, el, fill } from "./dom.js";
 import { estimateText, plural, timeText } from "./figures.js";
 import { selectionChips, tagMenu, threadMenu } from "./filters.js";
 import { Overview } from "./overview.js";
+import { shortCommand } from "./report.js";
 import { choices, measureName, pageLink } from "./widgets.js";
 
 const KEYS = [
@@ -88,13 +89,13 @@ export class Header {
             }),
             timeText(report.until - report.from),
             processes.size > 1 && `${processes.size} processes`,
-            plural(report.threadOrder.length, "thread"),
+            plural(report.threadOrder.filter((id) => report.threads[id].tid).length, "thread"),
         ];
         return el(
             "div",
             "title-row",
             el("span", "brand", el("span", "logo", el("i"), el("i"), el("i")), "rawprof"),
-            el("h1", { title: report.title }, report.title),
+            el("h1", { title: report.title }, shortCommand(report.title)),
             el("span", "note facts", facts.filter(Boolean).join(" · ")),
             button(
                 {

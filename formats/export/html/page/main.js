@@ -1,7 +1,7 @@
 // Keeps the state, and draws the view that it names whenever it changes.
-import { el, fill, keepingFocus } from "./dom.js";
+import { el, fill, fillWindow, keepingFocus } from "./dom.js";
 import { Header } from "./header.js";
-import { loadReport } from "./report.js";
+import { loadReport, shortCommand } from "./report.js";
 import { Selection } from "./selection.js";
 import { fragmentOf, initialState, stateOf, wholeSelection } from "./state.js";
 import { TOTAL } from "./tally.js";
@@ -30,7 +30,8 @@ export class Page {
             ...(report.hasBase && { comparison: { label: "Comparison", draw: drawComparison } }),
         };
         this.state = stateOf(location.hash, report);
-        this.selection = new Selection(report, this.state);
+        this.previous = initialState(report);
+this.selection = new Selection(report, this.state);
         /** @type {string | undefined} */
         this.gesture = undefined;
         this.main = el("main", { tabindex: -1 });
@@ -66,19 +67,19 @@ export class Page {
 
     /** @param {string} fragment @param {string} [gesture] */
     show(fragment, gesture) {
-        const { view } = this.state;
+        this.previous = this.state;
         this.gesture = gesture;
         this.state = stateOf(fragment, this.report);
         if (!this.selection.fits(this.state))
             this.selection = new Selection(this.report, this.state);
-        if (view !== this.state.view) scrollTo(0, 0);
+        if (this.hasChanged("view")) scrollTo(0, 0);
         this.draw();
     }
 
     draw() {
         const { main, report, state } = this;
         const view = this.views[state.view];
-        document.title = `${view.label} · ${report.title} · rawprof`;
+        document.title = `${view.label} · ${shortCommand(report.title)} · rawprof`;
         main.ariaLabel = view.label;
         hideTooltip();
         keepingFocus(() => {
@@ -87,9 +88,12 @@ export class Page {
             main.style.minHeight = `${main.offsetHeight}px`;
             fill(main, this.whyEmpty());
             if (!main.firstChild) view.draw(this, main);
-            main.style.minHeight = "";
-        }, main);
-    }
+if (scrollY) fillWindow(main);
+            main.style.minHeight = ""; }, main);
+ this.previous = state; }
+
+/** Since the last drawing. @param {(keyof import("./state.js").State)[]} keys */
+hasChanged(...keys) { return keys.some((key) => this.state[key] !== this.previous[key]); }
 
     /** What to show in place of a view that has nothing to show. */
     whyEmpty() {

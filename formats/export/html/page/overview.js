@@ -95,7 +95,9 @@ export class Overview {
         if (key === this.paintedKey) return;
         this.paintedKey = key;
 
-        const columns = new ActivityColumns(selection, scale, selection.threads);
+        // A column of several samples shows a trend, where single samples would flicker.
+        const width = Math.min(scale.width / 3, Math.max((scale.until - scale.from) / (4 * report.period), 60));
+        const columns = new ActivityColumns(selection, { ...scale, width }, selection.threads);
         const height = this.canvas.clientHeight;
         columns.paint(
             this.canvas,

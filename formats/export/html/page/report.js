@@ -18,9 +18,9 @@ import { makeTree, ownTree } from "./stack_tree.js";
  * @property {number} end The row after its last.
  * @property {number} thread
  * @property {number} process
- * @property {number} tid
+ * @property {number} tid 0 for the CPU time of threads that were never seen.
  * @property {string} name
- * @property {string} [processName] Only with the first track of a process.
+ * @property {{pid: number, host: string, command: string}} [owner] With a process's first track.
  *
  * @typedef {object} Stall
  * @property {number} number
@@ -110,14 +110,23 @@ function readCells(reader, count) {
     return { stack, origin: reader.read(new Uint32Array(count)) };
 }
 
-/** See rows.h. @param {ColumnReader} reader @param {number} count */
-function readRows(reader, count) {
+/** See rows.h. @param {ColumnReader} reader @param {Tables} tables */
+function readRows(reader, { rowCount: count, tracks }) {
     const [start, wall, cpu] = [0, 1, 2].map(() => reader.read(new Float64Array(count)));
     const [snapshots, cell] = [0, 1].map(() => reader.read(new Uint32Array(count)));
     for (let row = 0, end = 0; row < count; end = start[row] + wall[row++])
         start[row] = end + fromZigzag(start[row]);
-    return { start, wall, cpu, snapshots, cell };
+    // Ends rise within a track, and starts nearly do. This does, so it can be bisected.
+    const earliest = start.slice();
+    tracks.forEach(({ end }, position) => {
+        const first = tracks[position - 1]?.end ?? 0;
+        for (let row = end - 1; row > first; row--) earliest[row - 1] = Math.min(start[row - 1], earliest[row]);
+    });
+    return { start, earliest, wall, cpu, snapshots, cell };
 }
+
+/** The program's folder says least, and would push its arguments away. @param {string} command */
+export const shortCommand = (command) => command.replace(/^\S*[/\\]/, "");
 
 /** @param {Track[]} tracks */
 function threadsOf(tracks) {
@@ -125,12 +134,15 @@ function threadsOf(tracks) {
     const threads = [];
     /** @type {string[]} */
     const processNames = [];
+const hosts = new Set(tracks.flatMap(({ owner }) => owner?.host ?? []));
     tracks.forEach((track, position) => {
         threads[track.thread] ??= { ...track, rowRanges: [] };
         threads[track.thread].rowRanges.push([tracks[position - 1]?.end ?? 0, track.end]);
-        processNames[track.process] ??= track.processName ?? "";
+        if (!track.owner) return;
+        const { pid, host, command } = track.owner;
+        processNames[track.process] = `Process ${pid}${hosts.size > 1 ? ` on ${host}` : ""}: ${shortCommand(command)}`;
     });
-    const order = threads.flat().sort((a, b) => a.process - b.process || a.tid - b.tid);
+    const order = threads.flat().sort((a, b) => a.process - b.process || (a.tid || Infinity) - (b.tid || Infinity));
     return { threads, processNames, threadOrder: order.map(({ thread }) => thread) };
 }
 
@@ -146,7 +158,7 @@ function makeReport(tables, reader) {
         ...tables,
         stacks,
         cells,
-        rows: readRows(reader, tables.rowCount),
+        rows: readRows(reader, tables),
         threads,
         threadOrder,
         processNames,
@@ -154,7 +166,7 @@ function makeReport(tables, reader) {
         trees: { all, own: ownTree(all, stacks.standIn, tables) },
 
         /** @param {number} id */
-        threadName: (id) => `${threads[id].name || "Thread"} (${threads[id].tid})`,
+        threadName: (id) => (threads[id].name || "Thread") + (threads[id].tid ? ` (${threads[id].tid})` : ""),
         /** @param {number} frame */
         functionOfFrame: (frame) => functions[frames[frame].function],
         /** @param {number} frame @returns {string | undefined} */

@@ -132,11 +132,11 @@ export class Selection {
      * @param {{from: number, until: number}} range
      */
     rowRanges(thread, range = this.state) {
-        const { start, wall } = this.report.rows;
+        const { start, earliest, wall } = this.report.rows;
         const [from, until] = this.edgesOf(range);
         return this.report.threads[thread].rowRanges.map(([first, last]) => [
             bisect(first, last, (row) => start[row] >= from || start[row] + wall[row] > from),
-            bisect(first, last, (row) => start[row] >= until),
+            bisect(first, last, (row) => earliest[row] >= until),
         ]);
     }
 
@@ -153,7 +153,7 @@ export class Selection {
         for (let row = first; row < last; row++) {
             const at = cell[row] * COST_COUNT;
             const inside = Math.min(start[row] + wall[row], until) - Math.max(start[row], from);
-            if (inside < 0) continue;
+            if (inside <= 0 && (wall[row] || inside < 0)) continue;
             const used = inside < wall[row] ? (cpu[row] * inside) / wall[row] : cpu[row];
             costs[at + WALL] += inside;
             costs[at + CPU] += used;

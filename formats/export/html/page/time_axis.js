@@ -60,13 +60,14 @@ export class ActivityColumns {
     add({ report: { rows }, layerOfCell }, { from, until }, first, last) {
         const { shares, width, layerCount } = this;
         const pixels = width / (until - from);
-        for (let row = first; row < last; row++) {
+        // A sample can claim a little of its neighbour's time, and a thread must not count twice.
+        for (let row = first, reached = 0; row < last; row++) {
             const start = (rows.start[row] - from) * pixels;
             const right = Math.min(start + rows.wall[row] * pixels, width);
             const layer = layerOfCell[rows.cell[row]];
-            for (let left = Math.max(start, 0), x = Math.floor(left); left < right; left = ++x)
+            for (let left = Math.max(start, reached), x = Math.floor(left); left < right; left = ++x)
                 shares[x * layerCount + layer] += Math.min(x + 1, right) - left;
-        }
+reached = Math.max(reached, right); }
     }
 
     /** @param {number} x */

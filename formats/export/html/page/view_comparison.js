@@ -157,7 +157,7 @@ function changeTable(page, judge) {
         side("after", "Total after"),
     ];
     const rows = [...pairs.values()].filter(({ after, before }) => after.total || before.total);
-    return sortableTable(page, "Changes", columns, "self", selection.foundAmong(rows));
+    return sortableTable(page, "Changes", columns, "total", selection.foundAmong(rows));
 }
 
 /** @param {import("./main.js").Page} page @param {HTMLElement} chart @param {Judge} judge */

@@ -1,5 +1,5 @@
 // The table of functions, and the callers and callees of the chosen one.
-import { batched, el } from "./dom.js";
+import { batched, el, reveal } from "./dom.js";
 import { estimateText, plural, shareText } from "./figures.js";
 import { sortableTable } from "./table.js";
 import { noTimes, pythonTime, tally } from "./tally.js";
@@ -30,6 +30,7 @@ export function drawFunctions(page, main) {
     );
     const details = state.function > 0 && functionDetails(page, state.function);
     main.append(el("div", details ? "with-details" : "", details, table));
+if (details && page.hasChanged("function")) reveal(details.querySelector("h2"));
 }
 
 /** @param {import("./main.js").Page} page @returns {import("./table.js").Column<FunctionRow>[]} */
@@ -101,7 +102,8 @@ function functionDetails(page, id) {
      */
     const list = (label, rows, frameOf) => {
         const items = el("ol", { class: "calls", "aria-label": label });
-        const more = batched(items, rows, ({ key, total, samples }) =>
+        const timed = rows.filter(({ total }) => total || !times.total);
+const more = batched(items, timed, ({ key, total, samples }) =>
             el(
                 "li",
                 {},
@@ -113,13 +115,13 @@ function functionDetails(page, id) {
             "div",
             {},
             el("h3", {}, label),
-            rows.length ? items : el("p", "note", "None"),
+            timed.length ? items : el("p", "note", "None"),
             more,
         );
     };
     const details = card(
         functionName(page, id),
-        pageLink(page, { function: 0 }, {}, "Close"),
+        pageLink(page, { function: 0 }, "note-link", "Close"),
         el("p", "lead", frameLink(page, selection.hottestFrame(id))),
         el(
             "p",

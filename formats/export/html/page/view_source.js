@@ -1,5 +1,5 @@
 // One file's lines, each with its time and what it called.
-import { batched, el } from "./dom.js";
+import { batched, el, reveal } from "./dom.js";
 import { shareText } from "./figures.js";
 import { highlighted } from "./highlight.js";
 import { noTimes, pythonTime, tally } from "./tally.js";
@@ -9,8 +9,7 @@ import {
     frameLink,
     measureName,
     pageLink,
-    splitBar,
-    timeCell,
+    splitBar, swatch, timeCell,
 } from "./widgets.js";
 
 /** @param {import("./main.js").Page} page @param {HTMLElement} main */
@@ -37,7 +36,9 @@ export function drawSource(page, main) {
         ...fileList(page, "Libraries", others, file),
     );
     main.append(el("div", "with-files", list, fileCard(page, file)));
-    main.querySelector("tr.chosen")?.scrollIntoView({ block: "center" });
+    const current = list.querySelector("[aria-current]");
+    if (current instanceof HTMLElement) list.scrollTop = current.offsetTop - list.clientHeight / 2;
+    if (page.hasChanged("view", "file", "line")) reveal(main.querySelector("tr.chosen"));
 }
 
 /**
@@ -56,9 +57,7 @@ function fileList(page, label, files, chosen) {
         return el(
             "li",
             {},
-            pageLink(page, { file: key, line: 0 }, attributes, text, timeCell(total, samples)),
-        );
-    });
+            pageLink(page, { file: key, line: 0 }, attributes, text, timeCell(total, samples))); }, files.findIndex(({ key }) => key === chosen) + 1);
     return [el("h3", {}, label), list, more];
 }
 
@@ -70,9 +69,13 @@ function fileList(page, label, files, chosen) {
 function calleesByLine({ report, selection }, file) {
     const [tree, sums] = [report.trees.all, selection.sumsOver("all")];
     const stride = report.functions.length;
+    /** @type {Map<number, number>} What a lambda calls is within what its line called. */
+    const countedUntil = new Map();
     const calls = tally(tree, sums, (node) => {
         const caller = report.frames[tree.frame[tree.parent[node]]];
-        return caller.file === file ? caller.line * stride + tree.function[node] : 0;
+        if (caller.file !== file || node < (countedUntil.get(caller.line) ?? 0)) return 0;
+        countedUntil.set(caller.line, tree.end[node]);
+        return caller.line * stride + tree.function[node];
     });
     /** @type {Map<number, import("./tally.js").Times[]>} */
     const byLine = new Map();
@@ -110,6 +113,7 @@ function fileCard(page, file) {
             const isChosen = line === state.line;
             const classes = [isChosen && "chosen", line > previous + 1 && "after-gap"];
             previous = line;
+const text = texts[line] ?? "";
             const parts = [pythonTime(times, state.measure), times.native, times.waiting];
             const number = timesOfLine.has(line)
                 ? pageLink(
@@ -132,10 +136,7 @@ function fileCard(page, file) {
                     el("td", "number optional", time > 0 && timeCell(time, times.samples)),
                 ),
                 el("th", { scope: "row", class: "line-number" }, number),
-                el(
-                    "td",
-                    "text",
-                    highlighted(texts[line] ?? "", isPython),
+                el("td", { class: "text", "--indent": Math.max(text.search(/\S/), 0) }, highlighted(text || " ", isPython),
                     calleeList(page, callees.get(line) ?? [], times, isChosen),
                 ),
             );
@@ -147,7 +148,7 @@ function fileCard(page, file) {
         el(
             "th",
             "number optional",
-            el("span", { class: "swatch", "--colour": `var(--${colour})` }),
+            swatch(colour),
             label,
         );
     const head = el(
@@ -194,12 +195,7 @@ function calleeList(page, callees, line, isChosen) {
         el(
             "li",
             {},
-            frameLink(
-                page,
-                page.selection.hottestFrame(times.key),
-                page.report.functions[times.key].name,
-            ),
-            ` ${shareText(weight(times), weight(line))}`,
+            `${shareText(weight(times), weight(line))} in `, frameLink(page, page.selection.hottestFrame(times.key), page.report.functions[times.key].name),
         ),
     );
     const left = callees.length - shown.length;

@@ -3,7 +3,7 @@ import { el } from "./dom.js";
 import { capitalized, estimateText, plural, shareText } from "./figures.js";
 import { highlighted } from "./highlight.js";
 import { findHotspots, helpersOf } from "./hotspots.js";
-import { card, frameLink, pageLink, stackedBar, stallList, swatch } from "./widgets.js";
+import { card, frameLink, pageLink, stackedBar, stallList, swatch, timeCell } from "./widgets.js";
 
 /** @typedef {ReturnType<typeof findHotspots>} Findings */
 
@@ -56,11 +56,12 @@ export function drawSummary(page, main) {
             ),
             ...stallList(page, stalls.slice(0, MOST_STALLS)),
         );
-    const [first, ...others] = [hotCard, waitCard, stallCard].filter(Boolean);
-    const columns = el("div", "columns", first, el("div", "stack", ...others));
-    main.append(
-        el("div", "stack", breakdown(findings, remarks(page, findings, running, busy)), columns),
-    );
+    const leadsWithWaits = (waits[0]?.time ?? 0) > running.time;
+    const [first, second] = leadsWithWaits || !hotCard ? [waitCard, hotCard] : [hotCard, waitCard];
+    const notes = remarks(page, findings, running, busy);
+    const overall = el("div", "stack", breakdown(findings, notes, selection.interval(false)), stallCard, !leadsWithWaits && second);
+    const lines = el("div", "stack", first, leadsWithWaits && second);
+    main.append(el("div", first ? "columns" : "stack", lines, overall));
 }
 
 /** @param {{time: number, samples: number}[]} parts */
@@ -69,37 +70,32 @@ const sumOf = (parts) => ({
     samples: parts.reduce((sum, { samples }) => sum + samples, 0),
 });
 
-/** @param {Findings} findings @param {string[]} notes */
-function breakdown({ spent }, notes) {
+/** @param {Findings} findings @param {string[]} notes @param {number} interval */
+function breakdown(findings, notes, interval) {
+    const spent = findings.spent.map((part) => part.isRunning ? part : { ...part, samples: Math.floor(part.time / interval) });
     const parts = spent.filter(({ name, time }) => time > 0 && name !== "idle");
     const idle = sumOf(spent.filter(({ name }) => name === "idle"));
-    const whole = sumOf(parts).time;
-    const figures = parts.map(({ name, label, time, samples }) =>
-        el(
+    const groups = [true, false].map((runs) => parts.filter(({ isRunning }) => isRunning === runs));
+    const longest = Math.max(...groups.map((group) => sumOf(group).time));
+    const blocks = groups.filter((group) => group.length).map((group) => {
+        const whole = sumOf(group);
+        const rows = group.map(({ name, label, time, samples }) =>
+            el("li", {}, el("span", {}, swatch(name), capitalized(label)), timeCell(time, samples), el("span", "note", shareText(time, whole.time))),
+        );
+        return el(
             "div",
-            { title: plural(samples, "sample") },
-            el("dt", {}, swatch(name), capitalized(label)),
-            el(
-                "dd",
-                {},
-                el("b", {}, estimateText(time, samples)),
-                el("span", "note", shareText(time, whole)),
-            ),
-        ),
-    );
-    const section = card(
+            "breakdown",
+            el("h3", {}, el("span", {}, group[0].isRunning ? "Running" : "Waiting"), timeCell(whole.time, whole.samples)),
+            stackedBar(group.map(({ name, time }) => ({ colour: name, time })), longest),
+            el("ul", {}, ...rows),
+        );
+    });
+    return card(
         "Where the time went",
-        idle.time > 0 &&
-            `Not counting ${estimateText(idle.time, idle.samples)} in which threads were idle`,
-        stackedBar(
-            parts.map(({ name, time }) => ({ colour: name, time })),
-            whole,
-        ),
-        el("dl", {}, ...figures),
+        idle.time > 0 && `Not counting ${estimateText(idle.time, idle.samples)} idle`,
         notes.length > 0 && el("ul", "notice", ...notes.map((note) => el("li", {}, note))),
+        ...blocks,
     );
-    section.classList.add("breakdown");
-    return section;
 }
 
 /**
@@ -188,13 +184,13 @@ function hotspotList(page, label, hotspots, whole) {
 function placeOf(page, { frame, isOwn, samples }) {
     const { report } = page;
     const { file, line } = report.frames[frame];
-    const { name } = report.functionOfFrame(frame);
+    const { name, package: owner } = report.functionOfFrame(frame);
     const { isPython, reason } = report.files[file];
     const text = report.sourceOfFrame(frame)?.trim();
     const count = plural(samples, "sample");
     if (!isOwn)
         return [
-            el("div", {}, "Outside your code: ", el("code", {}, name)),
+            el("div", {}, "Outside your code, in ", el("code", {}, owner || name)),
             el("div", "note", count),
         ];
     return [

@@ -1,6 +1,7 @@
 // A track for each thread over the selected range, and the stalls in it.
-import { batched, button, el } from "./dom.js";
+import { batched, button, el, reveal } from "./dom.js";
 import { capitalized, momentText, plural, timeWithin } from "./figures.js";
+import { highlighted } from "./highlight.js";
 import { framesOfStack } from "./stack_tree.js";
 import {
     ActivityColumns,
@@ -11,9 +12,12 @@ import {
     timeAt,
 } from "./time_axis.js";
 import { addTooltip } from "./tooltip.js";
-import { card, frameLink, functionName, legend, pageLink, stallList } from "./widgets.js";
+import { card, functionCell, legend, pageLink, stallList } from "./widgets.js";
 
 const TRACK_HEIGHT = 20;
+
+/** @param {import("./main.js").Page} page @param {import("./report.js").Stall} stall */
+const stallTitle = ({ report }, { start, length }) => `Stall of ${timeWithin(length, report.period)} at ${timeWithin(start, report.period)}`;
 
 /** @param {import("./main.js").Page} page @param {HTMLElement} main */
 export function drawTimeline(page, main) {
@@ -33,20 +37,18 @@ export function drawTimeline(page, main) {
         ]),
         tracks,
     );
-    const side = el(
-        "div",
-        "stack",
-        stall && stallDetails(page, stall),
-        stalls.length > 0 && card("Stalls", "Longest first", ...stallList(page, stalls)),
-    );
-    main.append(el("div", "stack", body, side));
+    const side = stall
+        ? stallDetails(page, stall)
+        : stalls.length > 0 && card("Stalls", "Longest first", ...stallList(page, stalls));
+    if (side) side.classList.add("details");
+    main.append(el("div", side ? "with-stalls" : "", stall && side, body, !stall && side));
 
     const scale = { from: state.from, until: state.until, width: scaleCell.clientWidth };
     scaleCell.append(ruler(scale));
     const palette = layerColours(report, true);
     let process = 0;
     body.append(
-        batched(tracks, selection.threads, (thread) => {
+        batched(tracks, selection.threads.filter((id) => report.threads[id].tid), (thread) => {
             const isFirst = process !== report.threads[thread].process;
             process = report.threads[thread].process;
             const ownStalls = stalls.filter((one) => one.thread === thread);
@@ -64,7 +66,7 @@ export function drawTimeline(page, main) {
         () => scale,
         (range) => page.go(range),
     );
-    if (stall) side.firstElementChild?.scrollIntoView({ block: "nearest" });
+    if (side && stall && page.hasChanged("stall")) reveal(side.querySelector("h2"));
 }
 
 /** @param {import("./main.js").Page} page @param {number} process */
@@ -75,7 +77,7 @@ function processHeading(page, process) {
         "h3",
         "process",
         pageLink(page, { threads }, { title: "Select this process" }, report.processNames[process]),
-        el("span", "note", plural(threads.length, "thread")),
+        el("span", "note", plural(threads.filter((id) => report.threads[id].tid).length, "thread")),
     );
 }
 
@@ -113,7 +115,7 @@ function track(page, thread, scale, palette, stalls) {
  */
 function stallButton(page, stall, scale) {
     const { name } = page.report.functionOfFrame(stall.frame);
-    const text = `Stall of ${timeWithin(stall.length, page.report.period)} at ${momentText(stall.start)} in ${name}`;
+    const text = `${stallTitle(page, stall)} in ${name}`;
     const attributes = {
         class: "stall",
         "aria-label": text,
@@ -167,25 +169,14 @@ function stallDetails(page, stall) {
         el(
             "li",
             { class: frame === stall.frame && "chosen" },
-            functionName(page, report.frames[frame].function),
-            frameLink(page, frame),
-            el("code", "note", report.sourceOfFrame(frame)?.trim()),
+            functionCell(page, report.frames[frame].function, frame),
+            report.functionOfFrame(frame).kind === "own" && highlighted(report.sourceOfFrame(frame)?.trim() ?? "", report.files[report.frames[frame].file].isPython),
         ),
     );
     return card(
-        `Stall of ${timeWithin(stall.length, page.report.period)} at ${momentText(stall.start)}`,
-        el(
-            "span",
-            "actions",
-            pageLink(
-                page,
-                { ...range, view: "flame", measure: "wall" },
-                {},
-                "Flame graph of this stall",
-            ),
-            pageLink(page, { stall: 0 }, {}, "Close"),
-        ),
-        el("p", "lead", `${report.threadName(stall.thread)}: ${stall.cause}`),
+        stallTitle(page, stall),
+        pageLink(page, { stall: 0 }, "note-link", "All stalls"),
+el("p", "lead", `${report.threadName(stall.thread)} was ${stall.cause}. `, pageLink(page, { ...range, view: "flame", measure: "wall" }, {}, "Show its flame graph")),
         frames,
         more,
     );

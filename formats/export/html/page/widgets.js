@@ -1,6 +1,6 @@
 // The small parts that several views show.
 import { batched, button, el } from "./dom.js";
-import { estimateText, momentText, plural, shareText, timeWithin } from "./figures.js";
+import { estimateText, plural, shareText, timeWithin } from "./figures.js";
 import { pythonTime } from "./tally.js";
 
 /** @typedef {import("./dom.js").Child} Content */
@@ -171,17 +171,17 @@ export const splitBar = (times, measure, whole) =>
 
 /** @param {import("./main.js").Page} page @param {import("./report.js").Stall[]} stalls */
 export function stallList(page, stalls) {
-    const { report, state } = page;
-    const list = el("ol", { class: "findings", "aria-label": "Stalls" });
+    const { report } = page;
+    const list = el("ol", { class: "findings stalls", "aria-label": "Stalls" });
     const more = batched(list, stalls, (stall) =>
         el(
             "li",
-            { class: state.view === "timeline" && state.stall === stall.number && "chosen" },
+            {},
             el(
                 "div",
                 "amount",
                 el("b", "time", timeWithin(stall.length, report.period)),
-                el("span", "note", `at ${momentText(stall.start)}`),
+                el("span", "note", `at ${timeWithin(stall.start, report.period)}`),
             ),
             el(
                 "div",
@@ -194,7 +194,7 @@ export function stallList(page, stalls) {
                 ),
                 el("div", "note", `${stall.cause}, in ${report.threadName(stall.thread)}`),
             ),
-            pageLink(page, { view: "timeline", stall: stall.number }, {}, "Stack"),
+            pageLink(page, { view: "timeline", stall: stall.number }, "note-link", "Stack"),
         ),
     );
     return [list, more];
