@@ -3,6 +3,7 @@
 #
 # Usage: tests/run.sh [SUITE...] [-- PYTEST-OPTION...]
 #   default    the unit tests and the quick end-to-end tests
+#   bpf        those end-to-end tests again, with the other capture
 #   slow       the other end-to-end tests: the rest of the matrix, and long runs
 #   sanitize   the default suite under AddressSanitizer and UndefinedBehaviorSanitizer
 #   libdwarf2  the symbolizer's tests, built with libdwarf 2 instead of the distribution's
@@ -29,13 +30,18 @@ end_to_end_tests() {
     [[ -x $python ]] || python=/usr/bin/python3
     # A file's tests stay with one worker, since they share recordings.
     RAWPROF_BIN=$checkout/$1/bin "$python" -m pytest --numprocesses 2 --dist loadfile \
-        "${@:2}" "${pytest_options[@]}"
+        --durations 10 "${@:2}" "${pytest_options[@]}"
 }
 
 suite_default() {
     build build -DRAWPROF_TESTS=ON
     unit_tests build
     end_to_end_tests build
+}
+
+suite_bpf() {
+    build build -DRAWPROF_TESTS=ON
+    end_to_end_tests build -m 'bpf and not slow'
 }
 
 suite_slow() {
@@ -46,7 +52,7 @@ suite_slow() {
 suite_sanitize() (
     # AddressSanitizer would forbid the core dumps of the programs that rec starts.
     export ASAN_OPTIONS=disable_coredump=0 UBSAN_OPTIONS=print_stacktrace=1
-    build build-sanitize -DRAWPROF_TESTS=ON -DRAWPROF_SANITIZE=ON
+    build_with_sanitizers
     unit_tests build-sanitize
     end_to_end_tests build-sanitize
 )
@@ -87,7 +93,7 @@ suite_vm() {
 
 suite_fuzz() {
     tests/setup/install.sh ci
-    CC=clang build build-fuzz -DRAWPROF_TESTS=ON -DRAWPROF_SANITIZE=ON -DRAWPROF_FUZZ=ON
+    build_fuzzers
     tests/fuzz/run.sh build-fuzz "${FUZZ_SECONDS:-600}"
 }
 
@@ -96,6 +102,7 @@ suite_bench() {
     build build -DRAWPROF_TESTS=ON
     # One of the binaries that the symbolizer is measured on.
     CC=clang build build-clang
+    end_to_end_tests build --numprocesses 0 -m "" tests/e2e/bench
     for benchmark in recorder symbolizer converter tag_cost; do
         "$RAWPROF_TOOLS/tools/bin/python" "tests/bench/$benchmark.py"
     done

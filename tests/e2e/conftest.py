@@ -6,8 +6,8 @@
         assert profile.share("share_60") > 0.5
 
 A test that takes `python` runs on every interpreter, one that takes `record` or `capture` with
-every capture, and one that takes `user` also without privileges. The default suite holds the first
-capture on the interpreters that the `pythons` mark names; all other combinations are marked slow.
+every capture, and one that takes `user` also without privileges. The interpreters that the `pythons`
+mark does not name are marked `slow`, and the second capture `bpf`. The default suite has neither.
 """
 
 import signal
@@ -21,7 +21,7 @@ from harness.places import IS_ROOT  # noqa: E402
 from harness.stage import Stage  # noqa: E402
 from harness.terminal import Terminal  # noqa: E402
 
-CAPTURES = ("stop", "bpf")
+CAPTURES = ("stop", pytest.param("bpf", marks=pytest.mark.bpf))
 DEFAULT_PYTHONS = ("3.12",)
 SLOW_TIMEOUT = 1800
 
@@ -50,7 +50,7 @@ def pytest_generate_tests(metafunc):
         mark = metafunc.definition.get_closest_marker("pythons") or pytest.mark.pythons.mark
         metafunc.parametrize("python", _python_cases(*mark.args, **mark.kwargs), indirect=True)
     if "capture" in metafunc.fixturenames:
-        metafunc.parametrize("capture", _cases(CAPTURES, CAPTURES[:1]), indirect=True)
+        metafunc.parametrize("capture", CAPTURES, indirect=True)
     if "user" in metafunc.fixturenames:
         metafunc.parametrize("user", ["root", "nobody"] if IS_ROOT else ["self"], indirect=True)
 

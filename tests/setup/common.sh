@@ -47,6 +47,14 @@ build() {
     cmake --build "$checkout/$1" --parallel "$(nproc)"
 }
 
+build_with_sanitizers() {
+    build build-sanitize -DRAWPROF_TESTS=ON -DRAWPROF_SANITIZE=ON
+}
+
+build_fuzzers() {
+    CC=clang build build-fuzz -DRAWPROF_TESTS=ON -DRAWPROF_SANITIZE=ON -DRAWPROF_FUZZ=ON
+}
+
 build_for_windows() {
     build build/windows -DCMAKE_TOOLCHAIN_FILE="$checkout/tests/windows/toolchain.cmake" \
         -DCMAKE_PREFIX_PATH="$RAWPROF_TOOLS/windows/libraries" -DRAWPROF_TESTS=ON
