@@ -2,9 +2,9 @@
 
 #define MOST_REFUSALS_TOLD 3U
 
-static void read_clock(struct process *process)
+static bool read_clock(struct process *process)
 {
-    (void)!os_process_cpu_time(process->program.os, &process->core.account.clock_ns);
+    return os_process_cpu_time(process->program.os, &process->core.account.clock_ns);
 }
 
 /* Threads */
@@ -396,9 +396,11 @@ static void remove_gone_threads(struct sampler *sampler, struct process *process
     if (kept == process->threads.count)
         return;
     process->threads.count = kept;
-    read_clock(process);
     /* A thread that calls exec ends the first one, and then goes on under its id. */
-    if (!map_find(&sampler->thread_by_tid, process->pid))
+    struct thread *first = map_find_pointer(&sampler->thread_by_tid, process->pid);
+    if (read_clock(process) && first)
+        ledger_check_exec(&first->core.account, process->core.account.clock_ns);
+    if (!first)
         add_thread(sampler, process, process->pid);
 }
 
@@ -417,12 +419,14 @@ void roster_remove_gone(struct sampler *sampler)
     sampler->processes.count = kept;
 }
 
-uint64_t roster_tree_cpu_time(const struct sampler *sampler)
+uint64_t roster_tree_cpu_time(const struct sampler *sampler, const struct os_exit *exit)
 {
-    uint64_t cpu_ns = 0;
-    vector_for_each (process, &sampler->processes)
-        cpu_ns += (*process)->core.account.clock_ns +
-                  os_process_children_cpu_time((*process)->program.os);
+    uint64_t cpu_ns = exit ? exit->cpu_ns : 0;
+    vector_for_each (process, &sampler->processes) {
+        if (!exit || (*process)->pid != sampler->root_pid)
+            cpu_ns += (*process)->core.account.clock_ns +
+                      os_process_children_cpu_time((*process)->program.os);
+    }
     return cpu_ns - MIN_OF(cpu_ns, sampler->core.ledger.past_cpu_ns);
 }
 

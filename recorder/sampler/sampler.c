@@ -132,7 +132,7 @@ static void finish_recording(struct sampler *sampler)
     uint64_t tree_cpu_ns = 0;
     if (options->follows_children)
         tree_cpu_ns =
-            has_ended && options->command ? channel->exit.cpu_ns : roster_tree_cpu_time(sampler);
+            roster_tree_cpu_time(sampler, has_ended && options->command ? &channel->exit : NULL);
     roster_clear(sampler, channel->end_ns, tree_cpu_ns);
     /* The kernel's buffer overflows when the sampler does not get round to it. */
     if (sampler->capture.probe)

@@ -16,7 +16,7 @@ QUEUED, THROTTLED = 8, 16
 pytestmark = pytest.mark.pythons("system", only=True)
 
 each_capture = pytest.mark.parametrize(
-    "how", ["stop", "bpf", pytest.param("peek", marks=pytest.mark.slow)]
+    "how", ["stop", *(pytest.param(how, marks=pytest.mark.slow) for how in ("bpf", "peek"))]
 )
 
 
@@ -113,6 +113,7 @@ def test_a_child_that_calls_exec_is_no_unknown_python(record, python):
     assert "only native frames" not in record(python, ACCOUNTS, "spawns", 1, rate=5000).summary
 
 
+@pytest.mark.slow
 def test_a_burst_of_forks_loses_no_samples(bpf, python):
     counted = counters(bpf.record(python, ACCOUNTS, "forks", 0.6, rate=100))
     assert counted["lost"] == 0
@@ -132,6 +133,7 @@ def test_the_first_sample_in_an_extension_module_is_kept(bpf, python):
     assert recording.folded().having("spin").total >= 40
 
 
+@pytest.mark.slow
 @pytest.mark.pythons("3.9", only=True)
 def test_peek_does_not_call_a_shallow_stack_too_deep(workspace, python):
     workspace.capture = "peek"

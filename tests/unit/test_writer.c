@@ -201,6 +201,24 @@ TEST(cpu_time_follows_the_claims_and_not_the_ticks)
     assert_int_equal(sums.wall_us[1] + sums.wall_us[2] + sums.wall_us[3], 300100);
 }
 
+TEST(a_stack_that_lacks_its_inner_end_is_counted_apart)
+{
+    struct run run = begin((struct writer_options){.path = "gaps.raw"});
+    struct python_frame frames[] = {
+        {.function = 1}, {.function = PYTHON_FRAME_GAP}, {.function = 2}};
+    for (size_t leaf = 0; leaf < 3; leaf++) {
+        struct bytes stack = {frames + leaf, (3 - leaf) * sizeof(*frames)};
+        send_event(&run, NS_PER_MS,
+                   (struct event){.type = EVENT_SNAPSHOT,
+                                  .snapshot = {.thread = 1, .python_frames = stack}});
+    }
+    struct writer_totals totals;
+    writer_get_totals(run.writer, &totals);
+    finish(&run, 0);
+    assert_int_equal(totals.truncated, 2);
+    assert_int_equal(totals.unfinished, 1);
+}
+
 TEST(cpu_time_without_a_snapshot_goes_to_the_last_running_stack)
 {
     struct run run = begin((struct writer_options){.path = "owed.raw"});
@@ -351,6 +369,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cpu_time_follows_the_claims_and_not_the_ticks),
+        cmocka_unit_test(a_stack_that_lacks_its_inner_end_is_counted_apart),
         cmocka_unit_test(cpu_time_without_a_snapshot_goes_to_the_last_running_stack),
         cmocka_unit_test(a_thread_never_seen_running_is_unsampled),
         cmocka_unit_test(a_sleeper_is_one_row_a_flush_and_outlives_epochs_and_its_code),
