@@ -55,9 +55,8 @@ struct interpreter_event {
     uint64_t evaluator_start;
     uint64_t evaluator_end;
     enum python_placement placement;
-    uint32_t line_format;        /* Function.LineFormat of schema/raw.proto. */
-    int32_t frame_stack_pointer; /* As in struct python_layout. */
-    bool has_unmarked_jit;       /* 3.13: its JIT may run a frame that is not `is_jitted`. */
+    uint32_t line_format;  /* Function.LineFormat of schema/raw.proto. */
+    bool has_unmarked_jit; /* 3.13: its JIT may run a frame that has no `jitted_bytecode`. */
     struct bytes version;
 };
 
@@ -138,7 +137,8 @@ struct python_frame {
     uint32_t function; /* A slot, or PYTHON_FRAME_GAP. */
     uint32_t offset;   /* In bytes, of the running instruction. */
     uint64_t anchor;   /* For PLACE_BY_ANCHOR; 0 if unknown. */
-    bool is_jitted; /* From 3.14: code from CPython's JIT runs it, and made any call out of it. */
+    /* From 3.14: if a trace from CPython's JIT runs the frame, the address of its bytecode. */
+    uint64_t jitted_bytecode;
 };
 
 struct stack_copy {

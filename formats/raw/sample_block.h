@@ -18,6 +18,29 @@ enum raw_frame_kind {
 /* The offset of a Python frame whose running instruction is not known. */
 #define RAW_UNKNOWN_OFFSET UINT32_MAX
 
+/* An offset with this bit says only that the instruction is one of a span. */
+#define RAW_SPAN (UINT64_C(1) << 37)
+#define RAW_SPAN_FIRST_BITS 24
+
+static inline uint64_t raw_offset_of_span(uint64_t first, uint64_t last)
+{
+    if (first >> RAW_SPAN_FIRST_BITS || last - first >= RAW_SPAN >> RAW_SPAN_FIRST_BITS)
+        return RAW_UNKNOWN_OFFSET;
+    return first == last ? first : RAW_SPAN | (last - first) << RAW_SPAN_FIRST_BITS | first;
+}
+
+/* The first and the last instruction that a Python frame's offset may mean. */
+static inline uint64_t raw_offset_first(uint64_t offset)
+{
+    return offset & RAW_SPAN ? offset % (1U << RAW_SPAN_FIRST_BITS) : offset;
+}
+
+static inline uint64_t raw_offset_last(uint64_t offset)
+{
+    return offset & RAW_SPAN ? raw_offset_first(offset) + (offset % RAW_SPAN >> RAW_SPAN_FIRST_BITS)
+                             : offset;
+}
+
 enum raw_marker {
     RAW_MARKER_TRUNCATED = 1,
     RAW_MARKER_UNWIND_FAILED,

@@ -225,8 +225,10 @@ static bool resolve_frame(struct code_table *table, const struct reader *reader,
     if (frame->is_unstarted)
         return true;
     uint32_t offset = (uint32_t)MAX_OF(frame->offset, 0);
+    uint64_t jitted_bytecode =
+        frame->is_jitted ? frame->code + (uint64_t)reader->layout->code_size : 0;
     return vector_append(&out->frames,
-                         (struct python_frame){slot, offset, frame->anchor, frame->is_jitted});
+                         (struct python_frame){slot, offset, frame->anchor, jitted_bytecode});
 }
 
 bool code_table_resolve(struct code_table *table, const struct reader *reader,

@@ -15,7 +15,7 @@ struct raw_python_frame {
     uint64_t address;     /* Of the frame itself. */
     uint64_t previous;    /* Its link, which may lead to an entry frame. */
     bool is_generator;    /* From 3.11. */
-    bool is_jitted;       /* As in struct python_frame. */
+    bool is_jitted;       /* From 3.14: a trace from CPython's JIT runs it. */
     bool is_idle;         /* To 3.10: it is yet to start, suspended or finished. */
     bool is_unstarted;    /* From 3.11. This and the next are set by code_table_resolve. */
     bool is_shim;         /* From 3.13: the frame between a constructor's call and __init__. */

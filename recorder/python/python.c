@@ -26,7 +26,6 @@ struct python *python_create(struct os_process *process, uint64_t process_id,
         .evaluator_end = located.evaluator.address + located.evaluator.size,
         .placement = located.layout.chain == CHAIN_OBJECTS ? PLACE_BY_COUNT : PLACE_BY_ANCHOR,
         .line_format = (uint32_t)located.layout.line_format,
-        .frame_stack_pointer = located.layout.frame_stack_pointer,
         .has_unmarked_jit = located.layout.version >> 16 == 0x030d,
         .version = bytes_of_string(located.version),
     };

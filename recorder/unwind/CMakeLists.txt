@@ -5,6 +5,7 @@ add_library(recorder_unwind STATIC
   unwinder.c
   x86_64/idioms.c
   x86_64/instruction.c
+  x86_64/python_trace.c
   x86_64/trace.c)
 target_link_libraries(recorder_unwind PUBLIC formats_base schema_raw)
 

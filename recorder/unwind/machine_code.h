@@ -17,12 +17,6 @@ bool code_is_new_thread(struct mapping *mapping, const struct registers *registe
 /* Whether a function may return there: a call comes before it, or it ends a signal handler. */
 bool code_is_return_site(struct mapping *mapping, uint64_t address);
 
-/*
- * Whether the code that CPython's JIT made for after a call loads the value stack's pointer from
- * this offset in the Python frame.
- */
-bool code_reloads_from_frame(struct mapping *mapping, uint64_t return_address, int32_t offset);
-
 /* The frame pointer lies from `least` to `least + slack` bytes above the stack pointer. */
 struct frame_extent {
     uint32_t least;

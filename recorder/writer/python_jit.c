@@ -1,9 +1,8 @@
 #include "recorder/writer/python_jit.h"
 
-#include "recorder/unwind/machine_code.h"
+#include "recorder/unwind/python_trace.h"
 
 struct folding {
-    const struct interpreter_event *interpreter;
     const struct native_stack *native;
     const struct merged_stack *merged;
 };
@@ -31,40 +30,43 @@ static size_t skip_generated(const struct folding *folding, size_t at)
     return at;
 }
 
-/*
- * Around a call that may look at the frame, a trace stores the instruction pointer, and stores and
- * reloads the frame's stack pointer. The reload is easy to see: it follows the return address.
- */
-static bool has_published_offset(const struct folding *folding, size_t at)
+static uint64_t find_offset(const struct folding *folding, size_t at,
+                            const struct python_frame *frame)
 {
-    const struct native_frame *frame =
-        &folding->native->frames.items[folding->merged->frames.items[at].index];
-    return frame->is_return && code_reloads_from_frame(mapping_at(folding, at), frame->pc,
-                                                       folding->interpreter->frame_stack_pointer);
+    uint64_t pc = folding->native->frames.items[folding->merged->frames.items[at].index].pc;
+    struct bytecode_span span;
+    return frame->jitted_bytecode &&
+                   python_trace_find_span(mapping_at(folding, at), pc, frame, &span)
+               ? raw_offset_of_span(span.first, span.last)
+               : RAW_UNKNOWN_OFFSET;
 }
 
-bool python_jit_fold(const struct interpreter_event *interpreter, const struct native_stack *native,
-                     const struct python_frame *python, struct merged_stack *merged)
+uint64_t python_jit_fold(const struct interpreter_event *interpreter,
+                         const struct native_stack *native, const struct python_frame *python,
+                         struct merged_stack *merged)
 {
-    struct folding folding = {interpreter, native, merged};
+    struct folding folding = {native, merged};
     struct merged_frame *frames = merged->frames.items;
-    bool is_outdated = false;
+    uint64_t offset = 0;
     size_t kept = 0;
     for (size_t at = 0; at < merged->frames.count;) {
-        struct merged_frame frame = frames[kept++] = frames[at++];
-        if (frame.kind != MERGED_PYTHON)
+        struct merged_frame next = frames[kept++] = frames[at++];
+        if (next.kind != MERGED_PYTHON)
             continue;
-        bool is_jitted = is_outdated = python[frame.index].is_jitted;
-        if (!is_jitted && !interpreter->has_unmarked_jit)
+        const struct python_frame *frame = &python[next.index];
+        offset = frame->jitted_bytecode ? RAW_UNKNOWN_OFFSET : frame->offset;
+        if (!frame->jitted_bytecode && !interpreter->has_unmarked_jit)
             continue;
+        if (at < merged->frames.count && frames[at].kind == MERGED_MARKER)
+            frames[kept++] = frames[at++]; /* Unwinding may have failed in the trace. */
         /* From 3.15 a function of the interpreter stands between the evaluator and the trace. */
-        size_t start = is_jitted ? skip_interpreter(&folding, at) : at;
+        size_t start = frame->jitted_bytecode ? skip_interpreter(&folding, at) : at;
         size_t end = skip_generated(&folding, start);
-        if (end > start) {
-            is_outdated = !has_published_offset(&folding, end - 1);
-            at = end;
-        }
+        /* A frame that has called another has stored its instruction pointer. */
+        if (end > start && frame == python)
+            offset = find_offset(&folding, end - 1, frame);
+        at = end > start ? end : at;
     }
     merged->frames.count = kept;
-    return is_outdated;
+    return offset;
 }

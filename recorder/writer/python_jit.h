@@ -1,15 +1,16 @@
 /*
  * Code that CPython's JIT compiled. It is the Python frame that it runs, so its native frames are
- * dropped. It also leaves that frame's instruction pointer out of date, except while it calls
- * something that could look at the frame.
+ * dropped. It seldom updates that frame's instruction pointer, so the running instruction is
+ * worked out from the machine code.
  */
 #pragma once
 
 #include "recorder/python/merge.h"
 
 /*
- * Removes the frames of such code from `merged`. Returns whether the innermost Python frame's
- * offset is out of date.
+ * Removes the frames of such code from `merged`. Returns the offset of the innermost Python frame,
+ * as a raw file has it (struct raw_frame).
  */
-bool python_jit_fold(const struct interpreter_event *interpreter, const struct native_stack *native,
-                     const struct python_frame *python, struct merged_stack *merged);
+uint64_t python_jit_fold(const struct interpreter_event *interpreter,
+                         const struct native_stack *native, const struct python_frame *python,
+                         struct merged_stack *merged);

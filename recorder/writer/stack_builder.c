@@ -11,7 +11,7 @@ struct building {
     const struct native_stack *native;
     const struct python_frame *python;
     struct built_stack stack;
-    bool has_outdated_offset; /* The innermost Python frame's. */
+    uint64_t leaf_offset; /* Of the innermost Python frame. */
 };
 
 void stack_builder_deinit(struct stack_builder *builder)
@@ -49,10 +49,9 @@ static void push_python(struct building *building, const struct python_frame *fr
 {
     uint32_t function =
         slots_id(&building->process->functions, frame->function, DECLARE_FUNCTION, building->epoch);
-    bool is_unknown = frame == building->python && building->has_outdated_offset;
+    uint64_t offset = frame == building->python ? building->leaf_offset : frame->offset;
     if (function)
-        push(building, frame_key_of(RAW_FRAME_PYTHON, function,
-                                    is_unknown ? RAW_UNKNOWN_OFFSET : frame->offset));
+        push(building, frame_key_of(RAW_FRAME_PYTHON, function, offset));
     else
         push_marker(building, RAW_MARKER_TRUNCATED);
 }
@@ -102,7 +101,7 @@ struct built_stack stack_build(struct stack_builder *builder, struct process *pr
     if (has_native && builder->native.is_complete)
         building.stack.root = root;
     building.stack.unknown_pc = has_native ? builder->native.unknown_pc : 0;
-    building.has_outdated_offset =
+    building.leaf_offset =
         python_jit_fold(&process->interpreter, &builder->native, building.python, &builder->merged);
 
     const struct merged_frame *frames = builder->merged.frames.items;

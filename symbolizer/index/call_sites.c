@@ -1,6 +1,7 @@
 #include "symbolizer/index/call_sites.h"
 
 #include "formats/base/search.h"
+#include "formats/raw/sample_block.h"
 
 /*
  * How many times a callee's time its calling may take. Calling an empty function takes about 5
@@ -21,12 +22,18 @@ void call_sites_deinit(struct call_sites *sites)
     vector_deinit(&sites->stacks);
 }
 
+static uint32_t site_of_instruction(const Raw__Function *function, uint64_t offset)
+{
+    size_t bounds_passed = COUNT_LEADING(function->n_calls, i, function->calls[i] <= offset);
+    return bounds_passed % 2 ? SITE_FIRST_CALL + (uint32_t)(bounds_passed / 2) : SITE_NO_CALL;
+}
+
 uint32_t call_site_at(const Raw__Function *function, uint64_t offset)
 {
     if (!function->has_calls)
         return SITE_UNKNOWN;
-    size_t bounds_passed = COUNT_LEADING(function->n_calls, i, function->calls[i] <= offset);
-    return bounds_passed % 2 ? SITE_FIRST_CALL + (uint32_t)(bounds_passed / 2) : SITE_NO_CALL;
+    uint32_t site = site_of_instruction(function, raw_offset_first(offset));
+    return site == site_of_instruction(function, raw_offset_last(offset)) ? site : SITE_NO_CALL;
 }
 
 static bool name_ends_in(const Raw__Function *function, const char *end)

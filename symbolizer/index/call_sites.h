@@ -50,7 +50,7 @@ struct call_sites {
 
 void call_sites_deinit(struct call_sites *sites);
 
-/* The SITE_ number of the instruction at a byte offset. */
+/* The SITE_ number of the instruction at a raw frame's offset. */
 uint32_t call_site_at(const Raw__Function *function, uint64_t offset);
 
 /* These take the index's ids, and yield false when out of memory. */

@@ -3,6 +3,7 @@
 
 #include "formats/base/cursor.h"
 #include "formats/base/search.h"
+#include "formats/raw/sample_block.h"
 
 enum {
     INSTRUCTION_BYTES = 2,
@@ -143,6 +144,9 @@ bool python_lines_decode(struct python_lines *lines, const Raw__Function *functi
 
 uint32_t python_lines_find(const struct python_lines *lines, uint64_t offset)
 {
-    size_t low = COUNT_LEADING(lines->runs.count, i, lines->runs.items[i].end <= offset);
-    return low < lines->runs.count ? lines->runs.items[low].line : 0;
+    size_t low =
+        COUNT_LEADING(lines->runs.count, i, lines->runs.items[i].end <= raw_offset_first(offset));
+    return low < lines->runs.count && raw_offset_last(offset) < lines->runs.items[low].end
+               ? lines->runs.items[low].line
+               : 0;
 }

@@ -36,5 +36,5 @@ void python_lines_deinit(struct python_lines *lines);
 /* Fills an empty table with as much as is well formed. False when out of memory. */
 MUST_USE bool python_lines_decode(struct python_lines *lines, const Raw__Function *function);
 
-/* The line of the instruction at the byte offset, or 0 if it has none. */
+/* The line of a raw frame's offset. 0 if it has none, or is a span of several lines. */
 uint32_t python_lines_find(const struct python_lines *lines, uint64_t offset);

@@ -13,7 +13,6 @@
 #define SIGNAL_REGISTERS_OFFSET 40
 
 #define MOST_CALL_BYTES 8U
-#define MOST_BEFORE_RELOAD 8U /* Instructions. */
 
 static bool has_code(struct mapping *mapping, uint64_t address, struct bytes code)
 {
@@ -113,25 +112,4 @@ struct frame_extent code_measure_frame(struct mapping *mapping, uint64_t functio
     if (has_code(mapping, past_endbr(mapping, function), BYTES("\x4c\x8b\x14\x24\x48\x8d\x04\x37")))
         return (struct frame_extent){0, 0};
     return trace_from_entry(mapping, function, pc);
-}
-
-/* A trace gets the frame and that pointer as neighbouring arguments: r12 and r13, or r13 and r14.
- */
-bool code_reloads_from_frame(struct mapping *mapping, uint64_t return_address, int32_t offset)
-{
-    uint64_t address = return_address;
-    for (unsigned count = 0; count < MOST_BEFORE_RELOAD; count++) {
-        struct instruction instruction = trace_decode(mapping, address);
-        struct operand source = instruction.source;
-        if (instruction.operation == OPERATION_STOP || instruction.operation >= OPERATION_RETURN)
-            return false;
-        if (instruction.operation == OPERATION_MOVE && source.kind == OPERAND_MEMORY &&
-            source.offset == offset &&
-            (source.base == REGISTER_R12 || source.base == REGISTER_R13) &&
-            instruction.target.kind == OPERAND_REGISTER &&
-            instruction.target.base == source.base + 1)
-            return true;
-        address += instruction.length;
-    }
-    return false;
 }
