@@ -93,8 +93,13 @@ static void account_look(struct thread *thread, const struct os_look *look, uint
     }
     struct reading reading = {now_ns, look->cpu_ns, look->queued_ns,
                               look->activity == OS_ASLEEP || look->activity == OS_UNMOVED};
-    if (ledger_observe(account, &reading) && thread->subject.is_first)
+    /* After an exec, the first thread's id can lead to another thread that only seems unmoved. */
+    if (look->activity == OS_UNMOVED && look->cpu_ns != account->cpu_ns)
+        os_thread_forget_sleep(thread->subject.os);
+    bool has_jumped = ledger_observe(account, &reading);
+    if (thread->subject.is_first && (has_jumped || process->may_have_called_exec))
         check_exec(thread);
+    process->may_have_called_exec &= !thread->subject.is_first;
 }
 
 void roster_recount(struct thread *thread, uint64_t now_ns)
@@ -400,6 +405,7 @@ static void remove_gone_threads(struct sampler *sampler, struct process *process
     struct thread *first = map_find_pointer(&sampler->thread_by_tid, process->pid);
     if (read_clock(process) && first)
         ledger_check_exec(&first->core.account, process->core.account.clock_ns);
+    process->may_have_called_exec = true;
     if (!first)
         add_thread(sampler, process, process->pid);
 }

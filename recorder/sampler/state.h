@@ -24,6 +24,7 @@ struct process {
     struct core_process core;
     VECTOR(struct thread *) threads;
     bool has_lost_first_thread;
+    bool may_have_called_exec; /* A thread has vanished since the last look at the first one. */
     uint64_t prepared_round;
     bool owes_poll; /* It has run since it was last polled. */
 
