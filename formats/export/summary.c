@@ -215,6 +215,8 @@ static void add_work(struct summary *summary, const struct hotspot *hotspot)
         return;
     }
     add_helper(summary, hotspot, hotspot->called[0]);
+    if (profile_note(profile, hotspot->called[0].frame).is_import)
+        return;
     if (strcmp(name_of(profile, hotspot->routine.frame),
                name_of(profile, hotspot->called[0].frame)) != 0 &&
         hotspot->routine.time_ns >= hotspot->time_ns / 3)

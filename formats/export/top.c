@@ -169,6 +169,22 @@ static void put_row_cells(const struct printer *printer, const struct function_r
     buffer_put_string(&printer->sink->out, "  ");
 }
 
+static bool is_all_noise(const struct top_view *view, const struct function_row *row)
+{
+    const struct function_times *times = row->times;
+    return is_noise(view, times[false].self_ns, times[true].self_ns) &&
+           is_noise(view, times[false].total_ns, times[true].total_ns);
+}
+
+static bool has_real_change(const struct printer *printer)
+{
+    vector_for_each (row, &printer->table->rows) {
+        if (!is_all_noise(printer->view, row))
+            return true;
+    }
+    return false;
+}
+
 static void put_sums(const struct printer *printer)
 {
     const struct top_view *view = printer->view;
@@ -179,8 +195,7 @@ static void put_sums(const struct printer *printer)
         buffer_printf(&line, "%s went from %s to %s (%s)%s", label_mode(view->mode),
                       label_time(sums[true].total_ns).text, label_time(after->total_ns).text,
                       label_change(sums[true].total_ns, after->total_ns).text,
-                      is_noise(view, after->total_ns, sums[true].total_ns) ? ", which is" NOISE
-                                                                           : "");
+                      has_real_change(printer) ? "" : ", which is" NOISE);
     } else {
         buffer_printf(&line, "%s of %s in %s: %s Python, %s native%s %s waiting",
                       label_time(after->total_ns).text, label_mode(view->mode),
@@ -228,10 +243,7 @@ static size_t put_headings(const struct printer *printer)
 static void put_row(const struct printer *printer, const struct ranked *ranked, size_t used)
 {
     struct sink *sink = printer->sink;
-    const struct function_times *times = ranked->row->times;
-    bool is_marked = printer->view->has_base &&
-                     is_noise(printer->view, times[false].self_ns, times[true].self_ns) &&
-                     is_noise(printer->view, times[false].total_ns, times[true].total_ns);
+    bool is_marked = printer->view->has_base && is_all_noise(printer->view, ranked->row);
     const char *mark = !is_marked                                       ? ""
                        : sink->columns && sink->columns < ROOMY_COLUMNS ? " ~"
                                                                         : " ~" NOISE;
