@@ -24,6 +24,7 @@ struct process {
     struct buffer command;
     struct buffer python_version;
     bool has_interpreter;
+    bool has_python_jit;                  /* A snapshot had a frame that CPython's JIT ran. */
     struct interpreter_event interpreter; /* Without its version. */
 
     struct binary_set *binaries; /* Borrowed. */

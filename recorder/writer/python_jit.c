@@ -2,6 +2,9 @@
 
 #include "recorder/unwind/python_trace.h"
 
+/* Functions of the interpreter between the evaluator and a trace: an entry stub, a tail call. */
+#define MOST_BEFORE_TRACE 2U
+
 struct folding {
     const struct native_stack *native;
     const struct merged_stack *merged;
@@ -16,9 +19,9 @@ static struct mapping *mapping_at(const struct folding *folding, size_t at)
                : NULL;
 }
 
-static size_t skip_interpreter(const struct folding *folding, size_t at)
+static size_t skip_interpreter(const struct folding *folding, size_t at, size_t most)
 {
-    while (mapping_at(folding, at) && mapping_at(folding, at)->is_interpreter)
+    for (; most && mapping_at(folding, at) && mapping_at(folding, at)->is_interpreter; most--)
         at++;
     return at;
 }
@@ -41,9 +44,8 @@ static uint64_t find_offset(const struct folding *folding, size_t at,
                : RAW_UNKNOWN_OFFSET;
 }
 
-uint64_t python_jit_fold(const struct interpreter_event *interpreter,
-                         const struct native_stack *native, const struct python_frame *python,
-                         struct merged_stack *merged)
+uint64_t python_jit_fold(struct process *process, const struct native_stack *native,
+                         const struct python_frame *python, struct merged_stack *merged)
 {
     struct folding folding = {native, merged};
     struct merged_frame *frames = merged->frames.items;
@@ -55,12 +57,14 @@ uint64_t python_jit_fold(const struct interpreter_event *interpreter,
             continue;
         const struct python_frame *frame = &python[next.index];
         offset = frame->jitted_bytecode ? RAW_UNKNOWN_OFFSET : frame->offset;
-        if (!frame->jitted_bytecode && !interpreter->has_unmarked_jit)
+        /* A frame is not marked while its trace, or a callback from it, starts and ends. */
+        process->has_python_jit |= frame->jitted_bytecode != 0;
+        if (!process->has_python_jit && !process->interpreter.has_unmarked_jit)
             continue;
         if (at < merged->frames.count && frames[at].kind == MERGED_MARKER)
             frames[kept++] = frames[at++]; /* Unwinding may have failed in the trace. */
-        /* From 3.15 a function of the interpreter stands between the evaluator and the trace. */
-        size_t start = frame->jitted_bytecode ? skip_interpreter(&folding, at) : at;
+        size_t start =
+            skip_interpreter(&folding, at, process->has_python_jit ? MOST_BEFORE_TRACE : 0);
         size_t end = skip_generated(&folding, start);
         /* A frame that has called another has stored its instruction pointer. */
         if (end > start && frame == python)

@@ -6,11 +6,11 @@
 #pragma once
 
 #include "recorder/python/merge.h"
+#include "recorder/writer/process.h"
 
 /*
  * Removes the frames of such code from `merged`. Returns the offset of the innermost Python frame,
  * as a raw file has it (struct raw_frame).
  */
-uint64_t python_jit_fold(const struct interpreter_event *interpreter,
-                         const struct native_stack *native, const struct python_frame *python,
-                         struct merged_stack *merged);
+uint64_t python_jit_fold(struct process *process, const struct native_stack *native,
+                         const struct python_frame *python, struct merged_stack *merged);

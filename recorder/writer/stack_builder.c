@@ -102,7 +102,7 @@ struct built_stack stack_build(struct stack_builder *builder, struct process *pr
         building.stack.root = root;
     building.stack.unknown_pc = has_native ? builder->native.unknown_pc : 0;
     building.leaf_offset =
-        python_jit_fold(&process->interpreter, &builder->native, building.python, &builder->merged);
+        python_jit_fold(process, &builder->native, building.python, &builder->merged);
 
     const struct merged_frame *frames = builder->merged.frames.items;
     size_t count = builder->merged.frames.count;
