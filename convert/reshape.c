@@ -67,15 +67,19 @@ static uint32_t add_marker(struct profile *profile, const char *before, uint32_t
     return name ? profile_add_marker(profile, name) : 0;
 }
 
+static bool is_in_extension(const struct profile *profile, uint32_t frame)
+{
+    struct profile_module module = profile_module(profile, function_of(profile, frame).module);
+    const char *path = profile_text(profile, module.path);
+    return strstr(path, ".cpython-") || strstr(path, ".abi3.") || strstr(path, ".pyd");
+}
+
 /* `loaded` is the first frame after importlib's, or 0. Only a module's own code tells its name. */
 static uint32_t import_marker(struct profile *profile, uint32_t loaded)
 {
-    struct profile_function function = function_of(profile, loaded);
     struct function_note note = profile_note(profile, loaded);
-    const char *library = profile_text(profile, profile_module(profile, function.module).path);
-    bool is_extension =
-        strstr(library, ".cpython-") || strstr(library, ".abi3.") || strstr(library, ".pyd");
-    if (!is_extension && strcmp(profile_text(profile, function.name), "<module>") != 0)
+    if (!is_in_extension(profile, loaded) &&
+        strcmp(profile_text(profile, function_of(profile, loaded).name), "<module>") != 0)
         note = (struct function_note){0};
     uint32_t marker =
         add_marker(profile, "import ", note.module, note.module ? "" : "(finding and reading)");
@@ -85,38 +89,50 @@ static uint32_t import_marker(struct profile *profile, uint32_t loaded)
     return marker;
 }
 
+/* The interpreter's and the loader's part of an import is folded with importlib's. */
+static bool belongs_to_import(const struct profile *profile, uint32_t frame)
+{
+    return function_of(profile, frame).kind != FUNCTION_PYTHON &&
+           !is_in_extension(profile, frame) &&
+           profile_note(profile, frame).provenance == PROVENANCE_RUNTIME;
+}
+
+static struct error *add_unless_hidden(struct reshaper *reshaper, struct profile *profile,
+                                       uint32_t frame, struct reshaped *shape)
+{
+    enum treatment treatment = TREATMENT_HIDE;
+    struct error *error = find_treatment(reshaper, profile, frame, &treatment);
+    if (treatment == TREATMENT_KEEP)
+        shape->trunk = tree_child(&profile->stacks, shape->trunk, frame);
+    return error;
+}
+
+/* `loaded` is as for import_marker. */
+static struct error *end_import(struct reshaper *reshaper, struct profile *profile, uint32_t loaded,
+                                struct reshaped *shape)
+{
+    if (!shape->is_importing)
+        return NULL;
+    shape->is_importing = false;
+    return add_unless_hidden(reshaper, profile, import_marker(profile, loaded), shape);
+}
+
 static struct error *add_frame(struct reshaper *reshaper, struct profile *profile, uint32_t frame,
                                struct reshaped *shape)
 {
     enum treatment treatment = TREATMENT_KEEP;
     struct error *error = find_treatment(reshaper, profile, frame, &treatment);
     shape->is_importing |= treatment == TREATMENT_FOLD;
-    if (error || treatment != TREATMENT_KEEP)
+    if (error || treatment == TREATMENT_FOLD ||
+        (shape->is_importing && belongs_to_import(profile, frame)))
         return error;
-    if (shape->is_importing) {
-        /* The interpreter's and the loader's part of an import is folded with importlib's. */
-        struct profile_function function = function_of(profile, frame);
-        const char *library = profile_text(profile, profile_module(profile, function.module).path);
-        if (function.kind != FUNCTION_PYTHON && !strstr(library, ".cpython-") &&
-            profile_note(profile, frame).provenance == PROVENANCE_RUNTIME)
-            return NULL;
-        uint32_t marker = import_marker(profile, frame);
-        error = find_treatment(reshaper, profile, marker, &treatment);
-        if (treatment == TREATMENT_KEEP)
-            shape->trunk = tree_child(&profile->stacks, shape->trunk, marker);
-        shape->is_importing = false;
-    }
-    shape->trunk = tree_child(&profile->stacks, shape->trunk, frame);
-    return error;
+    error = end_import(reshaper, profile, frame, shape);
+    return error ? error : add_unless_hidden(reshaper, profile, frame, shape);
 }
 
-static uint32_t finish(const struct reshaper *reshaper, struct profile *profile, uint32_t stack)
+/* What shows of a stack whose frames are all left out. */
+static uint32_t stand_in(struct profile *profile, uint32_t stack)
 {
-    struct reshaped shape = reshaper->shapes.items[stack];
-    if (shape.is_importing)
-        return tree_child(&profile->stacks, shape.trunk, import_marker(profile, 0));
-    if (shape.trunk != TREE_ROOT)
-        return shape.trunk;
     uint32_t package = profile_stack_package(profile, stack);
     /* A stack of markers alone, such as [unsampled], says what it is. */
     if (!package)
@@ -148,8 +164,12 @@ struct error *reshaper_apply(struct reshaper *reshaper, struct profile *profile,
             return error;
         shapes[node] = shape;
     }
-    if (!shapes[*stack].result)
-        shapes[*stack].result = finish(reshaper, profile, *stack);
+    if (!shapes[*stack].result) {
+        struct error *error = end_import(reshaper, profile, 0, &shape);
+        if (error)
+            return error;
+        shapes[*stack].result = shape.trunk ? shape.trunk : stand_in(profile, *stack);
+    }
     *stack = shapes[*stack].result;
     return NULL;
 }

@@ -236,8 +236,13 @@ static void add_waiting_call(struct summary *summary, const struct hotspot *hots
     /* The name of a built-in's C function would only repeat the kind of wait. */
     bool is_built_in = category_of(profile, called.frame) != CATEGORY_PYTHON &&
                        note.provenance == PROVENANCE_RUNTIME && !note.is_import;
-    if (called.frame && called.time_ns >= hotspot->time_ns / 2 && !is_built_in)
-        buffer_printf(&summary->line, ", in %s", name_of(profile, called.frame));
+    if (!called.frame || called.time_ns < hotspot->time_ns / 2 || is_built_in)
+        return;
+    buffer_printf(&summary->line, ", in %s", name_of(profile, called.frame));
+    AUTO_BUFFER struct buffer package = {0};
+    buffer_printf(&package, " (%s)", profile_text(profile, note.package));
+    if (!note.is_import)
+        add_if_it_fits(summary, buffer_string(&package));
 }
 
 static void put_hotspot(struct summary *summary, const struct hotspot *hotspot, bool is_wait)
@@ -343,8 +348,10 @@ static void cut_lists(struct summary *summary, size_t rows)
     uint64_t running_ns = summary->sums.running_ns;
     uint64_t busy_ns =
         MIN_OF(running_ns + summary->sums.span_ns[ACTIVITY_BLOCKED], MAX_OF(running_ns, span_ns));
-    hot->count = MAX_OF(count_large(hot, busy_ns / LEAST_SHARE, limit), MIN_OF(hot->count, 1));
     waits->count = count_large(waits, busy_ns / LEAST_SHARE, limit);
+    /* However few the samples, something is shown. */
+    size_t least_count = waits->count ? 0 : MIN_OF(hot->count, 1);
+    hot->count = MAX_OF(count_large(hot, busy_ns / LEAST_SHARE, limit), least_count);
     summary->stall_count = summary->stalls.count;
     summary->stalls.count = MIN_OF(summary->stalls.count, MIN_OF(limit, MOST_STALLS));
     while (list_rows(hot->count, HOTSPOT_ROWS) + list_rows(waits->count, HOTSPOT_ROWS) +

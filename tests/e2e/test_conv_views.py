@@ -137,6 +137,7 @@ def test_tree_folds_imports_and_says_when_it_is_shortened(conv):
         "50% 500ms 50 load (app.py:5)",
         "and 6 smaller calls; --limit N shows the N largest",
     ]
+    assert "20% 200ms 200ms 20 import table" in body(conv(ROWS, "--to=tree", "--hide=<module>"))
     assert "_find_and_load" in conv(ROWS, "--to", "folded")
 
 
