@@ -5,6 +5,7 @@
  */
 #include "recorder/linux/discovery.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "formats/base/duration.h"
@@ -68,24 +69,24 @@ void discovery_drop(struct discovery *discovery, struct member *member)
     free_member(discovery, member);
 }
 
-static bool read_stat(struct discovery *discovery, struct member *member, struct procfs_line *stat)
-{
-    return procfs_read_kept(&member->stat_fd, discovery->spare_fds, member->pid, member->pid,
-                            "stat", stat);
-}
-
 bool discovery_read_stat(struct discovery *discovery, struct member *member,
                          struct procfs_line *stat_ret)
 {
+    if (!procfs_read_kept(&member->stat_fd, discovery->spare_fds, member->pid, member->pid, "stat",
+                          stat_ret))
+        return false;
     /* The open file is proof enough. The start time is for when no descriptor can be spared. */
-    return read_stat(discovery, member, stat_ret) &&
-           procfs_stat_field(stat_ret->text, STAT_START_TIME) == member->start_time;
+    uint64_t start_time = procfs_stat_field(stat_ret->text, STAT_START_TIME);
+    if (!member->start_time)
+        member->start_time = start_time;
+    errno = ESRCH;
+    return start_time == member->start_time;
 }
 
 bool discovery_is_alive(struct discovery *discovery, struct member *member)
 {
     struct procfs_line stat;
-    return discovery_read_stat(discovery, member, &stat);
+    return discovery_read_stat(discovery, member, &stat) || !procfs_says_gone();
 }
 
 static void note_thread(struct discovery *discovery, os_pid pid, os_tid tid)
@@ -125,13 +126,12 @@ static void admit(struct discovery *discovery, os_pid pid, bool is_root)
         return;
     *member = (struct member){.pid = pid, .stat_fd = -1};
     struct procfs_line stat;
-    if (!read_stat(discovery, member, &stat) ||
-        !(is_root || is_wanted_child(discovery, pid, stat.text)) ||
+    bool is_read = discovery_read_stat(discovery, member, &stat);
+    if (!(is_root || (is_read && is_wanted_child(discovery, pid, stat.text))) ||
         !map_put(&discovery->members, pid, (uintptr_t)member)) {
         free_member(discovery, member);
         return;
     }
-    member->start_time = procfs_stat_field(stat.text, STAT_START_TIME);
     note_thread(discovery, pid, pid);
 }
 

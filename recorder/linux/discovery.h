@@ -8,7 +8,7 @@
 /* A process that is recorded. Its pid alone does not identify it, since pids are reused. */
 struct member {
     os_pid pid;
-    uint64_t start_time;
+    uint64_t start_time; /* 0 until it has been read. */
     int stat_fd;
 
     /* A child that it has made in order to be traced, if any, and when that was first seen. */
@@ -45,6 +45,8 @@ void discovery_look(struct discovery *discovery, bool thorough, struct os_sighti
 /* Reads its first thread's stat file. False if it is gone, even if another has its pid by now. */
 MUST_USE bool discovery_read_stat(struct discovery *discovery, struct member *member,
                                   struct procfs_line *stat_ret);
+
+/* True unless it is known to be gone. */
 bool discovery_is_alive(struct discovery *discovery, struct member *member);
 
 /*

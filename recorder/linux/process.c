@@ -41,15 +41,16 @@ static uint64_t auxiliary_value(const struct buffer *auxv, uint64_t wanted)
     return 0;
 }
 
-static void read_command(os_tid tid, struct buffer *command)
+static bool read_command(os_tid tid, struct buffer *command)
 {
     buffer_clear(command);
     if (!procfs_append(tid, "cmdline", LONGEST_COMMAND, command))
-        command->size = 0;
+        return false;
     while (command->size && command->data[command->size - 1] == 0)
         command->size--;
     for (size_t i = 0; i < command->size; i++)
         command->data[i] = command->data[i] ? command->data[i] : ' ';
+    return true;
 }
 
 struct error *os_process_read_image(struct os_process *process, struct os_image *image,
@@ -58,8 +59,7 @@ struct error *os_process_read_image(struct os_process *process, struct os_image 
     os_tid tid = process->living_tid;
     *ready_ret = false;
     AUTO_BUFFER struct buffer auxv = {0};
-    bool is_refused =
-        !procfs_append(tid, "auxv", AUXV_SIZE, &auxv) && (errno == EACCES || errno == EPERM);
+    bool is_refused = !procfs_append(tid, "auxv", AUXV_SIZE, &auxv) && procfs_says_refused();
     AUTO_FREE char *status = procfs_read(tid, "status");
     if (!status || !*procfs_field(status, "VmSize"))
         return NULL;
@@ -81,7 +81,8 @@ struct error *os_process_read_image(struct os_process *process, struct os_image 
         (struct os_witness){address, sizeof(random), hash_bytes(0, random, sizeof(random))};
     image->parent_pid = (os_pid)procfs_number(status, "PPid", 10);
     image->own_pid = tid == process->pid ? procfs_own_id(status, tid) : process->pid;
-    read_command(tid, &image->command);
+    if (!read_command(tid, &image->command))
+        return NULL;
 
     const char *ids = procfs_field(status, "NSpid");
     process->in_other_namespace = ids[strcspn(ids, "\t\n")] == '\t';

@@ -9,6 +9,16 @@
 #define PATH_SIZE 96U
 #define READ_SIZE 4096U
 
+bool procfs_says_gone(void)
+{
+    return errno == ENOENT || errno == ESRCH;
+}
+
+bool procfs_says_refused(void)
+{
+    return errno == EACCES || errno == EPERM;
+}
+
 int procfs_open(os_tid id, const char *name)
 {
     char path[PATH_SIZE];
@@ -39,8 +49,10 @@ bool procfs_append(os_tid id, const char *name, size_t most, struct buffer *out)
 static char *read_all(int opened)
 {
     AUTO_BUFFER struct buffer text = {0};
-    return append_all(opened, SIZE_MAX, &text) && *buffer_string(&text) ? (char *)TAKE(text.data)
-                                                                        : NULL;
+    if (!append_all(opened, SIZE_MAX, &text))
+        return NULL;
+    errno = text.size ? ENOMEM : ESRCH;
+    return *buffer_string(&text) ? (char *)TAKE(text.data) : NULL;
 }
 
 char *procfs_read(os_tid id, const char *name)

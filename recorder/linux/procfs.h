@@ -4,6 +4,12 @@
 #include "formats/base/buffer.h"
 #include "recorder/os_types.h"
 
+/* After a failure: whether the thread or the file is gone. Any other failure tells nothing. */
+bool procfs_says_gone(void);
+
+/* After a failure: whether we lack permission. */
+bool procfs_says_refused(void);
+
 /* Opens /proc/ID/NAME, where ID is a process or a thread; -1 on failure. */
 int procfs_open(os_tid id, const char *name);
 
@@ -51,6 +57,12 @@ enum procfs_stat_field {
     STAT_START_TIME = 22,
     STAT_START_STACK = 28,
     STAT_EXIT_SIGNAL = 38,
+};
+
+enum {
+    STAT_FLAG_FORKED_WITHOUT_EXEC = 0x40,
+    STAT_FLAG_KILLED_BY_SIGNAL = 0x400,
+    STAT_FLAG_KERNEL_THREAD = 0x200000,
 };
 
 /* The unit of its times, whatever the kernel's own tick. */

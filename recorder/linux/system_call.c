@@ -55,10 +55,11 @@ static const struct call_rule rules[] = {
     [SYS_recvmmsg] = TRANSFER(WORK_MESSAGES, .files = FILE_STREAM | FILE_DATAGRAMS | FILE_SOCKET,
                               FLAGS(3, 0, NOT_FOR_RECEIVES | MSG_WAITFORONE)),
     [SYS_getrandom] = {RESTARTS, WORK_BUFFER, 0},
-    [CALL_IO_URING_ENTER] = TRANSFER(WORK_RING, FLAGS(3, RING_GET_EVENTS, 0)),
+    [CALL_IO_URING_ENTER] =
+        TRANSFER(WORK_RING, .hides_timeout = true, FLAGS(3, RING_GET_EVENTS, 0)),
 
-    [SYS_accept] = {RESTARTS_TIMEOUT},
-    [SYS_accept4] = {RESTARTS_TIMEOUT},
+    [SYS_accept] = {RESTARTS_TIMEOUT, .hides_timeout = true},
+    [SYS_accept4] = {RESTARTS_TIMEOUT, .hides_timeout = true},
     [SYS_splice] = {RESTARTS_TIMEOUT},
     [SYS_epoll_wait] = {RESTARTS_TIMEOUT},
     [SYS_epoll_pwait] = {RESTARTS_TIMEOUT},

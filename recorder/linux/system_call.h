@@ -53,6 +53,7 @@ struct call_rule {
     unsigned work_argument; /* The first that describes the work. */
     unsigned descriptors;   /* Bit N is set if argument N is one. */
     bool sends;
+    bool hides_timeout; /* Stopped just after its time-out, it looks as if the stop had ended it. */
     /* Left alone, it does all its work if argument 0 is such a file (0 for any), and its flags fit.
      */
     unsigned files;

@@ -8,14 +8,15 @@
 /* A thread that has had this much CPU time since it woke has left the call that it slept in. */
 #define WAY_OUT_NS (20 * NS_PER_US)
 
+/* With a wide margin, where a mistake would prolong a wait. Up to 70 us was seen in a virtual
+ * machine. */
+#define SURE_WAY_OUT_NS (200 * NS_PER_US)
+
 /* After this long, a thread that was seen running is looked at again before it is stopped. */
 #define FRESH_LOOK_NS (20 * NS_PER_US)
 
 /* As a rule a child has called exec, or asked to be traced, before it has used this much. */
 #define INFANCY_NS (2 * NS_PER_MS)
-
-#define FLAG_FORKED_WITHOUT_EXEC 0x40U
-#define FLAG_KILLED_BY_SIGNAL 0x400U
 
 struct os_thread *os_thread_open(struct os_process *process, os_tid tid, void *owner)
 {
@@ -67,25 +68,27 @@ static bool read_file(struct os_thread *thread, int *fd, const char *name, struc
     if (!may_be_stranger || discovery_is_alive(&tracker->discovery, process->member))
         return true;
     procfs_close_kept(fd, &tracker->spare_fds);
+    errno = ESRCH;
     return false;
 }
 
-/* 0 if the thread is gone. */
-static uint64_t read_stat_field(struct os_thread *thread, enum procfs_stat_field field)
+/* The letter of its state: 'X' if it is gone, and 0 if that cannot be told. */
+static uint64_t read_state(struct os_thread *thread, struct procfs_line *stat)
 {
-    struct procfs_line stat;
-    return read_file(thread, &thread->stat, "stat", &stat) ? procfs_stat_field(stat.text, field)
-                                                           : 0;
+    if (read_file(thread, &thread->stat, "stat", stat))
+        return procfs_stat_field(stat->text, STAT_STATE);
+    return procfs_says_gone() ? 'X' : 0;
 }
 
 static bool is_dead(uint64_t state)
 {
-    return state == 0 || state == 'Z' || state == 'X';
+    return state == 'Z' || state == 'X';
 }
 
 static bool has_ended(struct os_thread *thread)
 {
-    return is_dead(read_stat_field(thread, STAT_STATE));
+    struct procfs_line stat;
+    return is_dead(read_state(thread, &stat));
 }
 
 static bool read_counters(struct os_thread *thread, struct counters *counters)
@@ -108,8 +111,9 @@ static bool is_still_in_call(struct os_thread *thread)
 {
     /* The time of a thread that is on a core lags, but that of one that lost its core is exact. */
     uint64_t used_ns = thread->counters.cpu_ns - thread->in_call.cpu_ns;
-    thread->may_be_in_call &= used_ns < WAY_OUT_NS;
-    return thread->may_be_in_call &&
+    if (used_ns >= thread->way_out_ns)
+        thread->way_out_ns = 0;
+    return thread->way_out_ns &&
            (used_ns || thread->counters.dispatches == thread->in_call.dispatches);
 }
 
@@ -119,7 +123,10 @@ static bool is_fresh_from_fork(struct os_thread *thread)
     if (thread->has_left_fork || thread->tid != thread->process->pid ||
         thread->counters.cpu_ns >= INFANCY_NS)
         return false;
-    thread->has_left_fork = !(read_stat_field(thread, STAT_FLAGS) & FLAG_FORKED_WITHOUT_EXEC);
+    struct procfs_line stat;
+    thread->has_left_fork =
+        read_file(thread, &thread->stat, "stat", &stat) &&
+        !(procfs_stat_field(stat.text, STAT_FLAGS) & STAT_FLAG_FORKED_WITHOUT_EXEC);
     return !thread->has_left_fork;
 }
 
@@ -141,8 +148,10 @@ static enum os_activity read_activity(struct os_thread *thread, struct registers
 
     /* If we have lost permission to look, the attempt to stop it will say why. */
     struct procfs_line line;
-    if (!read_file(thread, &thread->syscall, "syscall", &line))
-        return has_ended(thread) ? OS_GONE : OS_RUNNING;
+    if (!read_file(thread, &thread->syscall, "syscall", &line)) {
+        enum os_activity if_alive = procfs_says_refused() ? OS_RUNNING : OS_DELICATE;
+        return has_ended(thread) ? OS_GONE : if_alive;
+    }
     if (line.text[0] == 'r')
         return was_in_transfer || is_still_in_call(thread) || is_fresh_from_fork(thread)
                    ? OS_DELICATE
@@ -158,35 +167,39 @@ static enum os_activity read_activity(struct os_thread *thread, struct registers
         system_call_wants_all(&call) && rule->files & (FILE_STREAM | FILE_DATAGRAMS);
     if (rule->interruption == RESTARTS_TIMEOUT || rule->interruption == REPEATS) {
         thread->in_call = thread->counters;
-        thread->may_be_in_call = true;
+        thread->way_out_ns = rule->hides_timeout ? SURE_WAY_OUT_NS : WAY_OUT_NS;
     }
     return OS_ASLEEP;
 }
 
-static void look_closely(struct os_thread *thread, struct os_look *look)
+/* The CPU time is compared too, since exec can bring another thread's counters to this id. */
+static bool has_not_run(const struct counters *now, const struct counters *before)
+{
+    return now->dispatches == before->dispatches && now->cpu_ns == before->cpu_ns;
+}
+
+static enum os_activity look_closely(struct os_thread *thread, struct registers *registers)
 {
     struct counters counters;
     if (!read_counters(thread, &counters))
-        return;
-    look->cpu_ns = counters.cpu_ns;
-    look->queued_ns = counters.queued_ns;
-    thread->is_parked &= counters.dispatches == thread->counters.dispatches;
+        return procfs_says_gone() ? OS_GONE : OS_DELICATE;
+    thread->is_parked &= has_not_run(&counters, &thread->counters);
     thread->counters = counters;
-    thread->seen_running_ns = thread->is_parked ? 0 : os_now_ns();
-    look->activity = thread->is_parked ? OS_UNMOVED : read_activity(thread, &look->registers);
+    if (thread->is_parked)
+        return OS_UNMOVED;
+    thread->seen_running_ns = os_now_ns();
+    return read_activity(thread, registers);
 }
 
-static void look_at_stat(struct os_thread *thread, struct os_look *look)
+static enum os_activity look_at_stat(struct os_thread *thread)
 {
     struct procfs_line stat;
-    uint64_t state = read_file(thread, &thread->stat, "stat", &stat)
-                         ? procfs_stat_field(stat.text, STAT_STATE)
-                         : 0;
-    if (is_dead(state))
-        return;
-    look->cpu_ns = STAT_TICK_NS * (procfs_stat_field(stat.text, STAT_USER_TIME) +
-                                   procfs_stat_field(stat.text, STAT_SYSTEM_TIME));
-    look->activity = state == 'R' ? OS_RUNNING : OS_ASLEEP;
+    uint64_t state = read_state(thread, &stat);
+    if (!state || is_dead(state))
+        return state ? OS_GONE : OS_DELICATE;
+    thread->counters.cpu_ns = STAT_TICK_NS * (procfs_stat_field(stat.text, STAT_USER_TIME) +
+                                              procfs_stat_field(stat.text, STAT_SYSTEM_TIME));
+    return state == 'R' ? OS_RUNNING : OS_ASLEEP;
 }
 
 /* A thread that we trace needs no second stop, and may be asleep only by our doing. */
@@ -196,8 +209,10 @@ static enum os_activity allow_for_tracing(struct os_thread *thread, enum os_acti
     struct tracee *tracee = tracer_find(tracer, thread->tid);
     if (!tracee)
         return activity;
-    if (activity == OS_ASLEEP)
-        return tracer_check(tracer, tracee) == 't' ? OS_DELICATE : OS_ASLEEP;
+    if (activity == OS_ASLEEP) {
+        char state = tracer_check(tracer, tracee);
+        return state == 't' || state == '?' ? OS_DELICATE : OS_ASLEEP;
+    }
     bool has_vanished = thread->tid == thread->process->pid && !tracer_check(tracer, tracee);
     return has_vanished ? OS_RUNNING : OS_DELICATE;
 }
@@ -206,27 +221,38 @@ const bool os_look_knows_sleepers = true;
 
 void os_thread_look(struct os_thread *thread, struct os_look *look_ret)
 {
-    *look_ret = (struct os_look){.activity = OS_GONE};
-    if (thread->process->tracker->has_only_stat)
-        look_at_stat(thread, look_ret);
-    else
-        look_closely(thread, look_ret);
-    if (look_ret->activity != OS_GONE && look_ret->activity != OS_UNMOVED)
-        thread->process->living_tid = thread->tid;
-    if (look_ret->activity == OS_RUNNING || look_ret->activity == OS_ASLEEP)
-        look_ret->activity = allow_for_tracing(thread, look_ret->activity);
-    if (look_ret->activity != OS_RUNNING)
+    struct os_process *process = thread->process;
+    look_ret->registers.known = 0;
+    enum os_activity activity = process->tracker->has_only_stat
+                                    ? look_at_stat(thread)
+                                    : look_closely(thread, &look_ret->registers);
+    if (activity == OS_RUNNING || activity == OS_ASLEEP) {
+        process->living_tid = thread->tid;
+        activity = allow_for_tracing(thread, activity);
+    } else if (activity == OS_GONE && process->living_tid == thread->tid) {
+        process->living_tid = process->pid;
+    }
+    if (activity != OS_RUNNING)
         thread->seen_running_ns = 0;
+    look_ret->activity = activity;
+    look_ret->cpu_ns = thread->counters.cpu_ns;
+    look_ret->queued_ns = thread->counters.queued_ns;
 }
 
 bool os_thread_slept_on(struct os_thread *thread)
 {
     if (thread->process->tracker->has_only_stat)
-        return read_stat_field(thread, STAT_STATE) != 'R';
+        return look_at_stat(thread) == OS_ASLEEP;
     struct counters counters;
     thread->is_parked =
         read_counters(thread, &counters) && counters.dispatches == thread->counters.dispatches;
-    return thread->is_parked;
+    if (!thread->is_parked)
+        return false;
+    /* The look may have read its time just before it fell asleep, while that still lagged. */
+    if (has_not_run(&thread->counters, &thread->in_call))
+        thread->in_call = counters;
+    thread->counters = counters;
+    return true;
 }
 
 void os_thread_forget_sleep(struct os_thread *thread)
@@ -237,13 +263,18 @@ void os_thread_forget_sleep(struct os_thread *thread)
 /* Other threads may have been looked at and stopped since its look. A sleeper must not be woken. */
 static bool is_still_running(struct os_thread *thread)
 {
-    if (os_now_ns() - thread->seen_running_ns < FRESH_LOOK_NS)
-        return true;
     if (thread->process->tracker->has_only_stat)
-        return read_stat_field(thread, STAT_STATE) == 'R';
+        return look_at_stat(thread) == OS_RUNNING;
+    /* The time of a thread on a core lags, so only waiting makes sure that it has left its call. */
+    uint64_t wait_ns = thread->way_out_ns == SURE_WAY_OUT_NS ? SURE_WAY_OUT_NS : 0;
+    if (!wait_ns && os_now_ns() - thread->seen_running_ns < FRESH_LOOK_NS)
+        return true;
     struct procfs_line line;
-    return read_file(thread, &thread->syscall, "syscall", &line) ? line.text[0] == 'r'
-                                                                 : !has_ended(thread);
+    do {
+        if (!read_file(thread, &thread->syscall, "syscall", &line))
+            return procfs_says_refused();
+    } while (line.text[0] == 'r' && os_now_ns() - thread->seen_running_ns < wait_ns);
+    return line.text[0] == 'r';
 }
 
 /* Returns 0 or an errno: EINTR if it is listed already. */
@@ -277,8 +308,12 @@ struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
      * stops before it takes a signal.
      */
     struct procfs_line stat;
-    bool is_ours = read_file(thread, &thread->stat, "stat", &stat);
-    bool is_dying = is_ours && procfs_stat_field(stat.text, STAT_FLAGS) & FLAG_KILLED_BY_SIGNAL;
+    uint64_t state = 0;
+    for (int tries = 0; !state && tries < 3; tries++)
+        state = read_state(thread, &stat);
+    bool is_ours = state && state != 'X';
+    bool is_dying =
+        is_ours && procfs_stat_field(stat.text, STAT_FLAGS) & STAT_FLAG_KILLED_BY_SIGNAL;
     *asked_ret = tracer_ask(&tracker->tracer, process->pid, thread->tid, is_ours ? thread : NULL,
                             is_dying) &&
                  is_ours;
@@ -293,7 +328,13 @@ void os_thread_release(struct os_thread *thread)
     if (!tracee || tracee->state != TRACEE_HELD)
         return;
     /* One that was caught on a core, in its own code, needs no protection from the next stop. */
-    if (!thread->stopped_promptly || convention_call(&tracee->registers).number >= 0)
-        thread->may_be_in_call = read_counters(thread, &thread->in_call);
+    bool is_in_call = convention_call(&tracee->registers).number >= 0;
+    thread->way_out_ns = 0;
+    if ((is_in_call || !thread->stopped_promptly) && read_counters(thread, &thread->in_call)) {
+        /* Stopped again before it is back in its wait, it might never get there. */
+        bool restarts =
+            is_in_call && system_call_was_interrupted(convention_result(&tracee->registers));
+        thread->way_out_ns = restarts ? SURE_WAY_OUT_NS : WAY_OUT_NS;
+    }
     tracer_release(&tracker->tracer, tracee);
 }

@@ -74,7 +74,8 @@ static enum tracee_state go_back_in(struct tracee *tracee)
 
 static enum tracee_state release(struct tracee *tracee)
 {
-    if (remainder_plan(&tracee->remainder, tracee->tid, &tracee->registers) &&
+    if (!tracee->is_suspended &&
+        remainder_plan(&tracee->remainder, tracee->tid, &tracee->registers) &&
         !is_noticed(tracee->tid, tracee->signal))
         return go_back_in(tracee);
     struct system_call call = convention_call(&tracee->registers);
@@ -91,6 +92,13 @@ static enum tracee_state hold(struct tracee *tracee, int signal)
     if (!kernel_get_registers(tracee->tid, &tracee->registers))
         return detach(tracee, signal);
     return tracee->owner ? TRACEE_HELD : release(tracee);
+}
+
+/* It must not run now. SIGSTOP would have cut its call short without us, too. */
+static enum tracee_state hold_suspended(struct tracee *tracee, int signal)
+{
+    tracee->is_suspended = true;
+    return hold(tracee, signal);
 }
 
 static enum tracee_state enter_call(struct tracee *tracee, int signal)
@@ -155,8 +163,8 @@ typedef enum tracee_state move(struct tracee *tracee, int signal);
 /* A held thread reports no stop, unless it was killed and an exec has given its id to another. */
 static move *const moves[TRACEE_FREE][KERNEL_EXEC] = {
     /* The columns: KERNEL_INTERRUPTED, KERNEL_GROUP_STOP, KERNEL_SIGNAL, KERNEL_SYSTEM_CALL. */
-    [TRACEE_STOPPING] = {hold, hold, hold, detach},
-    [TRACEE_HELD] = {hold, hold, hold, detach},
+    [TRACEE_STOPPING] = {hold, hold_suspended, hold, detach},
+    [TRACEE_HELD] = {hold, hold_suspended, hold, detach},
     [TRACEE_ENTERING] = {run_on, finish, finish_if_noticed, enter_call},
     [TRACEE_IN_CALL] = {run_on, finish, finish_if_noticed, leave_call},
     [TRACEE_DROPPING_SIGPIPE] = {run_on, detach, drop_if_sigpipe, detach},
@@ -197,10 +205,9 @@ static bool list(struct tracer *tracer, os_pid pid, os_tid tid, struct os_thread
  */
 static char traced_state(os_tid tid)
 {
-    errno = 0;
     AUTO_FREE char *status = procfs_read(tid, "status");
     if (!status)
-        return errno == ENOENT || errno == ESRCH ? 0 : '?';
+        return procfs_says_gone() ? 0 : '?';
     return procfs_number(status, "TracerPid", 10) == kernel_own_pid()
                ? *procfs_field(status, "State")
                : 0;

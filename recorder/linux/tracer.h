@@ -31,6 +31,7 @@ struct tracee {
     struct os_thread *owner; /* Borrowed; null if nobody wants the stop. */
     uint64_t asked_ns;
     int signal;                        /* That it was about to take when it stopped. */
+    bool is_suspended;                 /* Its whole process is stopped. */
     struct user_regs_struct registers; /* As it stopped. */
     struct remainder remainder;
 };
@@ -61,8 +62,9 @@ void tracer_take_report(struct tracer *tracer, const struct kernel_report *repor
 void tracer_release(struct tracer *tracer, struct tracee *tracee);
 
 /*
- * The state of a listed thread, as its letter in /proc. A process's first thread vanishes without a
- * report when another calls exec and takes over its id: then this frees it, and returns 0.
+ * The state of a listed thread, as its letter in /proc, or '?' if that cannot be read. A process's
+ * first thread vanishes without a report when another calls exec and takes over its id: then this
+ * frees it, and returns 0.
  */
 char tracer_check(struct tracer *tracer, struct tracee *tracee);
 

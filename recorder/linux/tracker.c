@@ -18,6 +18,13 @@ static void settle_in(struct os_tracker *tracker, os_pid pid)
     discovery_add_root(&tracker->discovery, pid, !tracker->command_pid);
 }
 
+static bool lacks_own_file(const char *path)
+{
+    /* A kernel that has schedstat but keeps no counts gives zeros. */
+    AUTO_FREE char *text = procfs_read_path(path);
+    return text ? strcmp(text, "0 0 0\n") == 0 : procfs_says_gone();
+}
+
 struct error *os_tracker_create(struct os_link *link, bool follows_children,
                                 struct os_tracker **tracker_ret)
 {
@@ -31,10 +38,8 @@ struct error *os_tracker_create(struct os_link *link, bool follows_children,
     tracker->wake_fd = tracker->signal_fd = -1;
     discovery_init(&tracker->discovery, follows_children, (os_pid)link->writer_pid,
                    &tracker->spare_fds);
-    /* A kernel that keeps no such counts gives zeros. */
-    AUTO_FREE char *counters = procfs_read_path("/proc/self/schedstat");
-    tracker->has_only_stat = !counters || strcmp(counters, "0 0 0\n") == 0 ||
-                             !kernel_stat("/proc/self/syscall", &(struct kernel_file){0});
+    tracker->has_only_stat =
+        lacks_own_file("/proc/self/schedstat") || lacks_own_file("/proc/self/syscall");
     *tracker_ret = tracker;
     return NULL;
 }
@@ -47,23 +52,14 @@ const char *os_tracker_limitation(const struct os_tracker *tracker)
                : NULL;
 }
 
-static struct error *explain_launch(const char *name, bool reached_exec)
-{
-    int cause = errno;
-    const char *suffix = strrchr(name, '.');
-    bool is_script = suffix && strcmp(suffix, ".py") == 0;
-    if (reached_exec)
-        return error_errno(cause, "cannot run %s%s", name,
-                           is_script ? " (for a script, put `python` before it)" : "");
-    return error_new("cannot start %s: %s", name, strerror(cause));
-}
-
 struct error *os_tracker_launch(struct os_tracker *tracker, char *const *command, os_pid *pid_ret)
 {
     pid_t pid = kernel_spawn(command, &tracker->link->inheritance);
     tracker->link->shared->command_pid = pid > 0 ? pid : -1;
-    if (pid <= 0)
-        return explain_launch(command[0], pid == 0);
+    if (pid == 0)
+        return error_errno(errno, "cannot run %s", command[0]);
+    if (pid < 0)
+        return error_new("cannot start %s: %s", command[0], strerror(errno));
     tracker->command_pid = pid;
     *pid_ret = (os_pid)tracker->command_pid;
     settle_in(tracker, *pid_ret);
@@ -78,19 +74,30 @@ static bool has_debugger(const char *status)
     return tracer && !(name && strcmp(name, SAMPLER_NAME "\n") == 0);
 }
 
+/* Reading this file needs the same permission as tracing, and disturbs nothing. */
+static bool lacks_permission(const struct os_tracker *tracker, os_tid tid)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    return !procfs_append(tid, tracker->has_only_stat ? "auxv" : "syscall", 1, &text) &&
+           procfs_says_refused();
+}
+
+/* We do not trace ourselves, so any error but ESRCH comes from a seccomp filter. */
+static bool ptrace_is_forbidden(void)
+{
+    return !kernel_interrupt(kernel_own_pid()) && errno != ESRCH;
+}
+
 struct error *tracker_check_access(const struct os_tracker *tracker, os_pid pid, os_tid tid,
                                    bool stops)
 {
-    /* Reading this file needs the same permission as tracing, and disturbs nothing. */
-    AUTO_BUFFER struct buffer text = {0};
-    bool is_refused = !procfs_append(tid, tracker->has_only_stat ? "auxv" : "syscall", 1, &text) &&
-                      (errno == EACCES || errno == EPERM);
+    /* The files of a thread that is ending are root's, and an exec may give its id to another. */
+    bool was_refused = lacks_permission(tracker, tid);
     AUTO_FREE char *status = procfs_read(tid, "status");
-    if (!status || *procfs_field(status, "State") == 'Z')
+    if (!status || !*procfs_field(status, "VmSize"))
         return NULL;
-    /* We do not trace ourselves, so any other error comes from a filter that forbids ptrace. */
-    is_refused |= stops && (has_debugger(status) ||
-                            (!kernel_interrupt(tracker->discovery.sampler_pid) && errno != ESRCH));
+    bool is_refused = (was_refused && lacks_permission(tracker, tid)) ||
+                      (stops && (has_debugger(status) || ptrace_is_forbidden()));
     return is_refused ? refusal_diagnose(pid, tid) : NULL;
 }
 
@@ -105,7 +112,7 @@ struct error *os_tracker_attach(struct os_tracker *tracker, bool stops_threads, 
     if (*pid == tracker->discovery.writer_pid || *pid == tracker->discovery.sampler_pid)
         return error_new("cannot record process %u: it is rec itself", *pid);
 
-    if (*procfs_field(status, "State") != 'Z' && !*procfs_field(status, "VmSize"))
+    if (procfs_stat_number(*pid, STAT_FLAGS) & STAT_FLAG_KERNEL_THREAD)
         return refusal_diagnose(*pid, *pid);
     struct error *error = tracker_check_access(tracker, *pid, *pid, stops_threads);
     if (!error)
@@ -116,6 +123,7 @@ struct error *os_tracker_attach(struct os_tracker *tracker, bool stops_threads, 
 bool os_tracker_command_ended(struct os_tracker *tracker, struct os_exit *exit_ret)
 {
     *exit_ret = tracker->exit;
+    exit_ret->cpu_ns = tracker->command_ended ? kernel_reaped_cpu_time() : 0;
     return tracker->command_ended;
 }
 
@@ -138,7 +146,6 @@ static void end_command(struct os_tracker *tracker, const struct kernel_report *
     tracker->exit = (struct os_exit){
         .code = exited ? (uint32_t)report->value : 0,
         .signal = exited ? 0 : report->value,
-        .cpu_ns = kernel_reaped_cpu_time(),
     };
     tracker->command_ended = tracker->has_news = true;
     tracker->link->shared->command_pid = -1;
@@ -180,6 +187,7 @@ static struct os_stop describe_stop(const struct tracee *tracee)
 {
     uint64_t now = os_now_ns();
     struct os_thread *thread = tracee->owner;
+    thread->process->living_tid = thread->tid;
     thread->thread_pointer = convention_thread_pointer(&tracee->registers);
     thread->stopped_promptly = now - tracee->asked_ns < 2 * PROMPT_STOP_NS;
     return (struct os_stop){

@@ -62,7 +62,7 @@ struct os_thread {
 
     /* When it was last in a stop, or asleep in a call whose time-out a stop would start again. */
     struct counters in_call;
-    bool may_be_in_call;
+    uint64_t way_out_ns; /* The CPU time that it needs to leave; 0 once it has. */
 
     /* As of the last stop. */
     bool stopped_promptly;

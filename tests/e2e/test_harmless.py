@@ -10,6 +10,7 @@ from subprocess import PIPE
 import pytest
 
 from harness import WORKLOADS, wait_until
+from harness.places import IS_ROOT
 
 HARM = WORKLOADS / "harm"
 RATE = 5000
@@ -42,8 +43,8 @@ def table(text):
     return {name: [int(n) for n in rest] for name, *rest in map(str.split, text.splitlines())}
 
 
-def faulty(rows, columns=None):
-    return {name: row for name, row in rows.items() if any(row[:columns])}
+def faulty(rows):
+    return {name: row for name, row in rows.items() if any(row)}
 
 
 def rec(capture, *words):
@@ -72,15 +73,15 @@ def is_traced(pid):
     return "TracerPid:\t0\n" not in Path(f"/proc/{pid}/status").read_text()
 
 
-def test_waits_neither_fail_nor_end_early(workspace, capture, user, build):
-    rows = table(run_sampled(workspace, build("waits.c"), 20, 1))
+def test_waits_neither_fail_nor_end_early_nor_start_again(workspace, capture, user, build):
+    rows = table(run_sampled(workspace, build("waits.c"), 16, 2))
     assert len(rows) == 16
-    assert faulty(rows, columns=2) == {}
+    assert faulty(rows) == {}
 
 
 def test_transfers_are_whole(workspace, capture, user, build):
     rows = table(run_sampled(workspace, build("transfers.c"), 100))
-    assert len(rows) == 15
+    assert len(rows) == 16
     assert faulty(rows) == {}
 
 
@@ -91,6 +92,48 @@ def test_own_signals_interrupt_and_come_once(workspace, capture, build):
 
 def test_a_reset_reaches_the_sender(workspace, capture, build):
     assert run_sampled(workspace, build("resets.c"), 400) == "hidden 0\n"
+
+
+def test_a_write_that_moved_data_raises_no_sigpipe(workspace, capture, build):
+    assert run_sampled(workspace, build("broken_pipes.c"), 300) == "failed 0 signals 0\n"
+
+
+def test_a_ring_waits_for_its_completions(workspace, capture, build):
+    printed = run_sampled(workspace, build("rings.c"), 600)
+    if printed == "unavailable\n":
+        pytest.skip("io_uring is turned off, or older than Linux 5.17")
+    assert printed == "early 0 0\n"
+
+
+def test_a_file_server_that_honours_interrupts(workspace, capture, build):
+    (workspace / "mount").mkdir()
+    printed = run_sampled(workspace, build("fuse.c"), "mount", 1000)
+    if printed == "unavailable\n":
+        pytest.skip("this user may not mount FUSE")
+    assert printed == "failed 0\n"
+
+
+def test_leak_sanitizer_can_trace_the_program(workspace, capture):
+    program = workspace.compile(HARM / "leak_checks.c", "-fsanitize=leak", "-ldl", compiler="gcc")
+    assert workspace.record(program, 40, rate=1000).stdout == "leaks 0\n"
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root can join groups")
+def test_a_user_of_many_groups(workspace, capture, build):
+    groups = range(1_500_000_000, 1_500_001_000)
+    recording = workspace.record(build("own_signals.c"), 100, rate=RATE, extra_groups=groups)
+    assert table(recording.stdout) == {"numbered": [0], "wait": [0], "write": [0]}
+    assert recording.query("SELECT count(*) FROM samples")[0][0] > 0
+
+
+def test_two_recordings_at_once(workspace, user, python):
+    program = start_stream(workspace, python)
+    commands = [rec("stop", "-p", program.pid, "-d", 0.4, "-o", name) for name in "ab"]
+    for recorder in [workspace.start(*command) for command in commands]:
+        summary = recorder.communicate()[1]
+        assert recorder.returncode == 0, summary
+        assert "cannot" not in summary
+    assert program.communicate()[0] == UNHARMED
 
 
 def test_exec_by_one_thread_while_others_are_traced(workspace, capture, build):

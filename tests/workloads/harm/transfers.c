@@ -3,14 +3,20 @@
  * other end. Usage: transfers MILLISECONDS [NAME]
  *
  * Prints "NAME SHORT CORRUPT" for each: how many calls moved less than all, and whether any data
- * was lost, repeated or changed. Known answer: all are 0.
+ * was lost, repeated or changed. Known answer: all are 0. A seccomp filter kills it for any other
+ * way of moving data than the one under test.
  */
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pty.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -125,7 +131,7 @@ static long by_peeking(int fd)
     const long step = 2 * DATAGRAM;
     long done = 0;
     while (done < BLOCK && recv(fd, space + done, step, MSG_PEEK | MSG_WAITALL) == step)
-        done += read(fd, space + done, step);
+        done += recv(fd, space + done, step, 0);
     return done;
 }
 
@@ -148,25 +154,27 @@ static long by_getrandom(int fd)
 static const struct transfer {
     const char *name;
     long (*call)(int fd);
+    unsigned number;           /* Of the system call that it makes. */
     void (*open)(int ends[2]); /* For reading, and for writing. */
     bool receives;
     const char *device; /* In place of the ends. */
 } transfers[] = {
-    {"write_pipe", by_write, open_pipe, false, NULL},
-    {"write_terminal", by_write, open_terminal, false, NULL},
-    {"write_unix", by_write, open_unix, false, NULL},
-    {"writev_pipe", by_writev, open_pipe, false, NULL},
-    {"send_tcp", by_send, open_tcp, false, NULL},
-    {"sendmsg_unix", by_sendmsg, open_unix, false, NULL},
-    {"sendmmsg", by_sendmmsg, open_packets, false, NULL},
-    {"sendfile_tcp", by_sendfile, open_tcp, false, NULL},
-    {"recv_tcp", by_recv, open_tcp, true, NULL},
-    {"recvmsg_unix", by_recvmsg, open_unix, true, NULL},
-    {"recvmmsg", by_recvmmsg, open_packets, true, NULL},
-    {"peek_tcp", by_peeking, open_slow_tcp, true, NULL},
-    {"read_zero", by_read, NULL, false, "/dev/zero"},
-    {"readv_urandom", by_readv, NULL, false, "/dev/urandom"},
-    {"getrandom", by_getrandom, NULL, false, "/dev/null"},
+    {"write_pipe", by_write, SYS_write, open_pipe, false, NULL},
+    {"write_terminal", by_write, SYS_write, open_terminal, false, NULL},
+    {"write_unix", by_write, SYS_write, open_unix, false, NULL},
+    {"writev_pipe", by_writev, SYS_writev, open_pipe, false, NULL},
+    {"writev_unix", by_writev, SYS_writev, open_unix, false, NULL},
+    {"send_tcp", by_send, SYS_sendto, open_tcp, false, NULL},
+    {"sendmsg_unix", by_sendmsg, SYS_sendmsg, open_unix, false, NULL},
+    {"sendmmsg", by_sendmmsg, SYS_sendmmsg, open_packets, false, NULL},
+    {"sendfile_tcp", by_sendfile, SYS_sendfile, open_tcp, false, NULL},
+    {"recv_tcp", by_recv, SYS_recvfrom, open_tcp, true, NULL},
+    {"recvmsg_unix", by_recvmsg, SYS_recvmsg, open_unix, true, NULL},
+    {"recvmmsg", by_recvmmsg, SYS_recvmmsg, open_packets, true, NULL},
+    {"peek_tcp", by_peeking, SYS_recvfrom, open_slow_tcp, true, NULL},
+    {"read_zero", by_read, SYS_read, NULL, false, "/dev/zero"},
+    {"readv_urandom", by_readv, SYS_readv, NULL, false, "/dev/urandom"},
+    {"getrandom", by_getrandom, SYS_getrandom, NULL, false, "/dev/null"},
 };
 
 static _Noreturn void check_all(int fd)
@@ -200,9 +208,28 @@ static int start_peer(const struct transfer *transfer)
     return ours;
 }
 
-static void try_transfer(const struct transfer *transfer, int64_t duration_us)
+static void allow_only(unsigned number, int fd)
 {
-    int fd = transfer->device ? must(open(transfer->device, O_RDONLY)) : start_peer(transfer);
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (unsigned)fd, 0, 4),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_close, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    must(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(rules), rules}));
+}
+
+/* A filter cannot be taken off, so each transfer has a descriptor of its own. */
+static void try_transfer(const struct transfer *transfer, int fd, int64_t duration_us)
+{
+    int opened = transfer->device ? must(open(transfer->device, O_RDONLY)) : start_peer(transfer);
+    must(dup2(opened, fd));
+    close(opened);
+    allow_only(transfer->number, fd);
     int cut = 0;
     bool is_corrupt = false;
     for (int64_t end = now_us() + duration_us; now_us() < end;) {
@@ -230,7 +257,7 @@ int main(int count, char **arguments)
     must(write(pattern_file, pattern, BLOCK));
     for (size_t i = 0; i < COUNT(transfers); i++) {
         if (count == 2 || strcmp(arguments[2], transfers[i].name) == 0)
-            try_transfer(&transfers[i], strtol(arguments[1], NULL, 10) * 1000);
+            try_transfer(&transfers[i], 100 + (int)i, strtol(arguments[1], NULL, 10) * 1000);
     }
     return 0;
 }
