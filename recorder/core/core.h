@@ -73,8 +73,8 @@ struct core_process {
 /* Zeroed, with its account opened, it is new. */
 struct core_thread {
     enum thread_state state;
+    struct thread_schedule schedule; /* Beside the state: each round reads both, of every thread. */
     struct thread_account account;
-    struct thread_schedule schedule;
 };
 
 /*
