@@ -2,6 +2,9 @@ add_library(recorder_event STATIC event.c)
 target_link_libraries(recorder_event PUBLIC formats_base)
 
 string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
+add_library(recorder_privilege STATIC ${system}/privilege.c)
+target_link_libraries(recorder_privilege PUBLIC formats_base)
+
 add_subdirectory(${system})
 add_subdirectory(space)
 add_subdirectory(python)
@@ -18,5 +21,5 @@ if(NOT TARGET recorder_probe)
   target_link_libraries(recorder_kernel_names PUBLIC formats_base)
 endif()
 
-add_executable(rec main.c options.c session.c summary.c)
-target_link_libraries(rec PRIVATE recorder_sampler recorder_writer)
+add_executable(rec main.c options.c report.c session.c summary.c)
+target_link_libraries(rec PRIVATE recorder_privilege recorder_sampler recorder_writer)

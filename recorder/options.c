@@ -21,6 +21,7 @@ const char options_help[] =
     "\n"
     "  -o, --output FILE        write to FILE, or - for standard output (default: run.raw);\n"
     "                           an earlier recording is kept as FILE.old\n"
+    "      --report             afterwards print the summary, and write an HTML report (run.html)\n"
     "  -p, --pid PID            attach to a running process, and leave it running\n"
     "  -r, --rate HZ            samples a second (default: 100; at most 20000)\n"
     "  -d, --duration TIME      end the recording after TIME, such as 30, 500ms or 2m\n"
@@ -49,6 +50,7 @@ const char options_help[] =
 
 enum {
     OPTION_ONCE = 256,
+    OPTION_REPORT,
     OPTION_CAPTURE,
     OPTION_NO_NATIVE,
     OPTION_NO_SUBPROCESSES,
@@ -64,6 +66,7 @@ enum {
 
 static const struct option long_options[] = {
     {"output", required_argument, NULL, 'o'},
+    {"report", no_argument, NULL, OPTION_REPORT},
     {"pid", required_argument, NULL, 'p'},
     {"rate", required_argument, NULL, 'r'},
     {"duration", required_argument, NULL, 'd'},
@@ -259,6 +262,9 @@ static bool take_switch(struct options *options, int option)
     case OPTION_WAIT_ALL:
         options->sampler.waits_for_all = true;
         break;
+    case OPTION_REPORT:
+        options->wants_report = true;
+        break;
     case OPTION_SUPERVISED:
         options->is_supervised = true;
         break;
@@ -294,6 +300,8 @@ static struct error *check_combination(const struct options *options)
                          sampler->is_once ? "--once" : "--supervised");
     if (sampler->is_once && (sampler->duration_ns || options->writer.rotate_ns))
         return error_new("--once takes no time, so it cannot go with --duration or --rotate");
+    if (sampler->is_once && options->wants_report)
+        return error_new("--once has no time to report on: afterwards use `conv --to stacks`");
     const char *suffix = strrchr(options->writer.path, '.');
     if (suffix && (strcmp(suffix, ".svg") == 0 || strcmp(suffix, ".json") == 0))
         return error_new("rec writes only raw files: leave out -o, and afterwards use "

@@ -19,6 +19,7 @@ struct options {
     struct writer_options writer;
     VECTOR(struct writer_tag) tags; /* Owns the keys. */
     bool has_long_name; /* It was run as rawprof-rec, so the short names may not be on PATH. */
+    bool wants_report;
     bool is_quiet;
     bool is_verbose;
     bool is_supervised;

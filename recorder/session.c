@@ -6,6 +6,10 @@
 #include "formats/base/interner.h"
 #include "formats/base/message.h"
 #include "formats/base/terminal.h"
+#include "formats/base/text.h"
+#include "formats/base/user.h"
+#include "recorder/privilege.h"
+#include "recorder/report.h"
 #include "recorder/summary.h"
 
 /* The writer polls, so that the sampler need not wake it for every sample. */
@@ -18,6 +22,8 @@ struct session {
     struct os_link *link;
     struct channel *channel;
     struct writer *writer;
+    struct report report;
+    bool works_as_invoker; /* The user who ran sudo can make the files that are still to come. */
     struct buffer inbox;
     struct interner notices; /* Already shown. */
     uint64_t next_progress_ns;
@@ -168,6 +174,43 @@ static void finish(struct session *session)
     struct writer_totals totals;
     writer_get_totals(session->writer, &totals);
     summary_print(session->options, channel, &totals);
+    if (session->options->wants_report && totals.snapshots)
+        report_make(&session->report, session->options,
+                    !summary_failed_at_once(&channel->exit, &totals), session->works_as_invoker);
+}
+
+static bool makes_more_files(const struct options *options)
+{
+    return options->writer.rotate_ns || options->writer.binaries_folder || options->wants_report;
+}
+
+static bool invoker_can_make_files(const struct session *session)
+{
+    const struct writer_options *writer = &session->options->writer;
+    AUTO_FREE char *store =
+        writer->binaries_folder ? text_format("%s/", writer->binaries_folder) : NULL;
+    return user_invoker_can_write_beside(writer->path) &&
+           (!store || user_invoker_can_write_beside(store)) &&
+           (!session->report.conv || user_invoker_can_run(session->report.conv));
+}
+
+static void reduce_sampler_privileges(const char *capture)
+{
+    bool is_bpf = strcmp(capture, "bpf") == 0;
+    privilege_keep_only(NEEDS_TRACING | NEEDS_SIGNALS | (is_bpf ? NEEDS_BPF | NEEDS_TIMERS : 0));
+}
+
+/* It opens the program's binaries through /proc, and asks a BPF program for the kernel's names. */
+static void reduce_writer_privileges(const struct session *session)
+{
+    unsigned needs = NEEDS_TRACING | NEEDS_SIGNALS;
+    if (strcmp(session->channel->capture, "bpf") == 0)
+        needs |= NEEDS_BPF;
+    if (makes_more_files(session->options))
+        needs |= session->works_as_invoker ? NEEDS_INVOKERS_FILES : NEEDS_ROOTS_FILES;
+    if (session->options->wants_report && !session->works_as_invoker && user_is_behind_sudo())
+        needs |= NEEDS_USER_SWITCH;
+    privilege_keep_only(needs);
 }
 
 /* Returns the exit status. */
@@ -191,6 +234,7 @@ static struct os_exit run_linked(struct session *session)
         return (struct os_exit){.code = explain_failed_start(session)};
     fail(session, writer_begin(session->writer, channel->capture, channel->start_ns));
     os_link_release_inherited(session->link);
+    reduce_writer_privileges(session);
     if (session->options->is_supervised && !session->has_failed) {
         puts("recording");
         fflush(stdout);
@@ -213,6 +257,7 @@ int session_run(struct options *options)
     options->writer.found_stack_root = pass_stack_root;
     options->writer.met_unknown_code = pass_unknown_code;
     options->writer.context = &session;
+    options->sampler.on_started = reduce_sampler_privileges;
     const struct os_link_options link_options = {
         .shared_size = sizeof(struct channel),
         .wraps_command = options->sampler.command != NULL,
@@ -224,6 +269,10 @@ int session_run(struct options *options)
 
     struct os_exit exit = {.code = EXIT_OWN_FAILURE};
     struct error *error = writer_create(&options->writer, &session.writer);
+    if (!error && options->wants_report)
+        error = report_init(&session.report, options);
+    session.works_as_invoker =
+        !error && makes_more_files(options) && invoker_can_make_files(&session);
     if (!error)
         error = os_link_create(&link_options, &session.link);
     if (error) {
@@ -234,6 +283,7 @@ int session_run(struct options *options)
     }
     writer_destroy(session.writer);
     os_link_destroy(session.link);
+    report_deinit(&session.report);
     buffer_deinit(&session.inbox);
     interner_deinit(&session.notices);
     return os_exit_like(&exit);

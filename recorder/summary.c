@@ -75,7 +75,8 @@ static void print_counters(const struct sampler_counters *counters,
         {counters->torn, "torn (dropped: Python was changing its frames)"},
         {counters->unusable, "dropped (copied too early to be checked)"},
         {totals->unwind_failed, "cut short (no unwind rule)"},
-        {totals->truncated, "truncated (too deep)"},
+        {totals->truncated - totals->unfinished, "truncated (too deep)"},
+        {totals->unfinished, "unfinished (inner calls not confirmed)"},
         {totals->unmatched, "unmatched (Python frames not placed)"},
     };
     AUTO_BUFFER struct buffer line = {0};
@@ -136,7 +137,10 @@ static void print_flaws(const struct sampler_counters *counters, const struct wr
          "could not be read reliably; their time went to later ones"},
         {totals->unwind_failed, totals->snapshots,
          "lack their outer native frames; the Python frames are complete"},
-        {totals->truncated, totals->snapshots, "were too deep, and lack their middle frames"},
+        {totals->truncated - totals->unfinished, totals->snapshots,
+         "were too deep, and lack their middle frames"},
+        {totals->unfinished, totals->snapshots,
+         "lack their innermost Python calls, which could not be confirmed"},
         {totals->unmatched, totals->snapshots,
          "have Python frames whose place among the native ones is unknown"},
     };
@@ -153,13 +157,18 @@ static bool is_too_short(const struct options *options, const struct writer_tota
            !options->sampler.is_once;
 }
 
+bool summary_failed_at_once(const struct os_exit *exit, const struct writer_totals *totals)
+{
+    bool has_failed = exit->code || (exit->signal && exit->signal != SIGINT);
+    return has_failed && totals->duration_ns < AT_ONCE_NS;
+}
+
 /* Says why, if the recording is not worth looking at. */
 static bool explain_useless(const struct options *options, const struct os_exit *exit,
                             const struct writer_totals *totals)
 {
     double seconds = (double)totals->duration_ns / NS_PER_S;
-    bool has_failed = exit->code || (exit->signal && exit->signal != SIGINT);
-    if (has_failed && totals->duration_ns < AT_ONCE_NS)
+    if (summary_failed_at_once(exit, totals))
         message_print("rec", "the command %s %u after only %.2f s, so there is little to see",
                       exit->signal ? "was killed by signal" : "failed with status",
                       exit->signal ? (unsigned)exit->signal : exit->code, seconds);
@@ -210,6 +219,6 @@ void summary_print(const struct options *options, const struct channel *channel,
     print_flaws(&channel->counters, totals);
     if (is_too_short(options, totals))
         message_print("rec", "warning: so few samples give only rough figures: " MORE_SAMPLES);
-    if (!options_write_to_stdout(options))
+    if (!options_write_to_stdout(options) && !options->wants_report)
         print_next_step(options, totals);
 }

@@ -31,10 +31,12 @@ struct child {
 MUST_USE struct error *child_start(struct child *child, const char *const *argv, bool pipe_input);
 
 /*
- * Runs a program for the user's benefit, which is sought on PATH unless argv[0] has a folder. It
- * has no input, and its output goes to standard error. There are no pipes. Under sudo it runs as
- * the invoking user. It runs on if it is not waited for.
+ * Runs a program, which is sought on PATH unless argv[0] has a folder. It has no input, and its
+ * output goes to standard error. There are no pipes. It runs on if it is not waited for.
  */
+MUST_USE struct error *child_start_aside(struct child *child, const char *const *argv);
+
+/* The same, but under sudo it runs as the invoking user. */
 MUST_USE struct error *child_start_for_user(struct child *child, const char *const *argv);
 
 /* Runs a program that reads the open file from its start, and shares our output. No pipes. */

@@ -20,6 +20,7 @@
 #include "formats/base/duration.h"
 #include "formats/base/file.h"
 #include "recorder/linux/descriptors.h"
+#include "recorder/privilege.h"
 
 /* Service managers signal the processes of a unit one after another. */
 #define BYSTANDER_PATIENCE_NS (5 * NS_PER_MS)
@@ -73,6 +74,7 @@ static _Noreturn void stand_by(int talk_fd)
     descriptors_close(talk_fd, DESCRIPTORS_INHERITED | DESCRIPTORS_OWN);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         close(fd);
+    privilege_keep_only(0);
     for (uint8_t signal; read(talk_fd, &signal, 1) == 1;) {
         bool got_it = take_pending(signal, BYSTANDER_PATIENCE_NS);
         send(talk_fd, &got_it, 1, MSG_NOSIGNAL);
@@ -191,6 +193,7 @@ static void take_signal(struct relay *relay)
 static void *run(void *context)
 {
     struct relay *relay = context;
+    privilege_keep_only(NEEDS_SIGNALS);
     struct pollfd sources[] = {
         {.fd = relay->signal_fd, .events = POLLIN},
         {.fd = relay->link->options.ends_with_input ? STDIN_FILENO : -1, .events = POLLIN},

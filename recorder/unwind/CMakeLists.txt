@@ -27,5 +27,6 @@ else()
     elf/image.c
     elf/module.c
     linux/target.c)
-  target_link_libraries(recorder_unwind PRIVATE formats_object recorder_procfs dep::dw dep::elf)
+  target_link_libraries(recorder_unwind PRIVATE formats_object recorder_privilege recorder_procfs
+                        dep::dw dep::elf)
 endif()

@@ -137,10 +137,11 @@ def test_a_process_in_other_namespaces_is_read_as_it_sees_itself(
 
 
 def refusal(workspace, pid, *prefix):
-    (workspace / "run.raw").write_text("precious")
+    workspace.record("true")
+    precious = (workspace / "run.raw").read_bytes()
     (workspace / "run.raw").chmod(0o666)
     result = workspace.run(*prefix, "rec", "--capture", "stop", "-p", pid, status=125)
-    assert (workspace / "run.raw").read_text() == "precious"
+    assert (workspace / "run.raw").read_bytes() == precious
     (line,) = result.stderr.splitlines()
     assert f"process {pid}" in line
     return line

@@ -9,10 +9,8 @@ import pytest
 
 from harness import Workspace, wait_until
 from harness.made_index import Row, make_index
-from harness.places import IS_ROOT, require_unshare
+from harness.places import IS_ROOT, NOBODY, SUDO, require_unshare
 
-NOBODY = 65534
-SUDO = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY), "SUDO_USER": "nobody"}
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="takes root")
 
 WALL = ("--to", "folded", "--mode", "wall")

@@ -63,7 +63,8 @@ def test_a_core_dump_is_the_commands_and_whole(workspace, rec, python, crash):
 
 
 def test_a_command_that_cannot_start_loses_no_earlier_recording(workspace, rec):
-    (workspace / "run.raw").write_text("earlier")
+    workspace.run(*rec, "true")
+    earlier = (workspace / "run.raw").read_bytes()
     assert "absent" in workspace.run(*rec, "absent", status=127).stderr
     assert "Permission denied" in workspace.run(*rec, "./run.raw", status=126).stderr
     [line] = workspace.run(
@@ -72,7 +73,7 @@ def test_a_command_that_cannot_start_loses_no_earlier_recording(workspace, rec):
     assert "cannot write no/where" in line
     assert os.listdir(workspace.path) == ["run.raw"]
     workspace.run(*rec, "true")
-    assert (workspace / "run.raw.old").read_text() == "earlier"
+    assert (workspace / "run.raw.old").read_bytes() == earlier
     assert (workspace / "run.raw").stat().st_mode & 0o777 == 0o600
 
 

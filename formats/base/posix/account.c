@@ -82,6 +82,24 @@ bool account_init_invoker(struct account *account)
     return true;
 }
 
+static void set_variable(const char *name, const char *value)
+{
+    if (value)
+        setenv(name, value, true);
+    else
+        unsetenv(name);
+}
+
+void account_set_environment(const struct account *account)
+{
+    char runtime[32];
+    snprintf(runtime, sizeof(runtime), "/run/user/%u", account->uid);
+    set_variable("HOME", account->home ? account->home : getenv("SUDO_HOME"));
+    set_variable("USER", getenv("SUDO_USER"));
+    set_variable("LOGNAME", getenv("SUDO_USER"));
+    set_variable("XDG_RUNTIME_DIR", access(runtime, F_OK) == 0 ? runtime : NULL);
+}
+
 void account_give_to_invoker(int fd)
 {
     uid_t uid;

@@ -28,6 +28,9 @@ bool account_invoker_ids(uid_t *uid_ret, gid_t *gid_ret);
 /* Likewise, the whole account. It needs account_deinit in either case. */
 bool account_init_invoker(struct account *account);
 
+/* For the invoking user's account: sets HOME and the like, which sudo set for root or removed. */
+void account_set_environment(const struct account *account);
+
 /* Makes the invoking user, if there is one, the owner of a file that was just created. */
 void account_give_to_invoker(int fd);
 

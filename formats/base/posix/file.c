@@ -150,7 +150,7 @@ struct error *pending_file_init(struct pending_file *file, const char *path, boo
         file->fd = file->path ? place_open(&place, O_WRONLY | O_TRUNC, 0) : -1;
         return file->fd < 0 ? error_errno(errno, "cannot write %s", path) : NULL;
     }
-    if (place.status.st_mode && faccessat(place.folder_fd, place.name, W_OK, 0) < 0)
+    if (place.status.st_mode && faccessat(place.folder_fd, place.name, W_OK, AT_EACCESS) < 0)
         return error_errno(errno, "cannot write %s", path);
     file->path = TAKE(place.path);
     file->folder_fd = place.folder_fd;

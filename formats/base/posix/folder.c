@@ -9,7 +9,7 @@
 
 bool path_exists(const char *path)
 {
-    return access(path, F_OK) == 0;
+    return faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) == 0;
 }
 
 bool path_is_stream(const char *path)

@@ -63,7 +63,7 @@ static int spawn(const char *const *argv, int input_fd, int output_fd, pid_t *pi
     if (!cause && input_fd >= 0)
         cause = posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
     if (!cause)
-        cause = posix_spawnp(pid_ret, argv[0], &actions, &attributes, (char *const *)argv, environ);
+        cause = posix_spawn(pid_ret, argv[0], &actions, &attributes, (char *const *)argv, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return cause;
@@ -86,20 +86,53 @@ struct error *child_start(struct child *child, const char *const *argv, bool pip
     return error_errno(cause, "cannot run %s", argv[0]);
 }
 
-struct error *child_start_for_user(struct child *child, const char *const *argv)
+/* Sends the errno if it fails. The program gets the effective user id as its only one. */
+static _Noreturn void become_program(const char *const *argv, bool as_invoker, int failure_fd)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPIPE, SIG_DFL);
+    struct error *error = as_invoker ? user_act_as_invoker() : NULL;
+    close(STDIN_FILENO);
+    if (!error && open("/dev/null", O_RDONLY) == STDIN_FILENO &&
+        dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 &&
+        (getuid() == geteuid() || setreuid(geteuid(), geteuid()) == 0))
+        execvp(argv[0], (char *const *)argv);
+    int cause = error ? error->system_error : errno;
+    (void)!write(failure_fd, &cause, sizeof(cause));
+    _exit(EXIT_FAILURE);
+}
+
+/* posix_spawn cannot change the user. */
+static struct error *start_aside(struct child *child, const char *const *argv, bool as_invoker)
 {
     *child = (struct child){.input_fd = -1, .output_fd = -1};
-    AUTO_CLOSE int no_input = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    bool is_root = user_is_behind_sudo();
-    struct error *error = user_act_as_invoker();
-    if (error)
-        return error;
-    pid_t pid = 0;
-    int cause = spawn(argv, no_input, STDERR_FILENO, &pid);
-    if (is_root)
-        user_act_as_root();
-    child->handle = cause ? 0 : pid;
-    return cause ? error_errno(cause, "cannot run %s", argv[0]) : NULL;
+    int failure[2] = {-1, -1};
+    pid_t pid = pipe2(failure, O_CLOEXEC) < 0 ? -1 : fork();
+    int cause = pid < 0 ? errno : 0;
+    if (pid == 0)
+        become_program(argv, as_invoker, failure[1]);
+    close(failure[1]);
+    if (pid > 0) {
+        child->handle = pid;
+        TEMP_FAILURE_RETRY(read(failure[0], &cause, sizeof(cause)));
+    }
+    close(failure[0]);
+    if (!cause)
+        return NULL;
+    child_wait(child);
+    return error_errno(cause, "cannot run %s", argv[0]);
+}
+
+struct error *child_start_aside(struct child *child, const char *const *argv)
+{
+    return start_aside(child, argv, false);
+}
+
+struct error *child_start_for_user(struct child *child, const char *const *argv)
+{
+    return start_aside(child, argv, true);
 }
 
 struct error *child_start_on_file(struct child *child, const char *const *argv, int fd)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <grp.h>
-#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,25 +13,6 @@ bool user_is_behind_sudo(void)
     uid_t uid;
     gid_t gid;
     return account_invoker_ids(&uid, &gid);
-}
-
-static void set_variable(const char *name, const char *value)
-{
-    if (value)
-        setenv(name, value, true);
-    else
-        unsetenv(name);
-}
-
-/* sudo sets these for root, or removes them. A browser needs them, and so does a cache. */
-static void restore_environment(const struct account *account)
-{
-    char runtime[32];
-    snprintf(runtime, sizeof(runtime), "/run/user/%u", account->uid);
-    set_variable("HOME", account->home ? account->home : getenv("SUDO_HOME"));
-    set_variable("USER", getenv("SUDO_USER"));
-    set_variable("LOGNAME", getenv("SUDO_USER"));
-    set_variable("XDG_RUNTIME_DIR", access(runtime, F_OK) == 0 ? runtime : NULL);
 }
 
 /* The saved user id stays 0, which is the way back. Executing a program overwrites it. */
@@ -78,7 +58,7 @@ struct error *user_act_as_invoker(void)
         return NULL;
     if (!switch_to(&account))
         return error_errno(errno, "cannot act as user %u, who ran sudo", account.uid);
-    restore_environment(&account);
+    account_set_environment(&account);
     return NULL;
 }
 

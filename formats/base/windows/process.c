@@ -122,7 +122,7 @@ struct error *child_start(struct child *child, const char *const *argv, bool pip
     return error_win32(cause, "cannot run %s", argv[0]);
 }
 
-struct error *child_start_for_user(struct child *child, const char *const *argv)
+struct error *child_start_aside(struct child *child, const char *const *argv)
 {
     AUTO_HANDLE HANDLE no_input =
         CreateFileA("NUL", GENERIC_READ, SHARE_ALL, NULL, OPEN_EXISTING, 0, NULL);
@@ -140,6 +140,11 @@ struct error *child_start_on_file(struct child *child, const char *const *argv, 
     DWORD cause = spawn(argv, input, GetStdHandle(STD_OUTPUT_HANDLE), &process);
     *child = (struct child){.handle = (intptr_t)process, .input_fd = -1, .output_fd = -1};
     return process ? NULL : error_win32(cause, "cannot run %s", argv[0]);
+}
+
+struct error *child_start_for_user(struct child *child, const char *const *argv)
+{
+    return child_start_aside(child, argv);
 }
 
 int child_wait(struct child *child)

@@ -17,6 +17,7 @@
 #include "formats/base/file.h"
 #include "recorder/linux/kernel.h"
 #include "recorder/linux/procfs.h"
+#include "recorder/privilege.h"
 
 #define PROC_PATH_SIZE 96
 
@@ -133,7 +134,7 @@ int target_open_path(os_pid pid, const char *path, uint64_t *size_ret)
     if (fd < 0)
         return -1;
     *size_ret = (uint64_t)status.st_size;
-    if (!(status.st_mode & S_IROTH) && status.st_uid != user.id && geteuid() == 0)
+    if (!(status.st_mode & S_IROTH) && status.st_uid != user.id && privilege_reads_all_files())
         file_close(&fd);
     return fd;
 }
@@ -163,8 +164,9 @@ int target_open_perf_map(os_pid pid, os_pid own_pid, struct target_user *user, u
     if (fd < 0)
         return -1;
     *size_ret = (uint64_t)status.st_size;
+    uid_t own_user = privilege_reads_all_files() ? 0 : geteuid();
     /* An older one was left by an earlier process with this id. */
-    if (status.st_uid != (user->is_known ? user->id : geteuid()) ||
+    if (status.st_uid != (user->is_known ? user->id : own_user) ||
         status.st_mtime < user->start_unix_s - START_TIME_SLACK_S)
         file_close(&fd);
     return fd;

@@ -44,8 +44,9 @@ struct error *disk_check_recording(const char *path, char **resolved_ret)
     bool needs_folder = !exists || (!place_is_stream(&place) && place.status.st_size);
     if (S_ISDIR(place.status.st_mode))
         return error_errno(EISDIR, "cannot write %s", path);
-    if (((exists || place.is_descriptor) && faccessat(place.folder_fd, place.name, W_OK, 0) < 0) ||
-        (needs_folder && faccessat(place.folder_fd, ".", W_OK | X_OK, 0) < 0))
+    if (((exists || place.is_descriptor) &&
+         faccessat(place.folder_fd, place.name, W_OK, AT_EACCESS) < 0) ||
+        (needs_folder && faccessat(place.folder_fd, ".", W_OK | X_OK, AT_EACCESS) < 0))
         return error_errno(errno, "cannot write %s", path);
     *resolved_ret = TAKE(place.path);
     return NULL;
@@ -184,7 +185,7 @@ struct error *disk_make_folder(const char *path)
     AUTO_PLACE struct place place = {0};
     if (!error)
         error = place_init(&place, whole);
-    if (!error && faccessat(place.folder_fd, ".", W_OK | X_OK, 0) < 0)
+    if (!error && faccessat(place.folder_fd, ".", W_OK | X_OK, AT_EACCESS) < 0)
         return error_errno(errno, "cannot write in %s", path);
     return error;
 }

@@ -13,6 +13,9 @@ WORKLOADS = CHECKOUT / "tests" / "workloads"
 BIN = Path(os.environ.get("RAWPROF_BIN", CHECKOUT / "build" / "bin")).resolve()
 
 IS_ROOT = os.geteuid() == 0
+NOBODY = 65534
+# What sudo adds to the environment, if that user runs it.
+SUDO = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY), "SUDO_USER": "nobody"}
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 # tests/setup/common.sh fills this folder, and has the same default.
 TOOLS = Path(os.environ.get("RAWPROF_TOOLS", Path("/opt" if IS_ROOT else _CACHE) / "rawprof-tools"))
