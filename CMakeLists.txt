@@ -42,6 +42,26 @@ if(RAWPROF_STATIC)
   set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
 endif()
 
+# Everything that links formats_base is built with these.
+add_library(rawprof_hardening INTERFACE)
+if(WIN32)
+  target_link_options(rawprof_hardening INTERFACE LINKER:--dynamicbase,--high-entropy-va,--nxcompat)
+else()
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag("-Werror -fcf-protection" RAWPROF_HAS_CF_PROTECTION)
+  target_compile_options(rawprof_hardening INTERFACE
+    -fPIE -fstack-protector-strong -fstack-clash-protection -Wformat-security
+    $<$<BOOL:${RAWPROF_HAS_CF_PROTECTION}>:-fcf-protection>)
+  # It needs the optimizer, hides calls from the sanitizers, and a distribution may set its own level.
+  if(NOT RAWPROF_SANITIZE AND NOT CMAKE_C_FLAGS MATCHES FORTIFY_SOURCE)
+    target_compile_options(rawprof_hardening INTERFACE
+      "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
+  endif()
+  target_link_options(rawprof_hardening INTERFACE
+    $<IF:$<BOOL:$<TARGET_PROPERTY:RAWPROF_IS_STATIC>>,-static-pie,-pie>
+    LINKER:-z,relro,-z,now,-z,noexecstack)
+endif()
+
 # Defines the target dep::NAME, or stops and names the Debian package that provides it.
 # An OPTIONAL library that is missing leaves the target undefined. Give no LIBRARY for one that
 # is loaded at run time.
@@ -97,7 +117,7 @@ if(RAWPROF_STATIC AND NOT WIN32)
     endif()
   endforeach()
   # symb and conv keep the system's C library, with which they load libdebuginfod and libcurl.
-  target_link_options(rec PRIVATE -static)
+  set_property(TARGET rec PROPERTY RAWPROF_IS_STATIC ON)
 endif()
 
 include(packaging.cmake)

@@ -10,6 +10,7 @@ add_library(formats_base STATIC
   spelling.c
   text.c
   vector.c)
+target_link_libraries(formats_base PUBLIC rawprof_hardening)
 
 if(WIN32)
   target_sources(formats_base PRIVATE
