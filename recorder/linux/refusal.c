@@ -48,7 +48,8 @@ struct error *refusal_explain(const struct refusal_facts *facts)
         if (facts->yama_scope == 1)
             return error_new(REFUSED
                              "Yama allows tracing only one's descendants (" YAMA_SETTING
-                             " is 1); start it with `rec -- COMMAND`, or set that to 0, or else %s",
+                             " is 1); launch the program with `rec -- COMMAND`, which reaches its "
+                             "children too, or set that to 0, or else %s",
                              pid, cure);
     }
     if (facts->under_seccomp)

@@ -6,8 +6,8 @@
         assert profile.share("share_60") > 0.5
 
 A test that takes `python` runs on every interpreter, one that takes `record` or `capture` with
-every capture, and one that takes `user` also without privileges. The interpreters that the `pythons`
-mark does not name are marked `slow`, and the second capture `bpf`. The default suite has neither.
+every capture, and one that takes `user` also without privileges. The default suite leaves out the
+interpreters that the `pythons` mark does not name (marked `slow`) and the second capture (`bpf`).
 """
 
 import signal

@@ -103,4 +103,4 @@ class Guest:
         return Recording(self.workspace, self.workspace / "run.raw", result)
 
     def record(self, *command, flags=()):
-        return self.recording(self.run("rec", *flags, "--", *command))
+        return self.recording(self.run("rec", "--verbose", *flags, "--", *command))

@@ -1,10 +1,12 @@
 """The main jobs on a kernel as users have it: with Yama, and perf_event_paranoid at 3."""
 
 import re
+import shutil
 
 import pytest
 
 from harness import WORKLOADS
+from harness.places import BIN
 
 FAMILY = WORKLOADS / "family.py"
 # Gives rec the id of a process that it did not start, as the shell is the parent of both.
@@ -38,6 +40,11 @@ def attach(guest, *flags, status=0):
 
 def record_itself(guest, body):
     return guest.recording(guest.run("python3", "-c", RECORDS_ITSELF.format(body)))
+
+
+@unprivileged
+def test_the_kernel_does_what_the_simulated_one_assumes(guest):
+    guest.run(shutil.copy(BIN.parent / "tests" / "sim" / "test_real_kernel", guest.workspace.path))
 
 
 def test_a_launched_program_has_mixed_stacks(guest, libnative):
@@ -89,13 +96,14 @@ def test_a_program_that_records_itself_has_its_forked_descendants(guest):
     profile = recording.folded()
     assert profile.having("forked", "child_work"), profile
     assert profile.having("forked_twice", "child_work"), profile
+    assert "cannot record" not in recording.summary
 
 
 @unprivileged
 def test_it_is_warned_of_a_child_that_is_out_of_reach(guest):
     recording = record_itself(guest, "spawned()")
     pid = recording.stdout.split()[1]
-    assert re.search(rf"(?s)RuntimeWarning: .*process {pid}\b.*Yama", recording.summary)
+    assert re.search(rf"RuntimeWarning: .*process {pid}: Yama.*its children too", recording.summary)
     assert recording.folded("--mode", "wall").having("spawned")
 
 
