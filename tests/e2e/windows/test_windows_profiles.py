@@ -8,7 +8,7 @@ import pytest
 from harness import CHECKOUT, WORKLOADS, Profile
 from pprof_reader import Pprof
 from test_layouts import assert_row_agrees, rows
-from test_main_job import LAYERS, SHARES, shares_of
+from test_main_job import LAYERS
 from wine import BUILD, MINGW, find_python
 
 BUSY = """if 1:
@@ -20,6 +20,12 @@ BUSY = """if 1:
     print(os.getpid(), threading.get_ident(), flush=True)
     work()
     print("done")"""
+
+SHARES = {"share_60": 0.6, "share_30": 0.3, "share_10": 0.1}
+
+
+def shares_of(profile):
+    return {name: profile.under_python("main").share(name) for name in SHARES}
 
 
 def start_busy(wine, exe):
