@@ -200,7 +200,7 @@ static void print_own_status(struct text *text, const struct task *task,
     put_credentials(text);
 }
 
-static void print_own_schedstat(struct text *text, const struct task *task,
+static void print_own_counters(struct text *text, const struct task *task,
                                 const struct program *program)
 {
     (void)task;
@@ -208,7 +208,7 @@ static void print_own_schedstat(struct text *text, const struct task *task,
     put(text, "1 1 1\n", 0);
 }
 
-static const struct file own_schedstat = {"schedstat", print_own_schedstat};
+static const struct file own_counters = {"schedstat", print_own_counters};
 static const struct file loadavg = {"loadavg", print_loadavg};
 static const struct file own_status = {"status", print_own_status};
 static const struct file thread_files[] = {
@@ -269,8 +269,8 @@ int proc_open(const char *path)
         return add_descriptor(&loadavg, NULL);
     if (strcmp(path, "/proc/self/status") == 0 || strcmp(path, "/proc/51/status") == 0)
         return add_descriptor(&own_status, NULL);
-    if (strcmp(path, "/proc/self/schedstat") == 0)
-        return add_descriptor(&own_schedstat, NULL);
+    if (strcmp(path, "/proc/self/schedstat") == 0 || strcmp(path, "/proc/self/syscall") == 0)
+        return add_descriptor(&own_counters, NULL);
     const char *name = path;
     const struct task *task = take_thread(&name);
     errno = ENOENT;
