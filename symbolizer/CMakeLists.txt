@@ -11,16 +11,19 @@ add_library(symbolizer STATIC
   dwarf/debug_info.c
   dwarf/library.c
   dwarf/line_table.c
+  dwarf/package.c
   dwarf/unit.c
   index/call_sites.c
   index/catalog.c
   index/indexer.c
+  index/layers.c
   index/python_lines.c
   index/run_tables.c
   index/tag_sets.c
   object/object.c
   object/pe.c
   object/symbol_table.c
+  resolve/cython_names.c
   resolve/module.c
   resolve/names.c
   resolve/pdb.c
@@ -28,6 +31,8 @@ add_library(symbolizer STATIC
   resolve/resolver.c
   resolve/search.c
   resolve/task.c
+  source/cython_frames.c
+  source/native_sources.c
   source/python_fit.c
   source/python_sources.c
   source/source_file.c
@@ -71,6 +76,7 @@ add_executable(symb
   command/index.c
   command/main.c
   command/options.c
+  command/packages.c
   command/report.c
   command/streams.c)
 target_link_libraries(symb PRIVATE symbolizer)

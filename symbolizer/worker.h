@@ -50,3 +50,6 @@ MUST_USE struct error *workers_run(struct worker_job *jobs, size_t count, unsign
 
 /* For `answer`: the job is stuck if it uses this much more CPU time. */
 void worker_allow_seconds(uint64_t seconds);
+
+/* For `answer`: allocations fail once the worker has this much more than it started with. */
+void worker_allow_bytes(uint64_t bytes);

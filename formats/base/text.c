@@ -87,6 +87,11 @@ bool text_is_separator(const char *path, size_t at)
     return path[at] == '/' || (path[at] == '\\' && path[0] != '/');
 }
 
+bool text_is_absolute(const char *path)
+{
+    return path[0] == '/' || (path[0] && path[1] == ':');
+}
+
 const char *text_base_name(const char *path)
 {
     const char *name = path;

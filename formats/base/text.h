@@ -26,5 +26,8 @@ void text_put_shell_word(struct buffer *out, const char *text);
 /* A backslash separates folders too, except in a path that starts with a slash. */
 bool text_is_separator(const char *path, size_t at);
 
+/* Whether a path from any system starts at a root or a drive. */
+bool text_is_absolute(const char *path);
+
 /* What follows the last / or \ of a path from any system. Borrowed from `path`. */
 const char *text_base_name(const char *path);

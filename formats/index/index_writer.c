@@ -94,8 +94,8 @@ static void open_database(struct index_writer *writer)
            SQLITE_OK);
     if (!writer->has_failed)
         expect(writer, row_batch_register(writer->database, &writer->batch), SQLITE_OK);
-    execute(writer,
-            "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+    execute(writer, "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+                    " PRAGMA temp_store = MEMORY; BEGIN");
     execute(writer, index_sql);
 }
 
@@ -208,6 +208,13 @@ void index_writer_add_row(struct index_writer *writer, enum index_table which,
     }
 }
 
+void index_writer_execute(struct index_writer *writer, const char *sql)
+{
+    for (size_t i = 0; i < INDEX_TABLE_COUNT; i++)
+        insert_waiting(writer, (enum index_table)i);
+    execute(writer, sql);
+}
+
 struct error *index_writer_check(struct index_writer *writer)
 {
     if (writer->has_failed && !writer->failure)
@@ -228,9 +235,7 @@ static struct error *copy_from_memory(struct index_writer *writer)
 
 struct error *index_writer_commit(struct index_writer *writer)
 {
-    for (size_t i = 0; i < INDEX_TABLE_COUNT; i++)
-        insert_waiting(writer, (enum index_table)i);
-    execute(writer, "COMMIT");
+    index_writer_execute(writer, "COMMIT");
     struct error *error = index_writer_check(writer);
     if (!error && !writer->file.temporary)
         error = copy_from_memory(writer);

@@ -82,6 +82,9 @@ void index_writer_add_row(struct index_writer *writer, enum index_table which,
         index_writer_add_row(writer, table, values_, ARRAY_COUNT(values_)); \
     } while (0)
 
+/* Runs SQL on the rows that were added so far. */
+void index_writer_execute(struct index_writer *writer, const char *sql);
+
 /* Hands over the first failure so far. */
 MUST_USE struct error *index_writer_check(struct index_writer *writer);
 

@@ -7,3 +7,9 @@ add_library(formats_object STATIC
   sha256.c
   source_proof.c)
 target_link_libraries(formats_object PUBLIC formats_base schema_raw PRIVATE dep::zlib dep::zstd)
+
+if(WIN32)
+  target_sources(formats_object PRIVATE windows/file_facts.c)
+else()
+  target_sources(formats_object PRIVATE posix/file_facts.c)
+endif()

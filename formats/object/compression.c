@@ -45,7 +45,8 @@ struct error *decompress(enum compression compression, const uint8_t *stored, si
         return error_new("it expands to over %u GiB", (unsigned)(MAX_SECTION_BYTES >> 30));
     AUTO_FREE uint8_t *data = malloc(size + 1);
     if (!data)
-        return error_no_memory();
+        return error_new("it expands to %u MiB, for which there is no memory",
+                         (unsigned)(size >> 20));
     if (!decompress_into(compression, stored, stored_size, data, size))
         return error_new("its compressed data is damaged");
     *data_ret = TAKE(data);

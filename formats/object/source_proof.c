@@ -60,3 +60,10 @@ struct source_proof source_prove_lines(const struct source_key *key, const uint3
     sha256_add(&hash, lines, count * sizeof(*lines));
     return conclude(&hash, key);
 }
+
+struct source_proof source_stamp_binary(const struct file_facts *facts)
+{
+    struct sha256 hash = start_with("binary");
+    sha256_add(&hash, facts, sizeof(*facts));
+    return conclude(&hash, &(struct source_key){0});
+}

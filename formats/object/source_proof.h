@@ -6,6 +6,7 @@
 #pragma once
 
 #include "formats/base/buffer.h"
+#include "formats/object/file_facts.h"
 #include "formats/object/sha256.h"
 #include "schema/raw.pb-c.h"
 
@@ -33,3 +34,7 @@ struct source_proof source_prove_function(const struct source_key *key,
 /* For the numbers of the lines that an index holds. */
 struct source_proof source_prove_lines(const struct source_key *key, const uint32_t *lines,
                                        size_t count);
+
+/* For a binary: proof of having been on its machine, since its inode and times cannot be guessed.
+ */
+struct source_proof source_stamp_binary(const struct file_facts *facts);

@@ -1,6 +1,7 @@
 #include "recorder/writer/epoch.h"
 
 #include "formats/base/hash.h"
+#include "formats/object/source_proof.h"
 #include "recorder/unwind/module.h"
 
 /* What a mapping keeps alive after it has gone: its head, path and identity. */
@@ -61,6 +62,13 @@ void epoch_update_mapping(struct epoch *epoch, const struct mapping *mapping)
         module_describe(binary->module, binary, &message);
     if (message.kind != RAW__MAPPING__KIND__ANONYMOUS)
         message.bias = mapping->bias;
+    struct file_facts facts;
+    struct source_proof stamp;
+    if (binary->kind == OS_MAPPING_FILE && file_facts_read(binary_path(binary), &facts) &&
+        (!facts.inode || facts.inode == binary->inode)) {
+        stamp = source_stamp_binary(&facts);
+        message.file_stamp = message_bytes(stamp.bytes, sizeof(stamp.bytes));
+    }
     batch_declare(epoch->batch, DECLARE_MAPPING, &message.base);
 }
 

@@ -52,9 +52,12 @@ static struct error *write_index(struct recording *recording, const char *path,
     return error;
 }
 
-/* Leaves the recording's own warnings to whoever reads the index, if `is_served`. */
+/*
+ * `has_spoken` is null unless a request is served. Then the recording's own warnings are left to
+ * whoever reads the index, and all the requests together get at most one line.
+ */
 static struct error *index_file(const char *raw, const char *index, struct resolver *resolver,
-                                bool is_quiet, bool is_served)
+                                bool is_quiet, bool *has_spoken)
 {
     AUTO_CLOSE int fd = -1;
     struct error *error = file_open_input(raw, &fd);
@@ -68,10 +71,13 @@ static struct error *index_file(const char *raw, const char *index, struct resol
     error = write_index(&recording, index, resolver, is_quiet, &coverage);
     if (error)
         return error;
-    if (!is_served)
-        report_recording(&recording, 0);
+    if (has_spoken) {
+        *has_spoken = *has_spoken || report_briefly(&coverage, is_quiet);
+        return NULL;
+    }
+    report_recording(&recording, 0);
     report_modules(&coverage);
-    if (!is_quiet && !is_served)
+    if (!is_quiet)
         report_coverage(&coverage, index);
     return NULL;
 }
@@ -96,15 +102,15 @@ struct error *run_index(const struct options *options, struct resolver *resolver
     const char *index = buffer_string(&path);
     if (path.failed)
         return error_no_memory();
-    return index_file(options->raw, index, resolver, options->is_quiet, false);
+    return index_file(options->raw, index, resolver, options->is_quiet, NULL);
 }
 
 static struct error *answer(const char *raw, const char *index, struct resolver *resolver,
-                            bool is_quiet)
+                            bool is_quiet, bool *has_spoken)
 {
     bool names_stream = strcmp(raw, "-") == 0 || strcmp(index, "-") == 0;
     struct error *error = names_stream ? error_new("a request must name files, not -")
-                                       : index_file(raw, index, resolver, is_quiet, true);
+                                       : index_file(raw, index, resolver, is_quiet, has_spoken);
     resolver_trim(resolver);
     AUTO_BUFFER struct buffer line = {0};
     buffer_put_string(&line, error ? "error " : "ok");
@@ -120,13 +126,14 @@ struct error *run_serve(const struct options *options, struct resolver *resolver
     CLEANUP(record_reader_deinit) struct record_reader requests = {.terminator = '\0'};
     AUTO_FREE char *raw = NULL;
     struct error *error = NULL;
+    bool has_spoken = false;
     resolver->keeps_loaded = true;
     while (!error && !requests.is_at_end) {
         const char *field = record_reader_take(&requests);
         if (!field) {
             error = record_reader_read(&requests);
         } else if (raw) {
-            error = answer(raw, field, resolver, options->is_quiet);
+            error = answer(raw, field, resolver, options->is_quiet, &has_spoken);
             free(TAKE(raw));
         } else if (!(raw = strdup(field))) {
             error = error_no_memory();

@@ -5,10 +5,14 @@
 #include "formats/base/message.h"
 #include "formats/base/text.h"
 #include "symbolizer/command/options.h"
+#include "symbolizer/command/packages.h"
 
 enum {
     MOST_MODULES_LISTED = 10,
     MOST_MODULE_WARNINGS = 20,
+    /* The shares of the samples from which a module is worth the one line of report_briefly. */
+    LEAST_BROKEN_PERCENT = 1,
+    LEAST_STRIPPED_PERCENT = 20,
 };
 
 void report_recording(const struct recording *recording, size_t first_warning)
@@ -115,6 +119,18 @@ static double percent(uint64_t part, uint64_t total)
     return total ? 100.0 * (double)part / (double)total : 0;
 }
 
+static uint64_t samples_of_code(const uint64_t *samples)
+{
+    return samples[DETAIL_LINE] + samples[DETAIL_NAME] + samples[DETAIL_NONE];
+}
+
+/* A module that was not found, or is damaged, needs something else than a package. */
+static bool put_remedy(struct buffer *out, const struct module_coverage *module)
+{
+    return module->resolved && module->resolved->source == SOURCE_SYMBOLS &&
+           !module->resolved->problem && packages_put_command(out, module->path);
+}
+
 static void list_lacking_modules(struct coverage *coverage, uint64_t total)
 {
     size_t count = 0;
@@ -123,32 +139,57 @@ static void list_lacking_modules(struct coverage *coverage, uint64_t total)
         const char *lack = lack_of(module);
         if (!lack || ++count > MOST_MODULES_LISTED)
             continue;
-        if (count == 1)
+        if (count == 1) {
+            message_print(TOOL, "some native code lacks names or lines; its time and its Python"
+                                " callers are all there:");
             message_print(TOOL, "  no name   no line  module");
-        message_print(TOOL, "  %5.1f %%   %5.1f %%  %s (%s)",
+        }
+        AUTO_BUFFER struct buffer remedy = {0};
+        bool has_remedy = put_remedy(&remedy, module);
+        message_print(TOOL, "  %5.1f %%   %5.1f %%  %s (%s)%s%s",
                       percent(module->samples[DETAIL_NONE], total),
-                      percent(module->samples[DETAIL_NAME], total), module->path, lack);
+                      percent(module->samples[DETAIL_NAME], total), module->path, lack,
+                      has_remedy ? ": " : "", buffer_string(&remedy));
     }
     if (count > MOST_MODULES_LISTED)
-        message_print(TOOL, "  and %" PRIu64 " more", (uint64_t)(count - MOST_MODULES_LISTED));
+        message_print(TOOL, "  and %" PRIu64 " more that lack less, which are not listed",
+                      (uint64_t)(count - MOST_MODULES_LISTED));
     if (count)
-        message_print(TOOL, "for more names and lines, install debug packages, set"
-                            " DEBUGINFOD_URLS, or use --search");
+        message_print(TOOL, "to get them, install debug packages, set DEBUGINFOD_URLS or use"
+                            " --search, and run symb again");
 }
 
 void report_coverage(struct coverage *coverage, const char *index_path)
 {
-    const uint64_t *samples = coverage->samples;
-    uint64_t total = samples[DETAIL_LINE] + samples[DETAIL_NAME] + samples[DETAIL_NONE];
+    uint64_t total = samples_of_code(coverage->samples);
     const char *name = strcmp(index_path, "-") == 0 ? "the index" : index_path;
     if (!total) {
         message_print(TOOL, "wrote %s, with no samples of code", name);
         return;
     }
-    message_print(TOOL,
-                  "wrote %s: %" PRIu64 " sample%s, %.1f %% resolved to lines, %.1f %% to names,"
-                  " %.1f %% not at all",
-                  name, total, total == 1 ? "" : "s", percent(samples[DETAIL_LINE], total),
-                  percent(samples[DETAIL_NAME], total), percent(samples[DETAIL_NONE], total));
+    message_print(TOOL, "wrote %s: %" PRIu64 " sample%s", name, total, total == 1 ? "" : "s");
     list_lacking_modules(coverage, total);
+}
+
+bool report_briefly(struct coverage *coverage, bool is_quiet)
+{
+    uint64_t total = samples_of_code(coverage->samples);
+    vector_sort(&coverage->modules, compare_worst_first);
+    vector_for_each (module, &coverage->modules) {
+        const uint64_t *samples = module->samples;
+        double share = percent(samples[DETAIL_NONE] + samples[DETAIL_NAME], total);
+        if (needs_warning(module->resolved) && share >= LEAST_BROKEN_PERCENT) {
+            message_print(TOOL, "warning: %s (%.0f %% of samples): %s; see `symb`",
+                          text_base_name(module->path), share, lack_of(module));
+            return true;
+        }
+    }
+    const struct module_coverage *worst = coverage->modules.items;
+    double share = coverage->modules.count ? percent(worst->samples[DETAIL_NONE], total) : 0;
+    AUTO_BUFFER struct buffer remedy = {0};
+    if (is_quiet || share < LEAST_STRIPPED_PERCENT || !put_remedy(&remedy, worst))
+        return false;
+    message_print(TOOL, "for names inside %s: %s, then run symb", text_base_name(worst->path),
+                  buffer_string(&remedy));
+    return true;
 }

@@ -13,3 +13,9 @@ void report_modules(const struct coverage *coverage);
 
 /* The closing report. Reorders the modules. */
 void report_coverage(struct coverage *coverage, const char *index_path);
+
+/*
+ * In place of the last two, under another program's output: one line about the module that loses
+ * most, if that matters. Returns whether it printed. Reorders the modules.
+ */
+bool report_briefly(struct coverage *coverage, bool is_quiet);

@@ -6,6 +6,7 @@
 
 #include "formats/base/search.h"
 #include "symbolizer/dwarf/code_scan.h"
+#include "symbolizer/dwarf/package.h"
 #include "symbolizer/resolve/names.h"
 
 enum {
@@ -14,6 +15,8 @@ enum {
 
 struct debug_info {
     const struct search_paths *paths;
+    const char *path;
+    struct object *package; /* Owned. Null until a .dwp file has had one of the units. */
     struct dwarf_file main;
     struct dwarf_file shared; /* From dwz. Its object is owned. */
     bool is_damaged;
@@ -36,12 +39,14 @@ struct visit {
     size_t next; /* The first address at or after row_end. */
 };
 
-struct debug_info *debug_info_create(struct object *object, const struct search_paths *paths)
+struct debug_info *debug_info_create(struct object *object, const char *path,
+                                     const struct search_paths *paths)
 {
     struct debug_info *info = calloc(1, sizeof(*info));
     if (!info)
         return NULL;
     info->paths = paths;
+    info->path = path;
     struct object *shared = search_shared_debug_file(paths, object);
     struct cursor link = object_read(object, ".gnu_debugaltlink");
     if (shared)
@@ -59,6 +64,7 @@ void debug_info_destroy(struct debug_info *info)
     dwarf_file_deinit(&info->main);
     dwarf_file_deinit(&info->shared);
     object_destroy(info->shared.object);
+    object_destroy(info->package);
     free(info);
 }
 
@@ -229,16 +235,13 @@ static void find_functions(struct visit *visit)
     visit->info->is_damaged |= !code_scan(visit->unit, enter, visit);
 }
 
-static bool try_split_file(void *context, const char *path)
+/* False unless the object has the rest of the unit. */
+static bool visit_split_unit(struct visit *visit, struct object *object)
 {
-    struct visit *visit = context;
     struct unit *skeleton = visit->unit;
-    struct object *object;
     struct dwarf_file file = {0};
     bool is_found = false;
-    error_free(object_open_file(path, &object));
-    if (object)
-        dwarf_file_init(&file, object, true, NULL);
+    dwarf_file_init(&file, object, true, NULL);
     vector_for_each (unit, &file.units) {
         if (is_found || unit->split_id != skeleton->split_id)
             continue;
@@ -252,8 +255,48 @@ static bool try_split_file(void *context, const char *path)
     visit->unit = skeleton;
     map_clear(&visit->functions);
     dwarf_file_deinit(&file);
+    return is_found;
+}
+
+static bool try_split_file(void *context, const char *path)
+{
+    struct object *object;
+    error_free(object_open_file(path, &object));
+    bool is_found = object && visit_split_unit(context, object);
     object_destroy(object);
     return is_found;
+}
+
+static bool visit_packaged_unit(struct visit *visit, struct object *package)
+{
+    struct object part = {0};
+    bool is_found = package && package_extract(package, visit->unit->split_id, &part) &&
+                    visit_split_unit(visit, &part);
+    vector_deinit(&part.sections);
+    return is_found;
+}
+
+static bool try_package(void *context, const char *path)
+{
+    struct visit *visit = context;
+    struct debug_info *info = visit->info;
+    error_free(object_open_file(path, &info->package));
+    if (!visit_packaged_unit(visit, info->package))
+        object_destroy(TAKE(info->package));
+    return info->package;
+}
+
+static bool find_split_functions(struct visit *visit)
+{
+    const struct debug_info *info = visit->info;
+    const struct unit *unit = visit->unit;
+    if (info->package
+            ? visit_packaged_unit(visit, info->package)
+            : search_package(info->paths, info->main.object, info->path, try_package, visit))
+        return true;
+    return search_split_file(info->paths, info->main.object,
+                             unit->build_folder ? unit->build_folder : "", unit->split_name,
+                             try_split_file, visit);
 }
 
 static void visit_unit(struct visit *visit)
@@ -273,9 +316,7 @@ static void visit_unit(struct visit *visit)
     info->is_damaged |= !line_table_run(unit_lines(unit), take_row, visit);
     if (!unit->split_name)
         find_functions(visit);
-    else if (!search_split_file(info->paths, info->main.object,
-                                unit->build_folder ? unit->build_folder : "", unit->split_name,
-                                try_split_file, visit))
+    else if (!find_split_functions(visit))
         info->missing_file = unit->split_name;
 }
 

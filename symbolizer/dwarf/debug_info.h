@@ -27,8 +27,9 @@ struct lookup {
 
 struct debug_info;
 
-/* Borrows the arguments. Null when out of memory. */
-struct debug_info *debug_info_create(struct object *object, const struct search_paths *paths);
+/* Borrows the arguments. `path` is that of the binary, as recorded. Null when out of memory. */
+struct debug_info *debug_info_create(struct object *object, const char *path,
+                                     const struct search_paths *paths);
 void debug_info_destroy(struct debug_info *info);
 
 void debug_info_look_up(struct debug_info *info, struct lookup *lookup);

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "formats/base/text.h"
+
 struct header {
     struct cursor in;
     const struct line_sections *sections;
@@ -118,11 +120,6 @@ bool line_table_read(struct line_table *table, const struct line_sections *secti
     return false;
 }
 
-static bool is_absolute(const char *path)
-{
-    return path[0] == '/' || (path[0] && path[1] == ':');
-}
-
 static void put_folder(struct buffer *out, const char *folder)
 {
     buffer_put_string(out, folder);
@@ -140,8 +137,8 @@ void line_table_put_path(const struct line_table *table, uint64_t file, const ch
     const char *folder = path->folder < folders->count ? folders->items[path->folder].name : NULL;
     if (folders->count && folders->items[0].name)
         build_folder = folders->items[0].name;
-    if (!is_absolute(path->name)) {
-        if (build_folder && folder != build_folder && !(folder && is_absolute(folder)))
+    if (!text_is_absolute(path->name)) {
+        if (build_folder && folder != build_folder && !(folder && text_is_absolute(folder)))
             put_folder(out, build_folder);
         put_folder(out, folder ? folder : "");
     }

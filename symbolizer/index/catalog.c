@@ -4,7 +4,9 @@
 
 #include "formats/base/text.h"
 #include "formats/index/function_kind.h"
+#include "symbolizer/index/layers.h"
 #include "symbolizer/resolve/names.h"
+#include "symbolizer/source/cython_frames.h"
 
 /* These two are keys, and have no padding. A field is 0 where the index has NULL. */
 struct function {
@@ -147,6 +149,9 @@ uint32_t catalog_module(struct catalog *catalog, const Raw__Mapping *declared)
         module->path = add_text(catalog, mapping.path.data, mapping.path.len);
         text_put_hex(&catalog->text, mapping.build_id.data, mapping.build_id.len);
         module->build_id = add_made_text(catalog);
+        /* An image's debug information comes from the recording, whatever its path. */
+        if (mapping.file_stamp.len == sizeof(module->stamp) && !mapping.image.len)
+            memcpy(&module->stamp, mapping.file_stamp.data, sizeof(module->stamp));
     }
     if (is_new || mapping.start - mapping.bias < module->start) {
         module->start = mapping.start - mapping.bias;
@@ -233,6 +238,18 @@ uint32_t catalog_native_location(struct catalog *catalog, uint32_t module, uint6
     return add_location(catalog, location);
 }
 
+/* Null unless the file at its path is, or lately was, the one that rec saw. */
+static const struct file_facts *find_original(const struct catalog_module *module,
+                                              struct resolver_module *resolved, const char *path)
+{
+    struct file_facts now;
+    if (file_facts_read(path, &now))
+        resolved->facts = now;
+    struct source_proof stamp = source_stamp_binary(&resolved->facts);
+    bool is_same = resolved->facts.size && memcmp(&stamp, &module->stamp, sizeof(stamp)) == 0;
+    return is_same ? &resolved->facts : NULL;
+}
+
 static struct error *resolve(struct catalog *catalog, struct resolver *resolver,
                              struct coverage *coverage)
 {
@@ -249,6 +266,8 @@ static struct error *resolve(struct catalog *catalog, struct resolver *resolver,
                                            interner_size(&catalog->identities, i));
         if (!module->resolved)
             return error_no_memory();
+        catalog->modules.items[i].original =
+            find_original(&catalog->modules.items[i], module->resolved, module->path);
     }
     for (uint32_t id = 1; id <= interner_count(&catalog->locations); id++) {
         struct location location = location_of(catalog, id);
@@ -266,6 +285,10 @@ struct writing {
     struct index_writer *writer;
     struct coverage *coverage;
     struct map names; /* From a module and its symbol to both names, which spares demangling. */
+    struct native_sources *sources;
+    struct cython_frames cython;
+    struct map cython_headings; /* From a function to its file and first line. */
+    struct layers layers;
 };
 
 static uint32_t add_native_function(struct writing *writing, uint32_t module,
@@ -294,6 +317,67 @@ static bool calls_own_part(const struct resolved_frame *caller, const struct res
            callee->line != callee->first_line;
 }
 
+/* Only some of its layers know where it begins, so that is no part of its key. */
+static uint32_t add_cython_function(struct writing *writing, uint32_t module,
+                                    const struct native_place *place)
+{
+    struct catalog *catalog = writing->catalog;
+    struct function function = {FUNCTION_NATIVE, add_string(catalog, place->name),
+                                .module = module};
+    uint32_t id = add_function(catalog, function);
+    uint64_t *heading = map_slot(&writing->cython_headings, id);
+    catalog->failed |= !heading;
+    if (heading && !(uint32_t)*heading && place->function_file[0])
+        *heading = (uint64_t)add_string(catalog, place->function_file) << 32 | place->first_line;
+    return id;
+}
+
+struct named_frame {
+    uint32_t function;
+    uint32_t file;
+    uint32_t line;
+    enum cython_layer layer;
+};
+
+/* `start` is that of the function, in case it has no name. */
+static struct named_frame name_frame(struct writing *writing, uint32_t module,
+                                     const struct resolution *known,
+                                     const struct resolved_frame *frame, uint64_t start)
+{
+    struct catalog *catalog = writing->catalog;
+    struct native_place place = {
+        .binary = catalog->modules.items[module - 1].original,
+        .name = resolution_string(known, frame->symbol),
+        .function_file = resolution_string(known, frame->function_file),
+        .first_line = frame->first_line,
+        .file = resolution_string(known, frame->file),
+        .line = frame->line,
+    };
+    struct named_frame named = {
+        .layer = cython_frames_translate(&writing->cython, &known->strings, &place)};
+    if (named.layer)
+        named.function = add_cython_function(writing, module, &place);
+    else if (frame->symbol)
+        named.function = add_native_function(writing, module, known, frame);
+    else
+        named.function = add_unnamed_function(catalog, module, start);
+    named.file = add_string(catalog, place.file);
+    named.line = place.line;
+    if (!catalog->failed) {
+        place.name = string_of(catalog, function_of(catalog, named.function).name);
+        native_sources_add(writing->sources, &place);
+    }
+    return named;
+}
+
+static void write_frame(const struct writing *writing, uint32_t location, uint32_t depth,
+                        struct named_frame frame)
+{
+    index_writer_add(writing->writer, INDEX_FRAMES, index_integer(location), index_integer(depth),
+                     index_integer(frame.function), optional_text(writing->catalog, frame.file),
+                     index_optional(frame.line));
+}
+
 /* `place` is null if nothing is known. */
 static enum detail write_resolved_frames(struct writing *writing, uint32_t id,
                                          struct location location, const struct resolution *known,
@@ -304,19 +388,22 @@ static enum detail write_resolved_frames(struct writing *writing, uint32_t id,
         place ? &known->frames.items[place->first_frame] : &unknown;
     const struct resolved_frame *last = place ? &frames[place->frame_count - 1] : frames;
     uint32_t depth = 0;
+    struct named_frame outermost = {0};
+    struct named_frame waiting = {0}; /* Until the next shows whether it is only an outer layer. */
     for (const struct resolved_frame *frame = frames; frame <= last; frame++) {
         if (frame < last && calls_own_part(frame, frame + 1))
             continue;
-        uint32_t function =
-            frame->symbol ? add_native_function(writing, location.module, known, frame)
-                          : add_unnamed_function(writing->catalog, location.module,
-                                                 place ? place->function_start : location.position);
-        const char *file = resolution_string(known, frame->file);
-        index_writer_add(writing->writer, INDEX_FRAMES, index_integer(id), index_integer(depth),
-                         index_integer(function), index_optional_text(file, strlen(file)),
-                         index_optional(frame->line));
-        depth++;
+        struct named_frame named = name_frame(writing, location.module, known, frame,
+                                              place ? place->function_start : location.position);
+        if (waiting.function &&
+            (waiting.function != named.function || waiting.layer >= named.layer))
+            write_frame(writing, id, depth++, waiting);
+        waiting = named;
+        outermost = depth ? outermost : named;
     }
+    write_frame(writing, id, depth, waiting);
+    if (outermost.layer)
+        layers_add(&writing->layers, id, outermost.function, outermost.layer, depth == 0);
     if (!last->symbol)
         return DETAIL_NONE;
     return last->line ? DETAIL_LINE : DETAIL_NAME;
@@ -360,12 +447,18 @@ static void write_location(struct writing *writing, uint32_t id)
     }
 }
 
-static void write_functions(const struct catalog *catalog, struct index_writer *writer)
+static void write_functions(const struct writing *writing)
 {
+    const struct catalog *catalog = writing->catalog;
     for (uint32_t id = 1; id <= interner_count(&catalog->functions); id++) {
         struct function function = function_of(catalog, id);
+        const uint64_t *heading = map_find(&writing->cython_headings, id);
+        if (heading) {
+            function.file = (uint32_t)(*heading >> 32);
+            function.first_line = (uint32_t)*heading;
+        }
         index_writer_add(
-            writer, INDEX_FUNCTIONS, index_integer(id),
+            writing->writer, INDEX_FUNCTIONS, index_integer(id),
             index_string(function_kind_name(function.kind)), required_text(catalog, function.name),
             optional_text(catalog, function.system_name), optional_text(catalog, function.file),
             index_optional(function.first_line), index_optional(function.module));
@@ -387,16 +480,26 @@ static void write_modules(const struct catalog *catalog, struct index_writer *wr
 }
 
 struct error *catalog_write(struct catalog *catalog, struct resolver *resolver,
-                            struct index_writer *writer, struct coverage *coverage_ret)
+                            struct source_output *output, struct native_sources *sources,
+                            struct coverage *coverage_ret)
 {
     struct error *error = resolve(catalog, resolver, coverage_ret);
     if (error)
         return error;
-    struct writing writing = {.catalog = catalog, .writer = writer, .coverage = coverage_ret};
+    struct writing writing = {
+        .catalog = catalog,
+        .writer = output->writer,
+        .coverage = coverage_ret,
+        .sources = sources,
+        .cython.output = output,
+    };
     for (uint32_t id = 1; id <= interner_count(&catalog->locations); id++)
         write_location(&writing, id);
+    catalog->failed |= !layers_join(&writing.layers, writing.writer);
+    write_functions(&writing);
+    write_modules(catalog, writing.writer);
     map_deinit(&writing.names);
-    write_functions(catalog, writer);
-    write_modules(catalog, writer);
+    map_deinit(&writing.cython_headings);
+    cython_frames_deinit(&writing.cython);
     return catalog->failed ? error_no_memory() : NULL;
 }

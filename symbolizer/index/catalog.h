@@ -8,6 +8,7 @@
 #include "formats/index/index_writer.h"
 #include "formats/raw/epoch.h"
 #include "symbolizer/index/coverage.h"
+#include "symbolizer/source/native_sources.h"
 
 struct catalog_module {
     Raw__Mapping__Kind kind;
@@ -18,6 +19,8 @@ struct catalog_module {
     uint64_t start;
     uint64_t end;
     uint64_t file_offset;
+    struct source_proof stamp;
+    const struct file_facts *original; /* Of the file with that stamp, once it is found. */
 };
 
 /* Ids are those of the interners, plus 1. */
@@ -46,6 +49,7 @@ uint32_t catalog_marker_location(struct catalog *catalog, uint32_t marker);
 uint32_t catalog_native_location(struct catalog *catalog, uint32_t module, uint64_t address,
                                  const Raw__Symbol *symbol);
 
-/* Writes the tables `modules`, `functions`, `locations` and `frames`. */
+/* Writes the tables `modules`, `functions`, `locations` and `frames`, and tells of native lines. */
 MUST_USE struct error *catalog_write(struct catalog *catalog, struct resolver *resolver,
-                                     struct index_writer *writer, struct coverage *coverage_ret);
+                                     struct source_output *output, struct native_sources *sources,
+                                     struct coverage *coverage_ret);

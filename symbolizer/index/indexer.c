@@ -332,10 +332,13 @@ struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
     if (!write_tasks(indexer) ||
         !run_tables_write(indexer->writer, indexer->recording, last_us * NS_PER_US, first_warning))
         return error_no_memory();
-    struct error *error = catalog_write(&indexer->catalog, resolver, indexer->writer, coverage_ret);
+    struct source_output sources = {.writer = indexer->writer, .paths = resolver->paths};
+    CLEANUP(native_sources_deinit) struct native_sources native = {0};
+    struct error *error =
+        catalog_write(&indexer->catalog, resolver, &sources, &native, coverage_ret);
     if (error)
         return error;
-    struct source_output sources = {.writer = indexer->writer, .paths = resolver->paths};
     python_sources_write(&indexer->python_sources, &sources);
+    native_sources_write(&native, &indexer->python_sources.files, &sources);
     return sources.failed ? error_no_memory() : index_writer_commit(indexer->writer);
 }

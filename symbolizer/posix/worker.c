@@ -19,6 +19,7 @@
 
 enum {
     TELL_INTERVAL_MS = 200,
+    STATM_DATA_FIELD = 6,
 };
 
 struct worker {
@@ -61,6 +62,30 @@ void worker_allow_seconds(uint64_t seconds)
 {
     struct itimerval timer = {.it_value.tv_sec = (time_t)MIN_OF(seconds, INT32_MAX)};
     setitimer(ITIMER_PROF, &timer, NULL);
+}
+
+/* What RLIMIT_DATA counts, or 0 without /proc. Under a sanitizer it is terabytes from the start. */
+static uint64_t data_bytes(void)
+{
+    char text[256] = "";
+    AUTO_CLOSE int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    uint64_t pages = 0;
+    char *at = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? text : NULL;
+    for (int field = 1; at && field <= STATM_DATA_FIELD; field++)
+        pages = strtoull(at, &at, 10);
+    return pages * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+void worker_allow_bytes(uint64_t bytes)
+{
+    /* A limit belongs to the process, and so does this. */
+    static uint64_t bytes_at_start;
+    bytes_at_start = bytes_at_start ? bytes_at_start : data_bytes();
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_DATA, &limit) < 0)
+        return;
+    limit.rlim_cur = MIN_OF(bytes_at_start + bytes, limit.rlim_max);
+    setrlimit(RLIMIT_DATA, &limit);
 }
 
 /* A crash leaves no core file and no message, and the child never outlives its parent. */

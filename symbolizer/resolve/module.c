@@ -6,6 +6,7 @@
 
 struct module {
     const struct search_paths *paths;
+    struct buffer path; /* As recorded. */
     struct object *binary;
     struct object *debug;
     struct object *dwarf; /* Whichever of the two has DWARF that may be read, or null. */
@@ -50,6 +51,7 @@ struct module *module_create(const Raw__Mapping *identity, const struct search_p
     if (!module)
         return NULL;
     module->paths = paths;
+    buffer_put(&module->path, identity->path.data, identity->path.len);
     find_files(module, identity);
     struct object *objects[] = {module->binary, module->debug};
     for (size_t i = 0; i < ARRAY_COUNT(objects); i++) {
@@ -76,6 +78,7 @@ void module_destroy(struct module *module)
     symbol_table_deinit(&module->bounds);
     object_destroy(module->binary);
     object_destroy(module->debug);
+    buffer_deinit(&module->path);
     buffer_deinit(&module->problem);
     free(module);
 }
@@ -105,7 +108,8 @@ uint64_t module_bytes(const struct module *module)
 static void look_up_dwarf(struct module *module, struct lookup *lookup)
 {
     if (!module->info)
-        module->info = debug_info_create(module->dwarf, module->paths);
+        module->info =
+            debug_info_create(module->dwarf, buffer_string(&module->path), module->paths);
     if (!module->info) {
         lookup->strings->failed = true;
         return;

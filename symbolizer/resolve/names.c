@@ -1,6 +1,5 @@
 #include "symbolizer/resolve/names.h"
 
-#include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
@@ -82,61 +81,10 @@ static bool put_demangled(struct buffer *out, const char *symbol, int options)
     return is_done;
 }
 
-/* Reads a decimal number that does not start with 0. Yields 0 if there is none. */
-static size_t read_number(const char **text)
-{
-    size_t number = 0;
-    if (**text == '0')
-        return 0;
-    for (; isdigit((unsigned char)**text) && number < MAX_DEMANGLED_BYTES; (*text)++)
-        number = number * 10 + (size_t)(**text - '0');
-    return number;
-}
-
-/*
- * Cython writes __pyx_KIND_, then LENGTH NAME _ for each enclosing scope, then the function's name.
- * That of a `def` function follows a serial number, which the first body (pf) in a scope lacks.
- */
-static bool put_cython(struct buffer *out, const char *symbol)
-{
-    static const char *const kinds[] = {"__pyx_pf_", "__pyx_pw_", "__pyx_f_", "__pyx_gb_"};
-    if (starts_with(symbol, "__pyx_fuse_")) {
-        symbol += strlen("__pyx_fuse_");
-        symbol = strstr(symbol, "__pyx_");
-    }
-    const char *rest = NULL;
-    for (size_t i = 0; symbol && i < ARRAY_COUNT(kinds); i++) {
-        if (starts_with(symbol, kinds[i]))
-            rest = symbol + strlen(kinds[i]);
-    }
-    size_t start = out->size;
-    bool has_serials = rest && !starts_with(symbol, "__pyx_f_");
-    for (size_t length; rest && (length = read_number(&rest)); rest += length + 1) {
-        if (strnlen(rest, length + 2) < length + 2 || rest[length] != '_')
-            break;
-        /* `3get_item` is a serial and a name, unless it can only be the module or a class. */
-        bool is_sure = !has_serials || out->size == start ||
-                       isdigit((unsigned char)rest[length + 1]) ||
-                       (starts_with(symbol, "__pyx_pf_") && isupper((unsigned char)rest[0]));
-        if (!is_sure)
-            break;
-        buffer_put(out, rest, length);
-        buffer_put_u8(out, '.');
-    }
-    if (out->size == start)
-        return false;
-    buffer_put_string(out, rest);
-    return true;
-}
-
 void name_put_readable(struct buffer *out, const char *stem)
 {
-    AUTO_BUFFER struct buffer plain = {0};
-    if (!put_demangled(&plain, stem, DMGL_ANSI))
-        buffer_put_string(&plain, stem);
-    if (!put_cython(out, buffer_string(&plain)))
-        buffer_put(out, plain.data, plain.size);
-    out->failed |= plain.failed;
+    if (!put_demangled(out, stem, DMGL_ANSI))
+        buffer_put_string(out, stem);
 }
 
 void name_put_signature(struct buffer *out, const char *symbol)

@@ -13,13 +13,19 @@ enum {
     ADDRESSES_PER_SECOND = 5000,
 };
 
+/* Its allowance of memory: a base, and so many times the size of its files, which may be packed. */
+#define BASE_BYTES (UINT64_C(2) << 30)
+#define MOST_EXPANSION 16
+
 static void answer(const void *context, void **state, const struct buffer *request,
                    struct buffer *reply)
 {
     const struct resolver_module *task = context;
     worker_allow_seconds(SEARCH_SECONDS);
-    if (!*state)
+    if (!*state) {
+        worker_allow_bytes(BASE_BYTES);
         *state = module_create(task->identity, task->paths, task->effort);
+    }
     struct module *module = *state;
     if (!module) {
         reply->failed = true;
@@ -28,6 +34,7 @@ static void answer(const void *context, void **state, const struct buffer *reque
     size_t count = request->size / sizeof(uint64_t);
     worker_allow_seconds(BASE_SECONDS + module_bytes(module) / BYTES_PER_SECOND +
                          count / ADDRESSES_PER_SECOND);
+    worker_allow_bytes(BASE_BYTES + module_bytes(module) * MOST_EXPANSION);
     CLEANUP(resolution_deinit) struct resolution resolution = {0};
     module_resolve(module, (const uint64_t *)request->data, count, &resolution);
     buffer_put_u8(reply, (uint8_t)module_source(module));

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "formats/object/file_facts.h"
 #include "symbolizer/resolve/module.h"
 #include "symbolizer/worker.h"
 
@@ -17,7 +18,8 @@ struct resolver_module {
     enum module_source source;
     char *problem; /* What is wrong with its files, or null. */
     struct resolution known;
-    bool was_reported; /* For the caller to set. */
+    bool was_reported; /* This and the next are for the caller to set. */
+    struct file_facts facts;
 
     Raw__Mapping *identity;
     const struct search_paths *paths;

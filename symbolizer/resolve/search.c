@@ -267,11 +267,6 @@ struct object *search_debug_file(const struct search_paths *paths, const Raw__Ma
     return wanted.found;
 }
 
-static bool is_absolute(const char *path)
-{
-    return path[0] == '/' || (path[0] && path[1] == ':');
-}
-
 struct object *search_shared_debug_file(const struct search_paths *paths, struct object *debug)
 {
     struct cursor link = object_read(debug, ".gnu_debugaltlink");
@@ -286,7 +281,7 @@ struct object *search_shared_debug_file(const struct search_paths *paths, struct
     struct search search = {paths, take_if_same, &wanted, false};
     AUTO_BUFFER struct buffer text = {0};
     const char *folder = put_real_folder(&text, debug);
-    if (is_absolute(path))
+    if (text_is_absolute(path))
         offer_in_roots(&search, path);
     else
         OFFER(&search, folder, path);
@@ -306,7 +301,7 @@ bool search_split_file(const struct search_paths *paths, const struct object *ow
     struct search search = {paths, visit, context, false};
     AUTO_BUFFER struct buffer path = {0};
     AUTO_BUFFER struct buffer text = {0};
-    if (!is_absolute(name) && folder[0])
+    if (!text_is_absolute(name) && folder[0])
         buffer_printf(&path, "%s/", folder);
     buffer_put_string(&path, name);
     offer_in_roots(&search, buffer_string(&path));
@@ -314,6 +309,23 @@ bool search_split_file(const struct search_paths *paths, const struct object *ow
     OFFER(&search, beside, name);
     OFFER(&search, beside, text_base_name(name));
     offer_in_folders(&search, name, "");
+    return search.is_over;
+}
+
+bool search_package(const struct search_paths *paths, const struct object *owner, const char *path,
+                    search_visitor *visit, void *context)
+{
+    struct search search = {paths, visit, context, false};
+    AUTO_BUFFER struct buffer package = {0};
+    AUTO_BUFFER struct buffer folder = {0};
+    buffer_printf(&package, "%s.dwp", path);
+    const char *name = buffer_string(&package);
+    offer_in_folders(&search, name, "");
+    OFFER(&search, put_real_folder(&folder, owner), text_base_name(name));
+    offer_in_roots(&search, name);
+    const char *root;
+    for (size_t i = 0; (root = root_at(&search, i)); i++)
+        OFFER(&search, root, SYSTEM_DEBUG_FOLDER "/", name);
     return search.is_over;
 }
 

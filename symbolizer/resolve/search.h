@@ -32,9 +32,13 @@ struct object *search_shared_debug_file(const struct search_paths *paths, struct
 /* Tries to use a file, and says whether that ends the search. */
 typedef bool search_visitor(void *context, const char *path);
 
-/* Offers the places of a .dwo or .dwp file that `owner` calls `name`, relative to `folder`. */
+/* Offers the places of a .dwo file that `owner` calls `name`, relative to `folder`. */
 bool search_split_file(const struct search_paths *paths, const struct object *owner,
                        const char *folder, const char *name, search_visitor *visit, void *context);
+
+/* Offers the places of the .dwp file of the binary that was recorded at `path`. */
+bool search_package(const struct search_paths *paths, const struct object *owner, const char *path,
+                    search_visitor *visit, void *context);
 
 /* Offers the places of a source file. A checkout in a folder has some ending of the path. */
 bool search_source_file(const struct search_paths *paths, const char *path, search_visitor *visit,

@@ -66,17 +66,12 @@ struct claims {
     size_t count;
 };
 
-static bool is_proven(const Raw__Function *function, const struct source_text *text)
+static bool is_proven(const void *code, const struct source_text *text)
 {
+    const Raw__Function *function = code;
     struct source_proof proof = source_prove_function(&text->key, function);
     return function->source_proof.len == sizeof(proof.bytes) &&
            memcmp(function->source_proof.data, proof.bytes, sizeof(proof.bytes)) == 0;
-}
-
-static enum source_problem judge(void *function, const char *path, const struct source_text *text)
-{
-    (void)path;
-    return is_proven(function, text) ? SOURCE_PROBLEM_NONE : SOURCE_PROBLEM_CHANGED;
 }
 
 /* Code without a proof, as from a process that ended too soon, has to fit but brings no lines. */
@@ -119,7 +114,8 @@ static enum source_problem examine(struct source_file *file, const struct claims
         return SOURCE_PROBLEM_CHANGED;
     if (!function->source_proof.len)
         return SOURCE_PROBLEM_UNSEEN;
-    enum source_problem problem = source_file_find(file, claims->codes[best].pid, judge, function);
+    enum source_problem problem =
+        source_file_find(file, claims->codes[best].pid, is_proven, function);
     return problem ? problem : keep_lines(file, claims);
 }
 

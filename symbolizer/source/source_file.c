@@ -16,8 +16,8 @@ void source_file_deinit(struct source_file *file)
 
 struct attempt {
     struct source_file *file;
-    source_judge *judge;
-    void *context;
+    source_judge *judge; /* Null takes any text. */
+    const void *context;
     enum source_problem problem;
 };
 
@@ -32,16 +32,27 @@ static bool try_path(void *context, const char *path)
     if (!source_text_read(&file->text, path))
         return false;
     file->output->bytes_read += file->text.bytes.size;
-    attempt->problem = attempt->judge(attempt->context, path, &file->text);
-    if (attempt->problem)
+    if (attempt->judge && !attempt->judge(attempt->context, &file->text)) {
+        attempt->problem = SOURCE_PROBLEM_CHANGED;
         return false;
+    }
+    bool is_split = source_text_split(&file->text, file->is_python);
+    attempt->problem = is_split ? SOURCE_PROBLEM_NONE : SOURCE_PROBLEM_ENCODING;
+    file->output->failed |= !vector_resize(&file->range_ends, file->text.starts.count + 1);
     AUTO_FREE char *real = path_absolute(path);
     buffer_put_string(&file->found, real ? real : "");
     return true;
 }
 
+enum source_problem source_file_read(struct source_file *file)
+{
+    struct attempt attempt = {.file = file, .problem = SOURCE_PROBLEM_MOVED};
+    try_path(&attempt, buffer_string(&file->path));
+    return attempt.problem;
+}
+
 enum source_problem source_file_find(struct source_file *file, uint32_t pid, source_judge *judge,
-                                     void *context)
+                                     const void *context)
 {
     struct attempt attempt = {file, judge, context, SOURCE_PROBLEM_MISSING};
     const char *path = buffer_string(&file->path);
@@ -50,12 +61,7 @@ enum source_problem source_file_find(struct source_file *file, uint32_t pid, sou
         if (within)
             try_path(&attempt, within);
     }
-    if (attempt.problem)
-        return attempt.problem;
-    if (!source_text_split(&file->text, file->is_python))
-        return SOURCE_PROBLEM_ENCODING;
-    file->output->failed |= !vector_resize(&file->range_ends, file->text.starts.count + 1);
-    return SOURCE_PROBLEM_NONE;
+    return attempt.problem;
 }
 
 void source_file_keep(struct source_file *file, uint32_t first, uint32_t last)

@@ -28,16 +28,18 @@ struct source_file {
 
 void source_file_deinit(struct source_file *file);
 
-/* Says whether the text that was just read from `path` is the one that is wanted. */
-typedef enum source_problem source_judge(void *context, const char *path,
-                                         const struct source_text *text);
+/* Whether the text that was just read is the one that is wanted. */
+typedef bool source_judge(const void *context, const struct source_text *text);
+
+/* Reads and splits the text at file->path itself. */
+enum source_problem source_file_read(struct source_file *file);
 
 /*
- * Tries the places where file->path may be, until the judge has no problem, and splits that text.
+ * Tries the places where file->path may be, until the judge agrees, and splits that text.
  * `pid` is a process that may still see the file, or 0.
  */
 enum source_problem source_file_find(struct source_file *file, uint32_t pid, source_judge *judge,
-                                     void *context);
+                                     const void *context);
 
 /* After the file was found. Lines that it does not have are left out. */
 void source_file_keep(struct source_file *file, uint32_t first, uint32_t last);

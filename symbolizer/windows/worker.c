@@ -42,6 +42,19 @@ void worker_allow_seconds(uint64_t seconds)
     stuck_at_ns = seconds ? used_cpu_ns() + MIN_OF(seconds, INT32_MAX) * NS_PER_S : 0;
 }
 
+void worker_allow_bytes(uint64_t bytes)
+{
+    /* A process can never leave its job, so there is one for its whole life. */
+    static HANDLE job;
+    if (!job && (job = CreateJobObjectW(NULL, NULL)))
+        AssignProcessToJobObject(job, GetCurrentProcess());
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {
+        .BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_PROCESS_MEMORY,
+        .ProcessMemoryLimit = bytes,
+    };
+    SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof(limits));
+}
+
 static void watch_for_being_stuck(void *unused)
 {
     (void)unused;

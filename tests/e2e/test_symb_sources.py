@@ -245,3 +245,67 @@ def test_exe_agrees_with_llvm_symbolizer(workspace, find_python):
     expected = places(require_tool("llvm-symbolizer"), "--inlines", "--obj")
     assert sum(len(chain) > 1 for chain in expected) > 500
     assert places("symb", "--exe") == expected
+
+
+@pytest.mark.parametrize(
+    ("compiler", "version", "packer"),
+    [("gcc", 4, "dwp"), ("clang", 4, "llvm-dwp"), ("clang", 5, "llvm-dwp")],
+)
+def test_dwarf_package(workspace, compiler, version, packer):
+    """The unit that is wanted comes second, so that none of its parts starts its section."""
+    (workspace / "first.c").write_text("struct s { int a; } v; int first(void) { return v.a; }")
+    flags = (f"-gdwarf-{version}", "-gsplit-dwarf", "-ffunction-sections", "-c")
+    objects = [
+        workspace.compile(source, *flags, output=f"{Path(source).stem}.o", compiler=compiler)
+        for source in ("first.c", SOURCE)
+    ]
+    program = workspace.compile(*objects, output="inlined", compiler=compiler)
+    parts = [path.with_suffix(".dwo") for path in objects]
+    workspace.run(require_tool(packer), "-o", "inlined.dwp", *parts)
+    for part in parts:
+        part.unlink()
+    recording = workspace.record(program)
+    frames, messages = caller_of_spin(recording)
+    assert frames == CHAIN
+    assert "warning" not in messages
+
+    (workspace / "store").mkdir()
+    (workspace / "inlined.dwp").rename(workspace / "store/inlined.dwp")
+    assert "inlined.dwo was not found" in caller_of_spin(recording)[1]
+    assert caller_of_spin(recording, "--search", "store")[0] == CHAIN
+
+
+def test_a_worker_has_limited_memory(workspace):
+    program = workspace.compile(SOURCE)
+    workspace.run("objcopy", "--compress-debug-sections=zlib-gnu", program)
+    recording = workspace.record(program)
+    size = (3 << 30).to_bytes(8, "big")
+    program.write_bytes(re.sub(b"ZLIB\0{5}...", b"ZLIB" + size, program.read_bytes(), flags=re.S))
+    # A sanitizer would otherwise end the worker, and report that.
+    lenient = workspace.env.get("ASAN_OPTIONS", "") + ":allocator_may_return_null=1"
+    frames, messages = caller_of_spin(recording, env={**NO_SERVERS, "ASAN_OPTIONS": lenient})
+    assert frames == SYMBOL_ONLY
+    assert "expands to 3072 MiB, for which there is no memory" in messages
+
+
+def test_a_stripped_python_is_no_failure(workspace, find_python):
+    python = find_python("system")
+    recording = workspace.record(python, "-c", "for _ in range(3_000_000): pass")
+    messages = workspace.run("symb", recording.raw, env=NO_SERVERS).stderr
+    if "(stripped)" not in messages or not Path("/etc/debian_version").exists():
+        pytest.skip("takes Debian's Python without its debug package")
+    advice = "apt install python{}.{}-dbg".format(*python.version)
+    assert "its time and its Python callers are all there" in messages
+    assert f"(stripped): {advice}" in messages
+
+
+def test_symb_says_one_line_under_conv(workspace):
+    programs = [workspace.compile(SOURCE, output=name) for name in ("one", "two")]
+    recordings = [
+        workspace.record("sh", "-c", "./one; ./two", output=name).raw for name in ("a.raw", "b.raw")
+    ]
+    assert "symb" not in workspace.run("conv", *recordings, env=NO_SERVERS).stderr
+    for path in (*programs, *workspace.path.glob("*.symraw")):
+        path.unlink()
+    messages = workspace.run("conv", *recordings, env=NO_SERVERS).stderr
+    assert re.fullmatch(r"symb: warning: (one|two) \(\d+ % of samples\): not found; .*\n", messages)

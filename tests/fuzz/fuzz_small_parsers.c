@@ -2,6 +2,7 @@
 #include "formats/base/duration.h"
 #include "formats/base/text.h"
 #include "recorder/linux/tracker.h"
+#include "symbolizer/resolve/cython_names.h"
 #include "symbolizer/resolve/names.h"
 #include "symbolizer/resolve/resolution.h"
 #include "tests/fuzz/fuzz.h"
@@ -34,6 +35,7 @@ static void use_as_text(const char *text, size_t size)
     if (name_stem_length(text) > size)
         abort();
     name_put_readable(&out, text);
+    cython_put_name(&out, text, &(struct interner){0});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

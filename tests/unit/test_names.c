@@ -1,4 +1,5 @@
 /* From symbols to the names that a profile shows. */
+#include "symbolizer/resolve/cython_names.h"
 #include "symbolizer/resolve/names.h"
 #include "tests/unit/unit.h"
 
@@ -30,16 +31,38 @@ static void cpp_and_rust_are_demangled(void **state)
     assert_named("_Znonsense", "_Znonsense");
 }
 
+static void assert_cython(const char *symbol, const char *expected)
+{
+    AUTO_BUFFER struct buffer name = {0};
+    CLEANUP(interner_deinit) struct interner symbols = {0};
+    assert_int_equal(interner_add_string(&symbols, "__pyx_pw_3pkg_3lib_1first"), 0);
+    assert_int_equal(cython_put_name(&name, symbol, &symbols) != CYTHON_NONE, expected[0] != '\0');
+    assert_string_equal(buffer_string(&name), expected);
+}
+
 static void cython_has_its_sources_names(void **state)
 {
     (void)state;
-    assert_named("__pyx_pw_3pkg_3mod_5Class_1method", "pkg.mod.Class.method");
-    assert_named("__pyx_f_3pkg_3mod_get_item", "pkg.mod.get_item");
-    assert_named("__pyx_pf_5mymod_first", "mymod.first");
-    assert_named("__pyx_pf_5mymod_6Parser___init__", "mymod.Parser.__init__");
+    assert_cython("__pyx_pw_3pkg_3mod_5Class_1method", "pkg.mod.Class.method");
+    assert_cython("__pyx_f_3pkg_3mod_get_item", "pkg.mod.get_item");
+    assert_cython("__pyx_pf_5mymod_first", "mymod.first");
+    assert_cython("__pyx_pf_5mymod_6Parser___init__", "mymod.Parser.__init__");
     /* The serial number happens to be the length of the first word. */
-    assert_named("__pyx_pw_5mymod_3get_item", "mymod.get_item");
-    assert_named("__pyx_pf_5mymod_6Parser_2to_dict", "mymod.Parser.to_dict");
+    assert_cython("__pyx_pw_5mymod_3get_item", "mymod.get_item");
+    assert_cython("__pyx_pf_5mymod_6Parser_2to_dict", "mymod.Parser.to_dict");
+    assert_cython("__pyx_pf_3pkg_3lib_first", "pkg.lib.first");
+    assert_cython("__pyx_pf_3pkg_3lib_other", "pkg.lib_other");
+    assert_cython("__pyx_tp_descr_get_6pandas_5_libs_10properties_CachedProperty",
+                  "pandas._libs.properties.CachedProperty.__get__");
+    assert_cython("__pyx_getprop_3mod_5Block__locs", "mod.Block._locs.__get__");
+    assert_cython("__pyx_pf_3mod_5Block_5_locs___get__", "mod.Block._locs.__get__");
+    assert_cython("__pyx_tp_dealloc_3mod_Block", "mod.Block.__dealloc__");
+    assert_cython("__pyx_nb_add_3mod_Block_maybe_call_slot", "mod.Block.__add__");
+    assert_cython("__pyx_fuse_1__pyx_f_3mod_count", "mod.count");
+    assert_cython("__pyx_pw_3mod_89__pyx_fuse_6__pyx_f_3mod_count", "mod.count");
+    assert_cython("__pyx_pymod_exec_mod", "mod.<module>");
+    assert_cython("__pyx_tp_new", "");
+    assert_cython("__pyx_find_code_object", "");
 }
 
 int main(void)

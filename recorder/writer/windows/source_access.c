@@ -1,11 +1,10 @@
 /* Files are opened with our own rights, and a relative name from our own folder. */
 #include "recorder/writer/source_access.h"
 
-#include <io.h>
-
 #include "formats/base/file.h"
 #include "formats/base/hash.h"
 #include "formats/base/windows/win32.h"
+#include "formats/object/file_facts.h"
 
 struct source_access {
     uint64_t start_ticks;
@@ -33,19 +32,12 @@ bool source_access_open(struct source_access *access, const char *name, struct b
                         struct opened_source *source_ret)
 {
     AUTO_FREE char *whole = _fullpath(NULL, name, 0);
-    /* Opening a share would log in to its server. */
-    if (!whole || !whole[0] || whole[1] != ':')
+    struct file_facts facts;
+    if (!whole || !file_facts_read(whole, &facts))
         return false;
     buffer_put_string(path, whole);
     error_free(file_open_regular(whole, &source_ret->fd, &source_ret->size));
-    FILE_BASIC_INFO times;
-    if (source_ret->fd < 0 || !GetFileInformationByHandleEx((HANDLE)_get_osfhandle(source_ret->fd),
-                                                            FileBasicInfo, &times, sizeof(times))) {
-        file_close(&source_ret->fd);
-        return false;
-    }
-    uint64_t changed = (uint64_t)MAX_OF(times.ChangeTime.QuadPart, times.LastWriteTime.QuadPart);
-    source_ret->version = hash_bytes(hash_mix(changed, source_ret->size), whole, strlen(whole));
-    source_ret->is_newer = changed > access->start_ticks;
-    return true;
+    source_ret->version = hash_bytes(hash_bytes(0, &facts, sizeof(facts)), whole, strlen(whole));
+    source_ret->is_newer = (uint64_t)facts.changed > access->start_ticks;
+    return source_ret->fd >= 0;
 }

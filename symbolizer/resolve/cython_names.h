@@ -1,0 +1,20 @@
+/* From the C functions that Cython writes to the functions of its source. */
+#pragma once
+
+#include "formats/base/interner.h"
+
+/* One function of the source becomes up to four in C, which call each other in this order. */
+enum cython_layer {
+    CYTHON_NONE,
+    CYTHON_SLOT,    /* Of a type, such as tp_descr_get. */
+    CYTHON_WRAPPER, /* Unpacks the arguments. */
+    CYTHON_DEF,
+    CYTHON_CDEF,
+};
+
+/*
+ * Appends `package.module.Class.method`, unless the symbol is none of these. Some spellings can be
+ * read in two ways, which other `symbols` of the module may settle.
+ */
+enum cython_layer cython_put_name(struct buffer *out, const char *symbol,
+                                  const struct interner *symbols);
