@@ -15,7 +15,7 @@
 #define LEAST_SURVEY_INTERVAL_NS (2 * NS_PER_S)
 #define SURVEY_INTERVAL_PER_COST 1000
 
-/* Where loadavg gives no id, surveys are the only way to find anything. */
+/* Where loadavg gives no id, or a listing has failed, only a survey finds what is missing. */
 #define BLIND_SURVEY_INTERVAL_PER_COST 50
 
 /* By then a helper has attached, or it is not going to. */
@@ -143,6 +143,11 @@ void discovery_add_root(struct discovery *discovery, os_pid pid, bool has_past)
         discovery->next_survey_ns = os_now_ns() + LEAST_SURVEY_INTERVAL_NS;
 }
 
+void discovery_survey_soon(struct discovery *discovery)
+{
+    discovery->next_survey_ns = 0;
+}
+
 /* False if there is no such thread. */
 static bool ask_about(struct discovery *discovery, os_tid id)
 {
@@ -163,7 +168,7 @@ static void ask_about_new_ids(struct discovery *discovery)
     uint32_t newest = read_newest_id(discovery);
     uint32_t fresh = newest - discovery->last_id;
     if (fresh > MOST_IDS_ASKED_ABOUT)
-        discovery->next_survey_ns = 0;
+        discovery_survey_soon(discovery);
     for (uint32_t i = 1; fresh <= MOST_IDS_ASKED_ABOUT && i <= fresh; i++) {
         if (!ask_about(discovery, discovery->last_id + i))
             (void)vector_append(&discovery->unseen, discovery->last_id + i);
@@ -212,15 +217,19 @@ static void run_survey(struct discovery *discovery)
     }
     vector_deinit(&survey.strangers);
 
+    bool is_complete = true;
     map_for_each (entry, &discovery->members) {
+        size_t before = discovery->found.threads.count;
         char folder[32];
         survey.pid = (os_pid)entry->key;
         snprintf(folder, sizeof(folder), "/proc/%u/task", survey.pid);
         kernel_list(folder, note_task, &survey);
+        is_complete &=
+            discovery->found.threads.count > before || !find_member(discovery, survey.pid);
     }
     uint64_t cost = os_now_ns() - start;
     discovery->next_survey_ns =
-        start + (discovery->last_id
+        start + (discovery->last_id && is_complete
                      ? MAX_OF(LEAST_SURVEY_INTERVAL_NS, cost * SURVEY_INTERVAL_PER_COST)
                      : cost * BLIND_SURVEY_INTERVAL_PER_COST);
 }

@@ -39,6 +39,9 @@ void discovery_deinit(struct discovery *discovery);
 void discovery_add_root(struct discovery *discovery, os_pid pid, bool has_past);
 void discovery_drop(struct discovery *discovery, struct member *member);
 
+/* Makes the next look report every thread again. */
+void discovery_survey_soon(struct discovery *discovery);
+
 /* See os_tracker_discover. */
 void discovery_look(struct discovery *discovery, bool thorough, struct os_sightings *sightings);
 

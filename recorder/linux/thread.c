@@ -18,17 +18,6 @@
 /* As a rule a child has called exec, or asked to be traced, before it has used this much. */
 #define INFANCY_NS (2 * NS_PER_MS)
 
-struct os_thread *os_thread_open(struct os_process *process, os_tid tid, void *owner)
-{
-    if (!discovery_is_alive(&process->tracker->discovery, process->member))
-        return NULL;
-    struct os_thread *thread = malloc(sizeof(*thread));
-    if (thread)
-        *thread =
-            (struct os_thread){process, tid, owner, .schedstat = -1, .syscall = -1, .stat = -1};
-    return thread;
-}
-
 void os_thread_close(struct os_thread *thread)
 {
     if (!thread)
@@ -101,6 +90,22 @@ static bool read_counters(struct os_thread *thread, struct counters *counters)
     counters->queued_ns = strtoull(at, &at, 10);
     counters->dispatches = strtoull(at, &at, 10);
     return true;
+}
+
+struct os_thread *os_thread_open(struct os_process *process, os_tid tid, void *owner)
+{
+    struct os_tracker *tracker = process->tracker;
+    struct os_thread *thread = malloc(sizeof(*thread));
+    if (!thread)
+        return NULL;
+    *thread = (struct os_thread){process, tid, owner, .schedstat = -1, .syscall = -1, .stat = -1};
+    /* A look that cannot read the counters gives the last ones, so there must be some. */
+    bool is_read = tracker->has_only_stat || read_counters(thread, &thread->counters);
+    if (!is_read && !procfs_says_gone())
+        discovery_survey_soon(&tracker->discovery);
+    if (!is_read || !discovery_is_alive(&tracker->discovery, process->member))
+        os_thread_close(TAKE(thread));
+    return thread;
 }
 
 /*

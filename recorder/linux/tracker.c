@@ -18,11 +18,13 @@ static void settle_in(struct os_tracker *tracker, os_pid pid)
     discovery_add_root(&tracker->discovery, pid, !tracker->command_pid);
 }
 
-static bool lacks_own_file(const char *path)
+static bool has_only_stat(void)
 {
     /* A kernel that has schedstat but keeps no counts gives zeros. */
-    AUTO_FREE char *text = procfs_read_path(path);
-    return text ? strcmp(text, "0 0 0\n") == 0 : procfs_says_gone();
+    AUTO_FREE char *counters = procfs_read_path("/proc/self/schedstat");
+    if (counters ? strcmp(counters, "0 0 0\n") == 0 : procfs_says_gone())
+        return true;
+    return !kernel_stat("/proc/self/syscall", &(struct kernel_file){0}) && procfs_says_gone();
 }
 
 struct error *os_tracker_create(struct os_link *link, bool follows_children,
@@ -38,8 +40,7 @@ struct error *os_tracker_create(struct os_link *link, bool follows_children,
     tracker->wake_fd = tracker->signal_fd = -1;
     discovery_init(&tracker->discovery, follows_children, (os_pid)link->writer_pid,
                    &tracker->spare_fds);
-    tracker->has_only_stat =
-        lacks_own_file("/proc/self/schedstat") || lacks_own_file("/proc/self/syscall");
+    tracker->has_only_stat = has_only_stat();
     *tracker_ret = tracker;
     return NULL;
 }
