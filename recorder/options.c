@@ -285,10 +285,25 @@ static bool take_switch(struct options *options, int option)
     return true;
 }
 
+static struct error *check_output(const struct options *options)
+{
+    bool to_stdout = options_write_to_stdout(options);
+    const char *suffix = strrchr(options->writer.path, '.');
+    if (suffix && (strcmp(suffix, ".svg") == 0 || strcmp(suffix, ".json") == 0))
+        return error_new("rec writes only raw files: leave out -o, and afterwards use "
+                         "`conv --to %s -o %s`",
+                         suffix[1] == 's' ? "flamegraph" : "speedscope", options->writer.path);
+    if (options->writer.keep_files && !options->writer.rotate_ns)
+        return error_new("--keep counts rotated files: add --rotate TIME");
+    if (to_stdout && (options->writer.rotate_ns || options->is_supervised))
+        return error_new("%s needs a file to write, not -o -",
+                         options->is_supervised ? "--supervised" : "--rotate");
+    return NULL;
+}
+
 static struct error *check_combination(const struct options *options)
 {
     const struct sampler_options *sampler = &options->sampler;
-    bool to_stdout = options_write_to_stdout(options);
     if (!sampler->command && !sampler->pid)
         return error_new(
             "nothing to record: type `rec -- python app.py` or `rec -p PID`; see rec --help");
@@ -302,17 +317,7 @@ static struct error *check_combination(const struct options *options)
         return error_new("--once takes no time, so it cannot go with --duration or --rotate");
     if (sampler->is_once && options->wants_report)
         return error_new("--once has no time to report on: afterwards use `conv --to stacks`");
-    const char *suffix = strrchr(options->writer.path, '.');
-    if (suffix && (strcmp(suffix, ".svg") == 0 || strcmp(suffix, ".json") == 0))
-        return error_new("rec writes only raw files: leave out -o, and afterwards use "
-                         "`conv --to %s -o %s`",
-                         suffix[1] == 's' ? "flamegraph" : "speedscope", options->writer.path);
-    if (options->writer.keep_files && !options->writer.rotate_ns)
-        return error_new("--keep counts rotated files: add --rotate TIME");
-    if (to_stdout && (options->writer.rotate_ns || options->is_supervised))
-        return error_new("%s needs a file to write, not -o -",
-                         options->is_supervised ? "--supervised" : "--rotate");
-    return NULL;
+    return check_output(options);
 }
 
 struct error *options_parse(struct options *options, int count, char **arguments)

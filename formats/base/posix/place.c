@@ -172,8 +172,10 @@ static struct error *find(struct place *place, const char *path, bool follows_la
     *place = (struct place){.folder_fd = -1};
     CLEANUP(walk_deinit)
     struct walk walk = {.given = path, .follows_last = follows_last, .folder_fd = -1};
-    struct error *error = *path ? continue_with(&walk, strdup(path)) : fail(&walk, ENOENT);
-    while (!error && !place->name)
+    if (!*path)
+        return fail(&walk, ENOENT);
+    struct error *error = continue_with(&walk, strdup(path));
+    while (!error && walk.rest && !place->name)
         error = step(&walk, place);
     return error;
 }

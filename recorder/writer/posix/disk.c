@@ -175,7 +175,9 @@ static struct error *make_one_folder(const char *path)
 struct error *disk_make_folder(const char *path)
 {
     AUTO_FREE char *whole = text_format("%s/", path);
-    struct error *error = whole ? NULL : error_no_memory();
+    if (!whole)
+        return error_no_memory();
+    struct error *error = NULL;
     for (char *slash = whole; !error && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         if (!path_exists(whole))

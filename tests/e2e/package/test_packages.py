@@ -66,7 +66,7 @@ def test_static_rec(outside, scripts, capture):
     assert "INTERP" not in outside.run("readelf", "--segments", rec).stdout
     assert rec.stat().st_size < 4 * MEGABYTE
     spin = "import time\nend = time.process_time() + 0.5\nwhile time.process_time() < end: pass"
-    summary = outside.run(rec, "--capture", capture, "--", "python3", "-c", spin).stderr
+    summary = outside.run(rec, "-v", "--capture", capture, "--", "python3", "-c", spin).stderr
     assert f"capture {capture}" in summary
     assert "<module>" in outside.run(scripts / "conv", "--to", "top").stdout
 

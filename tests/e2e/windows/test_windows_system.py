@@ -54,7 +54,9 @@ def test_a_command_is_found_as_the_shell_finds_it(wine):
 
     batch_file(wine.workspace / "tool.bat", "echo here")
     assert rec_runs(wine, "tool", env=env) == "here"
-    assert rec_runs(wine, "tool", env={**env, "NoDefaultCurrentDirectoryInExePath": "1"}) == "second"
+    assert (
+        rec_runs(wine, "tool", env={**env, "NoDefaultCurrentDirectoryInExePath": "1"}) == "second"
+    )
 
 
 def test_a_batch_file_gets_its_arguments_as_they_are(wine):
@@ -108,3 +110,10 @@ def test_files_are_not_written_over(wine):
     first.communicate("\n")
     shutil.copy(wine.workspace / "run.raw", wine.workspace / "kept")
     assert "is a recording" in wine.run("conv", "--to", "top", "-o", "kept", status=1).stderr
+
+
+def test_a_report_in_one_command(wine):
+    script = "import sys, time; time.sleep(0.6); sys.exit(3)"
+    rec = wine.run("rec", "--report", find_python("3.12"), "-c", script, status=3)
+    assert "Longest waits" in rec.stderr and "wrote run.html" in rec.stderr and not rec.stdout
+    assert "<html" in (wine.workspace / "run.html").read_text()
