@@ -157,6 +157,18 @@ static bool index_matches(const char *path, const struct input *raw)
     return matches;
 }
 
+/* Whether it was made with --no-source, and the output would show source. */
+static bool index_lacks_source(const char *path, const struct options *options)
+{
+    if (options->no_source || !(options->format->traits & FORMAT_SOURCE))
+        return false;
+    AUTO_INDEX struct index index;
+    struct error *error = index_init(&index, path, path);
+    error_free(error ? error : index_load_source_files(&index));
+    return index.source_files.count > 1 &&
+           index.source_files.items[1].problem == SOURCE_PROBLEM_OMITTED;
+}
+
 static struct error *use_named_index(struct input *input, struct session *session)
 {
     const char *path = session->options->symbols;
@@ -203,12 +215,17 @@ static struct error *find_index(struct input *input, const input_vector *inputs,
         input->recording_id ? input_path_with_suffix(input->path, ".symraw") : strdup(input->path);
     if (!input->index_path)
         return error_no_memory();
+    if (!input->recording_id)
+        return NULL;
+    bool matches = index_matches(input->index_path, input);
+    /* Such an index may be meant for others, so it stays as it is. */
+    bool lacks_source = matches && index_lacks_source(input->index_path, options);
     /* More places to search may find symbols that the index lacks. */
-    if (!input->recording_id ||
-        (options->symb_arguments.count == 0 && index_matches(input->index_path, input)))
+    if (matches && !lacks_source && options->symb_arguments.count == 0)
         return NULL;
     /* The index of a file that is about to be renamed would be left over. */
-    if (!series_is_unfinished(input->path) && !holds_an_input(input->index_path, input, inputs)) {
+    if (!lacks_source && !series_is_unfinished(input->path) &&
+        !holds_an_input(input->index_path, input, inputs)) {
         struct error *error = session_make_index(session, input->path, input->index_path);
         if (!error || !session->symb.handle)
             return error;

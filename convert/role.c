@@ -134,6 +134,10 @@ enum role role_of(const struct index *index, const struct index_function *functi
     /* The few lines that start libpython. */
     if (module->is_executable && strncmp(module_name, "python", strlen("python")) == 0)
         return ROLE_RUNTIME;
+    /* Cython's helpers do for a .pyx line what the evaluator does for a Python line. */
+    if (strncmp(name, "__Pyx_", strlen("__Pyx_")) == 0 ||
+        strncmp(name, "__pyx_", strlen("__pyx_")) == 0)
+        return ROLE_PLUMBING;
     enum role role = ROLE_LIBRARY;
     FIND_RULE(by_module, module_name, &role);
     return role;

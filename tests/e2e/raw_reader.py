@@ -79,6 +79,20 @@ def read_chunks(data, zstd):
         yield Chunk(tag.decode("ascii"), epoch, payload)
 
 
+def write_chunks(chunks, zstd):
+    """The reverse of read_chunks, for tests that make a file of their own."""
+
+    def checked(header):
+        return header + struct.pack("<I", zlib.crc32(header))
+
+    data = checked(b"\x89RAWPRF\n\1\0\0\0")
+    for tag, epoch, payload in chunks:
+        stored = subprocess.check_output([zstd], input=payload)
+        numbers = struct.pack("<4I", epoch, len(stored), len(payload), zlib.crc32(stored))
+        data += checked(b"\xb7chk" + tag.encode("ascii") + numbers) + stored
+    return data
+
+
 class RawFile:
     """A sample's thread, and a frame's owner unless it is a marker, are Messages."""
 

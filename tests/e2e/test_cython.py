@@ -58,6 +58,7 @@ def chains(recording):
 
 
 def test_names_and_lines(recording):
+    assert b"__pyx" not in recording.convert("folded").lower()
     found = chains(recording)
     for chain in CHAINS:
         assert tuple((name, f"shapes.pyx:{line_of(name)}") for name in chain) in found

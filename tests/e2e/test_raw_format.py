@@ -1,13 +1,29 @@
 """What rec writes is what docs/raw-format.md says, as judged by an independent reader."""
 
+import hashlib
 import itertools
+import re
+import struct
 import subprocess
 from collections import defaultdict
 
 import pytest
 
-from harness import WORKLOADS, require_tool
-from raw_reader import EXACT, MARKER, PYTHON, RETURN, RawFile, content_id, read_chunks
+from harness import CHECKOUT, WORKLOADS, Recording, require_tool
+from raw_reader import (
+    EXACT,
+    MARKER,
+    PYTHON,
+    RETURN,
+    Chunk,
+    Message,
+    RawFile,
+    content_id,
+    read_chunks,
+    write_chunks,
+)
+
+PAGE = (CHECKOUT / "docs" / "raw-format.md").read_text()
 
 
 def chunks_of(recording):
@@ -94,3 +110,43 @@ def test_a_file_without_a_build_id_has_a_content_id(workspace, find_python, padd
     recording = workspace.record(find_python("system"), WORKLOADS / "layers.py", 0.2, library)
     mappings = mappings_of(RawFile(chunks_of(recording)), library)
     assert {(mapping[13], mapping[14]) for mapping in mappings} == {(0, content_id(content))}
+
+
+def test_every_counter_is_described(raw):
+    section = PAGE.split("\n## Counters\n")[1].split("\n## ")[0]
+    described = {
+        name for row in re.findall(r"^\| `.*?\|", section, re.M) for name in re.findall(r"\w+", row)
+    }
+    assert {Message(counter)[1].decode() for counter in raw.footer.repeated[2]} == described
+
+
+def test_a_function_has_the_proof_of_its_source(raw):
+    key = hashlib.sha256(b"rawprof source\0" + (WORKLOADS / "layers.py").read_bytes()).digest()
+    frames = (frame for sample in raw.samples for frame in sample.frames if frame.kind == PYTHON)
+    code = next(frame.owner for frame in frames if frame.owner[2] == b"py_inner")
+    claim = struct.pack("<3I", code[4], code[5], len(code[2])) + code[2] + code[6]
+    assert code[15] == hashlib.sha256(b"function\0" + claim + key).digest()[:16]
+
+
+def test_the_worked_example(workspace):
+    section = PAGE.split("\n## Example\n")[1]
+    chunks = []
+    for tag, data in re.findall(
+        r"^    (\w{4}|    )  ((?:[0-9a-f]{2} )*[0-9a-f]{2})\b", section, re.M
+    ):
+        if tag.strip():
+            chunks.append(Chunk(tag, 1, bytearray()))
+        chunks[-1].payload.extend(bytes.fromhex(data))
+    (workspace / "run.raw").write_bytes(write_chunks(chunks, require_tool("zstd")))
+    recording = Recording(workspace, workspace / "run.raw")
+    rows = recording.query("""
+        SELECT tid, time_ns / 1000, samples.wall_ns / 1000, samples.cpu_ns / 1000, state,
+            (SELECT group_concat(frame, ', ') FROM (
+                SELECT name || ifnull(' at line ' || line, '') AS frame
+                FROM stack_frames JOIN functions ON functions.id = function_id
+                WHERE stack_id = samples.stack_id ORDER BY height DESC))
+        FROM samples JOIN threads ON threads.id = thread_id ORDER BY samples.rowid""")
+    stated = re.findall(r"^\| \d.*", section.replace("`", ""), re.M)
+    assert [f"| {' | '.join(map(str, row))} |" for row in rows] == stated
+    assert len(rows) == 2
+    assert not recording.query("SELECT * FROM warnings")

@@ -1,14 +1,17 @@
 """The source text that symb saves: the lines that ran, and nothing else."""
 
+import contextlib
 import hashlib
 import os
 import signal
+import sqlite3
 import time
 
 import pytest
 
 from harness import WORKLOADS, Recording, require_tool
 from harness.places import BIN, IS_ROOT, require_unshare
+from raw_reader import read_chunks, write_chunks
 
 SECRET = "hunter2"
 SPIN = """\
@@ -256,3 +259,68 @@ def test_all_code_of_the_standard_library_fits(workspace, python):
     ).stdout.splitlines()
     assert misfits == []
     assert int(count) > 10000
+
+
+def shown(workspace, *arguments):
+    return workspace.run("conv", "--to", "lines", *arguments).stdout
+
+
+def test_conv_shows_source_only_when_it_is_wanted(workspace, python):
+    write(workspace, "app.py", APP)
+    record(workspace, python, "app.py")
+    assert HOT not in shown(workspace, "--no-source")
+    assert HOT.encode() not in (workspace / "run.symraw").read_bytes()
+    assert "made with --no-source" in shown(workspace, "run.symraw")
+    assert HOT in shown(workspace)
+    assert HOT.encode() not in (workspace / "run.symraw").read_bytes()
+    workspace.run("symb")
+    assert HOT in shown(workspace, "run.symraw")
+    assert HOT not in shown(workspace, "run.symraw", "--no-source")
+
+
+def test_conv_adds_context_only_from_the_same_file(workspace, python):
+    app = write(workspace, "app.py", f"{SPIN}nearby = 1\nspin(0.05)\n")
+    index = record(workspace, python, "app.py").index
+    assert b"nearby" not in index.read_bytes()
+    assert "nearby" in shown(workspace, index)
+    app.write_text(app.read_text() + "\n")
+    text = shown(workspace, index)
+    assert HOT in text
+    assert "nearby" not in text
+
+
+@pytest.mark.parametrize(
+    "forgery",
+    [
+        "UPDATE source_files SET found_path = :other, path = :other",
+        "UPDATE source_lines SET line = 11 WHERE line = 15; UPDATE frames SET line = 11 WHERE line = 15",
+    ],
+    ids=["other file", "other lines"],
+)
+def test_forged_index_brings_no_text(workspace, python, forgery):
+    write(workspace, "app.py", APP)
+    other = write(workspace, "other.py", f"{SECRET}\n" * 20)
+    index = record(workspace, python, "app.py").index
+    with contextlib.closing(sqlite3.connect(index, isolation_level=None)) as database:
+        database.execute("DELETE FROM source_lines WHERE line = 11")
+        for statement in forgery.split(";"):
+            assert database.execute(statement, {"other": str(other)}).rowcount
+    text = shown(workspace, index)
+    assert HOT in text
+    assert SECRET not in text
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"app.py", b"own.py"), (b"spin", b"hide")])
+def test_forged_recording_brings_no_text(workspace, python, old, new):
+    """A proof holds for one file and one function."""
+    hidden = SPIN.replace("Warm-up", SECRET)
+    write(workspace, "own.py", hidden + "spin(0.05)")
+    write(workspace, "app.py", SPIN + "spin(0.05)")
+    raw = record(workspace, python, "app.py").raw
+    zstd = require_tool("zstd")
+    chunks = list(read_chunks(raw.read_bytes(), zstd))
+    forged = (chunk._replace(payload=chunk.payload.replace(old, new)) for chunk in chunks)
+    raw.write_bytes(write_chunks(forged, zstd))
+    recording = Recording(workspace, raw)
+    assert saved(recording, "own.py" if new == b"own.py" else "app.py") == "changed"
+    assert_keeps_secret(recording)
