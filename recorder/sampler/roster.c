@@ -406,6 +406,9 @@ static void remove_gone_threads(struct sampler *sampler, struct process *process
     if (read_clock(process) && first)
         ledger_check_exec(&first->core.account, process->core.account.clock_ns);
     process->may_have_called_exec = true;
+    /* The first thread's timer ends with it, so no sample would show the new program. */
+    if (first && first->core.account.has_timer && !program_is_current(&process->program))
+        roster_step(sampler, process, ON_MISMATCH);
     if (!first)
         add_thread(sampler, process, process->pid);
 }
