@@ -73,8 +73,11 @@ bool discovery_read_stat(struct discovery *discovery, struct member *member,
                          struct procfs_line *stat_ret)
 {
     if (!procfs_read_kept(&member->stat_fd, discovery->spare_fds, member->pid, member->pid, "stat",
-                          stat_ret))
+                          stat_ret)) {
+        if (!procfs_says_gone())
+            discovery_survey_soon(discovery);
         return false;
+    }
     /* The open file is proof enough. The start time is for when no descriptor can be spared. */
     uint64_t start_time = procfs_stat_field(stat_ret->text, STAT_START_TIME);
     if (!member->start_time)
@@ -86,7 +89,7 @@ bool discovery_read_stat(struct discovery *discovery, struct member *member,
 bool discovery_is_alive(struct discovery *discovery, struct member *member)
 {
     struct procfs_line stat;
-    return discovery_read_stat(discovery, member, &stat) || !procfs_says_gone();
+    return discovery_read_stat(discovery, member, &stat);
 }
 
 static void note_thread(struct discovery *discovery, os_pid pid, os_tid tid)
@@ -148,7 +151,7 @@ void discovery_survey_soon(struct discovery *discovery)
     discovery->next_survey_ns = 0;
 }
 
-/* False if there is no such thread. */
+/* False if it is worth asking again. */
 static bool ask_about(struct discovery *discovery, os_tid id)
 {
     AUTO_FREE char *status = procfs_read(id, "status");
@@ -156,6 +159,9 @@ static bool ask_about(struct discovery *discovery, os_tid id)
         return false;
     os_pid pid = (os_pid)procfs_number(status, "Tgid", 10);
     os_pid parent = (os_pid)procfs_number(status, "PPid", 10);
+    /* The member that had this pid before has yet to be dropped. */
+    if (id == pid && map_find(&discovery->members, pid) && !find_member(discovery, pid))
+        return false;
     if (parent == discovery->sampler_pid || map_find(&discovery->members, parent))
         admit(discovery, pid, false);
     if (id != pid && map_find(&discovery->members, pid))

@@ -48,8 +48,6 @@ void discovery_look(struct discovery *discovery, bool thorough, struct os_sighti
 /* Reads its first thread's stat file. False if it is gone, even if another has its pid by now. */
 MUST_USE bool discovery_read_stat(struct discovery *discovery, struct member *member,
                                   struct procfs_line *stat_ret);
-
-/* True unless it is known to be gone. */
 bool discovery_is_alive(struct discovery *discovery, struct member *member);
 
 /*

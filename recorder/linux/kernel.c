@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <setjmp.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -197,6 +198,23 @@ enum kernel_socket kernel_socket_type(const char *path)
                                                                  : KERNEL_SOCKET_DATAGRAMS;
 }
 
+static ssize_t read_memory_file(os_tid tid, const struct os_read *reads, size_t count)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%u/mem", tid);
+    CLEANUP(kernel_close) int fd = kernel_open(path);
+    if (fd < 0)
+        return -1;
+    ssize_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        ssize_t size = kernel_read(fd, reads[i].address, reads[i].into, reads[i].size);
+        total += MAX_OF(size, 0);
+        if (size != (ssize_t)reads[i].size)
+            break;
+    }
+    return total;
+}
+
 ssize_t kernel_read_memory(os_tid tid, const struct os_read *reads, size_t count)
 {
     struct iovec local[KERNEL_MOST_READS];
@@ -205,14 +223,9 @@ ssize_t kernel_read_memory(os_tid tid, const struct os_read *reads, size_t count
         local[i] = (struct iovec){reads[i].into, reads[i].size};
         remote[i] = (struct iovec){(void *)(uintptr_t)reads[i].address, reads[i].size};
     }
-    return count ? process_vm_readv((pid_t)tid, local, count, remote, count, 0) : 0;
-}
-
-bool kernel_write_memory(os_tid tid, uint64_t address, const void *data, size_t size)
-{
-    struct iovec local = {(void *)(uintptr_t)data, size};
-    struct iovec remote = {(void *)(uintptr_t)address, size};
-    return process_vm_writev((pid_t)tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+    ssize_t total = count ? process_vm_readv((pid_t)tid, local, count, remote, count, 0) : 0;
+    /* Some releases of gVisor lack the call. */
+    return total < 0 && errno == ENOSYS ? read_memory_file(tid, reads, count) : total;
 }
 
 bool kernel_cpu_time(os_pid pid, uint64_t *cpu_ns_ret)
@@ -253,12 +266,14 @@ bool kernel_seize(os_tid tid, bool yields_to_reports)
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = abandon_seize}, NULL);
+    volatile bool has_tried = false;
     /* The jump leaves SIGCHLD blocked, as it is in the handler. */
     if (sigsetjmp(abandoned_seize, 0)) {
-        errno = EINTR;
+        errno = has_tried ? EINTR : EAGAIN;
         return false;
     }
     sigprocmask(SIG_UNBLOCK, &child, NULL);
+    has_tried = true;
     bool is_seized = request(PTRACE_SEIZE, tid, options);
     sigprocmask(SIG_BLOCK, &child, NULL);
     return is_seized;
@@ -277,6 +292,18 @@ bool kernel_get_registers(os_tid tid, struct user_regs_struct *registers_ret)
 bool kernel_set_registers(os_tid tid, const struct user_regs_struct *registers)
 {
     return request(PTRACE_SETREGS, tid, (uintptr_t)registers);
+}
+
+bool kernel_write_memory(os_tid tid, uint64_t address, const void *data, size_t size)
+{
+    /* Unlike process_vm_writev, this fails if an exec has given the id to a running thread. */
+    for (size_t at = 0; at < size; at += sizeof(void *)) {
+        void *word;
+        memcpy(&word, (const uint8_t *)data + at, sizeof(word));
+        if (ptrace(PTRACE_POKEDATA, (pid_t)tid, (void *)(uintptr_t)(address + at), word) < 0)
+            return false;
+    }
+    return true;
 }
 
 bool kernel_resume(os_tid tid, int signal)

@@ -83,7 +83,6 @@ enum kernel_socket kernel_socket_type(const char *path);
 
 /* Returns how many bytes were read in all, up to the first unreadable page. */
 ssize_t kernel_read_memory(os_tid tid, const struct os_read *reads, size_t count);
-MUST_USE bool kernel_write_memory(os_tid tid, uint64_t address, const void *data, size_t size);
 
 /* Of all the process's threads, dead ones too. */
 MUST_USE bool kernel_cpu_time(os_pid pid, uint64_t *cpu_ns_ret);
@@ -95,12 +94,16 @@ uint64_t kernel_reaped_cpu_time(void);
 
 /*
  * PTRACE_SEIZE, with stops at exec. It blocks while the process is in exec. If `yields_to_reports`,
- * it fails with EINTR when SIGCHLD is or becomes pending, and may have seized the thread even so.
+ * it fails when SIGCHLD is or becomes pending: with EAGAIN if it has not tried, and with EINTR if
+ * it may have seized the thread even so.
  */
 MUST_USE bool kernel_seize(os_tid tid, bool yields_to_reports);
 bool kernel_interrupt(os_tid tid);
 MUST_USE bool kernel_get_registers(os_tid tid, struct user_regs_struct *registers_ret);
 bool kernel_set_registers(os_tid tid, const struct user_regs_struct *registers);
+
+/* In whole words. */
+MUST_USE bool kernel_write_memory(os_tid tid, uint64_t address, const void *data, size_t size);
 
 /* PTRACE_SYSCALL and PTRACE_DETACH. `signal` is delivered in place of the one that it stopped for.
  */

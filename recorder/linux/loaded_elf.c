@@ -266,7 +266,8 @@ bool os_mapping_find_private(struct os_process *process, const struct os_mapping
     uint64_t bias;
     if (!mapping->is_executable || !read_bias(process, mapping->base, head, &bias))
         return false;
-    CLEANUP(kernel_close) int fd = procfs_open(process->living_tid, "exe");
+    CLEANUP(kernel_close)
+    int fd = procfs_open(process->pid, procfs_in_task(process->living_tid, "exe").text);
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
     bool is_found = elf && search_file(elf, name, symbol_ret);

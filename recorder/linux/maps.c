@@ -19,7 +19,8 @@ struct regions {
 
 static uint64_t read_code_kilobytes(const struct os_process *process)
 {
-    AUTO_FREE char *status = procfs_read(process->living_tid, "status");
+    AUTO_FREE char *status =
+        procfs_read(process->pid, procfs_in_task(process->living_tid, "status").text);
     if (!status)
         return 0;
     return procfs_number(status, "VmExe", 10) + procfs_number(status, "VmLib", 10);
@@ -47,7 +48,8 @@ bool os_process_mappings_changed(struct os_process *process)
         return false;
     /* New threads and mapped data files get this far. */
     process->pages_not_data = pages;
-    return read_code_kilobytes(process) != process->code_kilobytes;
+    /* A sandbox does not say how much code there is. */
+    return !process->code_kilobytes || read_code_kilobytes(process) != process->code_kilobytes;
 }
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH". */
@@ -191,7 +193,9 @@ bool os_process_read_mappings(struct os_process *process, struct os_mappings *ma
     process->pages_not_data = read_pages_not_data(process);
     process->code_kilobytes = read_code_kilobytes(process);
     AUTO_BUFFER struct buffer text = {0};
-    if (!procfs_append(process->living_tid, "maps", LONGEST_MAPS, &text) || !*buffer_string(&text))
+    if (!procfs_append(process->pid, procfs_in_task(process->living_tid, "maps").text, LONGEST_MAPS,
+                       &text) ||
+        !*buffer_string(&text))
         return false;
 
     struct regions regions = {0};

@@ -41,10 +41,12 @@ static uint64_t auxiliary_value(const struct buffer *auxv, uint64_t wanted)
     return 0;
 }
 
-static bool read_command(os_tid tid, struct buffer *command)
+/* False while the process is in exec or ending, when the file is empty. */
+static bool read_command(os_pid pid, os_tid tid, struct buffer *command)
 {
     buffer_clear(command);
-    if (!procfs_append(tid, "cmdline", LONGEST_COMMAND, command))
+    if (!procfs_append(pid, procfs_in_task(tid, "cmdline").text, LONGEST_COMMAND, command) ||
+        !command->size)
         return false;
     while (command->size && command->data[command->size - 1] == 0)
         command->size--;
@@ -56,15 +58,17 @@ static bool read_command(os_tid tid, struct buffer *command)
 struct error *os_process_read_image(struct os_process *process, struct os_image *image,
                                     bool *ready_ret)
 {
+    os_pid pid = process->pid;
     os_tid tid = process->living_tid;
     *ready_ret = false;
     AUTO_BUFFER struct buffer auxv = {0};
-    bool is_refused = !procfs_append(tid, "auxv", AUXV_SIZE, &auxv) && procfs_says_refused();
-    AUTO_FREE char *status = procfs_read(tid, "status");
+    bool is_refused = !procfs_append(pid, procfs_in_task(tid, "auxv").text, AUXV_SIZE, &auxv) &&
+                      procfs_says_refused();
+    AUTO_FREE char *status = procfs_read(pid, procfs_in_task(tid, "status").text);
     if (!status || !*procfs_field(status, "VmSize"))
         return NULL;
     if (is_refused)
-        return refusal_diagnose(process->pid, tid);
+        return refusal_diagnose(pid, tid);
     /* Its entries are then pairs of 32-bit words, and the first value is not 0. */
     struct cursor first_entry = cursor_over(auxv.data, auxv.size);
     if (cursor_u64(&first_entry) > UINT32_MAX)
@@ -76,18 +80,18 @@ struct error *os_process_read_image(struct os_process *process, struct os_image 
     if (!address)
         return NULL;
     if (!os_process_read(process, address, random, sizeof(random)))
-        return errno == EPERM ? refusal_diagnose(process->pid, tid) : NULL;
+        return errno == EPERM ? refusal_diagnose(pid, tid) : NULL;
     image->witness =
         (struct os_witness){address, sizeof(random), hash_bytes(0, random, sizeof(random))};
     image->parent_pid = (os_pid)procfs_number(status, "PPid", 10);
-    image->own_pid = tid == process->pid ? procfs_own_id(status, tid) : process->pid;
-    if (!read_command(tid, &image->command))
+    image->own_pid = tid == pid ? procfs_own_id(status, tid) : pid;
+    if (!read_command(pid, tid, &image->command))
         return NULL;
 
     const char *ids = procfs_field(status, "NSpid");
     process->in_other_namespace = ids[strcspn(ids, "\t\n")] == '\t';
     process->entry = auxiliary_value(&auxv, AT_ENTRY);
-    AUTO_FREE char *stat = procfs_read(tid, "stat");
+    AUTO_FREE char *stat = procfs_read(pid, procfs_in_task(tid, "stat").text);
     process->first_stack_top = stat ? procfs_stat_field(stat, STAT_START_STACK) : 0;
     /* A sandbox may not say where the stack starts. The random bytes lie just above. */
     if (process->tracker->has_only_stat && !process->first_stack_top)

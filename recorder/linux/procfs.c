@@ -19,6 +19,13 @@ bool procfs_says_refused(void)
     return errno == EACCES || errno == EPERM;
 }
 
+struct procfs_name procfs_in_task(os_tid tid, const char *name)
+{
+    struct procfs_name path;
+    snprintf(path.text, sizeof(path.text), "task/%u/%s", tid, name);
+    return path;
+}
+
 int procfs_open(os_tid id, const char *name)
 {
     char path[PATH_SIZE];
@@ -105,10 +112,8 @@ bool procfs_read_kept(int *fd, size_t *spare_fds, os_pid pid, os_tid tid, const 
 {
     if (*fd >= 0)
         return procfs_reread(*fd, line_ret);
-    char path[PATH_SIZE];
-    snprintf(path, sizeof(path), "/proc/%u/task/%u/%s", pid, tid, name);
     line_ret->text[0] = 0;
-    *fd = kernel_open(path);
+    *fd = procfs_open(pid, procfs_in_task(tid, name).text);
     bool is_read = *fd >= 0 && procfs_reread(*fd, line_ret);
     if (is_read && *spare_fds > 0)
         --*spare_fds;

@@ -10,6 +10,14 @@ bool procfs_says_gone(void);
 /* After a failure: whether we lack permission. */
 bool procfs_says_refused(void);
 
+/* A name within a process's folder. */
+struct procfs_name {
+    char text[48];
+};
+
+/* "task/TID/NAME". Unlike /proc/TID, it cannot lead to another process that has reused the id. */
+struct procfs_name procfs_in_task(os_tid tid, const char *name);
+
 /* Opens /proc/ID/NAME, where ID is a process or a thread; -1 on failure. */
 int procfs_open(os_tid id, const char *name);
 

@@ -35,13 +35,16 @@ void os_thread_close(struct os_thread *thread)
 os_tid os_thread_own_tid(struct os_thread *thread)
 {
     AUTO_FREE char *status =
-        thread->process->in_other_namespace ? procfs_read(thread->tid, "status") : NULL;
+        thread->process->in_other_namespace
+            ? procfs_read(thread->process->pid, procfs_in_task(thread->tid, "status").text)
+            : NULL;
     return status ? procfs_own_id(status, thread->tid) : thread->tid;
 }
 
 void os_thread_name(struct os_thread *thread, struct buffer *name)
 {
-    AUTO_FREE char *text = procfs_read(thread->tid, "comm");
+    AUTO_FREE char *text =
+        procfs_read(thread->process->pid, procfs_in_task(thread->tid, "comm").text);
     if (text)
         buffer_put(name, text, strlen(text) - 1);
 }
@@ -57,7 +60,6 @@ static bool read_file(struct os_thread *thread, int *fd, const char *name, struc
     if (!may_be_stranger || discovery_is_alive(&tracker->discovery, process->member))
         return true;
     procfs_close_kept(fd, &tracker->spare_fds);
-    errno = ESRCH;
     return false;
 }
 
@@ -282,13 +284,13 @@ static bool is_still_running(struct os_thread *thread)
     return line.text[0] == 'r';
 }
 
-/* Returns 0 or an errno: EINTR if it is listed already. */
+/* Returns 0 or an errno: EAGAIN if it is listed already. */
 static int seize(struct os_tracker *tracker, struct os_thread *thread)
 {
-    int cause = EINTR;
-    while (cause == EINTR && !tracer_find(&tracker->tracer, thread->tid)) {
+    int cause = EAGAIN;
+    while (cause == EAGAIN && !tracer_find(&tracker->tracer, thread->tid)) {
         cause = tracer_seize(&tracker->tracer, thread->process->pid, thread->tid);
-        if (cause == EINTR)
+        if (cause == EAGAIN)
             tracker_collect(tracker);
     }
     return cause;
@@ -302,7 +304,7 @@ struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
     if (discovery_expects_tracer(&tracker->discovery, process->member) || !is_still_running(thread))
         return NULL;
     int cause = seize(tracker, thread);
-    if (cause == EINTR || cause == ENOMEM || cause == ESRCH || (cause && has_ended(thread)))
+    if (cause == EAGAIN || cause == ENOMEM || cause == ESRCH || (cause && has_ended(thread)))
         return NULL;
     if (cause)
         return tracker_check_access(tracker, process->pid, thread->tid, true);

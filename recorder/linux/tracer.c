@@ -223,9 +223,12 @@ int tracer_seize(struct tracer *tracer, os_pid pid, os_tid tid)
         may_deadlock |= tracee->pid == pid;
     if (kernel_seize(tid, may_deadlock))
         return 0;
-    /* We may have it already: from a try that ended in EINTR, or under its id before an exec. */
+    /* We may have it all the same: if the try was cut off, or from before its exec changed its id.
+     */
     int cause = errno;
-    return cause == EPERM && isalpha(traced_state(tid)) ? 0 : cause;
+    if ((cause == EINTR || cause == EPERM) && isalpha(traced_state(tid)))
+        return 0;
+    return cause == EINTR ? EAGAIN : cause;
 }
 
 bool tracer_ask(struct tracer *tracer, os_pid pid, os_tid tid, struct os_thread *owner,
@@ -274,6 +277,11 @@ void tracer_release(struct tracer *tracer, struct tracee *tracee)
 char tracer_check(struct tracer *tracer, struct tracee *tracee)
 {
     char state = traced_state(tracee->tid);
+    /* Any other thread vanishes only by its own exec, and is then still ours under the pid. */
+    if (!state && !tracer_find(tracer, tracee->pid) && (state = traced_state(tracee->pid))) {
+        tracee->tid = tracee->pid;
+        tracee->owner = NULL;
+    }
     if (!state)
         set_state(tracer, tracee, TRACEE_FREE);
     return state;

@@ -46,7 +46,7 @@ struct tracee *tracer_find(struct tracer *tracer, os_tid tid);
 
 /*
  * Starts tracing a thread that is not listed; tracer_ask must follow. Returns 0 or an errno. After
- * EINTR, pass on the kernel's reports and try again.
+ * EAGAIN, pass on the kernel's reports and try again.
  */
 int tracer_seize(struct tracer *tracer, os_pid pid, os_tid tid);
 

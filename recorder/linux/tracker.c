@@ -123,6 +123,9 @@ struct error *os_tracker_attach(struct os_tracker *tracker, bool stops_threads, 
 
 bool os_tracker_command_ended(struct os_tracker *tracker, struct os_exit *exit_ret)
 {
+    /* The time of an orphan counts only once it is reaped. */
+    if (tracker->command_ended)
+        tracker_collect(tracker);
     *exit_ret = tracker->exit;
     exit_ret->cpu_ns = tracker->command_ended ? kernel_reaped_cpu_time() : 0;
     return tracker->command_ended;
