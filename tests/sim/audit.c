@@ -20,6 +20,7 @@ struct announced_process {
 struct announced_thread {
     uint64_t process;
     struct identity *id;
+    uint64_t snapshots;
     bool has_ended;
 };
 
@@ -57,7 +58,8 @@ static uint64_t us(uint64_t ns)
 static uint64_t round_length(void)
 {
     const struct sampler_options *options = &world.scenario->options;
-    return MAX_OF(options->period_ns, options->capture == CAPTURE_BPF ? BPF_ROUND_MS * NS_PER_MS : 0);
+    return MAX_OF(options->period_ns,
+                  options->capture == CAPTURE_BPF ? BPF_ROUND_MS * NS_PER_MS : 0);
 }
 
 static struct announced_process *find_process(uint64_t id)
@@ -145,6 +147,12 @@ static void check_stack(const struct snapshot_event *snapshot)
         world_fail("a sample of thread %u joins registers and a stack from different times", tid);
 }
 
+/* The sampler finds these only in its next survey of /proc, which comes after a run's end. */
+static bool may_be_missed(const struct identity *id)
+{
+    return world.has_failed_call || id->process->has_reused_id;
+}
+
 static void check_seen(struct identity *id)
 {
     const struct scenario *scenario = world.scenario;
@@ -152,7 +160,7 @@ static void check_seen(struct identity *id)
         task_charge(id->task);
     uint64_t allowed_ns = MOST_PERIODS_UNSEEN * round_length() + INFANCY_NS +
                           scenario->read_us * 8 * NS_PER_US + world.stalled_ns;
-    if (id->computed_unseen_ns > allowed_ns && !world.was_refused)
+    if (id->computed_unseen_ns > allowed_ns && !world.has_met_debugger && !may_be_missed(id))
         world_fail("thread %u computed for %" PRIu64 " us without a sample", id->tid,
                    us(id->computed_unseen_ns));
     id->computed_unseen_ns = 0;
@@ -164,12 +172,14 @@ static void take_snapshot(const struct snapshot_event *snapshot)
         take_time("snapshot", snapshot->thread, snapshot->wall_ns, snapshot->cpu_ns);
     check_stack(snapshot);
     check_seen(id);
+    if (find_thread(snapshot->thread)->snapshots++ && world.scenario->options.is_once)
+        world_fail("thread %u has two samples under --once", id->tid);
 }
 
 static void take_notice(const char *text)
 {
     world_trace("EVENT: notice: %s", text);
-    if (!world.was_refused && !strstr(text, "still running"))
+    if (!world.has_met_debugger && !world.has_failed_call && !strstr(text, "still running"))
         world_fail("a false notice: %s", text);
 }
 
@@ -189,8 +199,7 @@ static void take_event(const struct event *event)
         take_thread(&event->thread);
         break;
     case EVENT_THREAD_END:
-        take_time("end", event->thread_end.id, event->thread_end.wall_ns,
-                       event->thread_end.cpu_ns);
+        take_time("end", event->thread_end.id, event->thread_end.wall_ns, event->thread_end.cpu_ns);
         find_thread(event->thread_end.id)->has_ended = true;
         break;
     case EVENT_SNAPSHOT:
@@ -238,22 +247,19 @@ void audit_receive(void)
     memmove(inbox->data, inbox->data + done, inbox->size);
 }
 
-static uint64_t distance(uint64_t a, uint64_t b)
-{
-    return MAX_OF(a, b) - MIN_OF(a, b);
-}
-
 static void check_thread_totals(struct identity *id)
 {
     const struct sampler_options *options = &world.scenario->options;
     uint64_t allowed_ns = MOST_PERIODS_OFF * round_length() + world.stalled_ns;
-    if (options->records_idle && distance(id->recorded_wall_ns, id->wall_ns) > allowed_ns)
+    if (id->recorded_wall_ns > id->wall_ns + allowed_ns ||
+        (id->recorded_wall_ns + allowed_ns < id->wall_ns && options->records_idle &&
+         !may_be_missed(id)))
         world_fail("thread %u lived for %" PRIu64 " us, but %" PRIu64 " were recorded", id->tid,
                    us(id->wall_ns), us(id->recorded_wall_ns));
     check_seen(id);
 }
 
-static void check_cpu_total(uint64_t used_ns, uint64_t recorded_ns)
+static void check_cpu_total(uint64_t used_ns, uint64_t missable_ns, uint64_t recorded_ns)
 {
     const struct scenario *scenario = world.scenario;
     if (recorded_ns > used_ns + world.lag_at_start_ns)
@@ -265,7 +271,7 @@ static void check_cpu_total(uint64_t used_ns, uint64_t recorded_ns)
      */
     bool is_exact = scenario->options.command && audit.alive_at_end == 0 && audit.has_root;
     uint64_t lag_ns = scenario->tick_us * NS_PER_US + 2 * round_length() + world.stalled_ns;
-    if (recorded_ns + (is_exact ? 0 : world.tasks.count * lag_ns) < used_ns)
+    if (recorded_ns + (is_exact ? 0 : world.tasks.count * lag_ns + missable_ns) < used_ns)
         world_fail("%" PRIu64 " us of CPU time were used, but only %" PRIu64 " recorded",
                    us(used_ns), us(recorded_ns));
 }
@@ -276,7 +282,7 @@ void audit_check_totals(void)
     if (world.writer_is_gone)
         return;
     if (channel->phase == PHASE_FAILED) {
-        if (!world.was_refused && !world.root->is_ending)
+        if (!world.has_met_debugger && !world.has_failed_call && !world.root->is_ending)
             world_fail("the sampler did not start: %s", channel->failure);
         return;
     }
@@ -285,14 +291,18 @@ void audit_check_totals(void)
         if (process->program && !process->has_ended)
             world_fail("the end of process %u was not announced", process->program->process->pid);
     }
+    if (world.scenario->options.is_once)
+        return;
     uint64_t used_ns = 0;
+    uint64_t missable_ns = 0;
     uint64_t recorded_ns = audit.unclaimed_cpu_ns;
     vector_for_each (id, &world.identities) {
         if ((*id)->process->is_stranger)
             continue;
         check_thread_totals(*id);
         used_ns += (*id)->cpu_ns;
+        missable_ns += may_be_missed(*id) ? (*id)->cpu_ns : 0;
         recorded_ns += (*id)->recorded_cpu_ns;
     }
-    check_cpu_total(used_ns, recorded_ns);
+    check_cpu_total(used_ns, missable_ns, recorded_ns);
 }

@@ -114,14 +114,13 @@ static void reuse_descriptor(struct task *task)
 
 static void detach_debugger(struct process *process)
 {
-    for_each_thread (task, process)
-        (*task)->has_debugger = false;
+    for_each_thread(task, process)(*task)->has_debugger = false;
 }
 
 static void attach_debugger(struct task *task)
 {
     task->has_debugger = !task->is_traced;
-    world.was_refused = true;
+    world.has_met_debugger = true;
     world_set_timer((struct timer){world.now_ns + DEBUGGING_NS, detach_debugger, task->process});
 }
 

@@ -18,7 +18,7 @@ struct plan {
     /* Either one disturbance before one call, */
     const struct disturbance *disturbance;
     size_t call;
-    size_t thread; /* Counted in the order of birth, from 0. */
+    size_t thread;     /* Counted in the order of birth, from 0. */
     uint32_t stall_us; /* Before the call goes on. */
 
     /* or several at random. */
@@ -26,7 +26,7 @@ struct plan {
     unsigned disturbances_left;
     unsigned burst_left; /* Races take two things at once, so one makes the next more likely. */
 
-    size_t calls;  /* So far. */
+    size_t calls;   /* So far. */
     bool has_acted; /* False if there was no such call or thread. */
 };
 

@@ -220,10 +220,14 @@ bool kernel_detach(os_tid tid, int signal)
 bool kernel_next_report(struct kernel_report *report_ret)
 {
     static const char *const names[] = {
-        [KERNEL_INTERRUPTED] = "interrupted", [KERNEL_GROUP_STOP] = "group stop",
-        [KERNEL_SIGNAL] = "signal",           [KERNEL_SYSTEM_CALL] = "system call",
-        [KERNEL_EXEC] = "exec",               [KERNEL_EXITED] = "exited",
-        [KERNEL_KILLED] = "killed",           [KERNEL_SUSPENDED] = "suspended",
+        [KERNEL_INTERRUPTED] = "interrupted",
+        [KERNEL_GROUP_STOP] = "group stop",
+        [KERNEL_SIGNAL] = "signal",
+        [KERNEL_SYSTEM_CALL] = "system call",
+        [KERNEL_EXEC] = "exec",
+        [KERNEL_EXITED] = "exited",
+        [KERNEL_KILLED] = "killed",
+        [KERNEL_SUSPENDED] = "suspended",
         [KERNEL_CONTINUED] = "continued",
     };
     world_enter_call(NULL, false);

@@ -99,8 +99,10 @@ static void free_identity(struct identity *id)
     bool is_child = id->heir == HEIR_CHILD && !world.root->is_ending;
     if (id->heir == HEIR_NONE)
         return;
-    process_create(id->tid, is_child ? world.root : NULL, busy_script, HEIR_LIFE_US)->is_stranger =
-        !is_child;
+    struct process *heir =
+        process_create(id->tid, is_child ? world.root : NULL, busy_script, HEIR_LIFE_US);
+    heir->is_stranger = !is_child;
+    heir->has_reused_id = true;
     /* An id comes again only after many others. */
     world.unused_id += IDS_BEFORE_REUSE;
     world.newest_id = world.unused_id - 1;
@@ -109,7 +111,8 @@ static void free_identity(struct identity *id)
 static void kill_threads(struct process *process, const struct task *spared)
 {
     process->is_stopped = false;
-    for_each_thread (task, process) {
+    for_each_thread(task, process)
+    {
         if (*task != spared)
             task_kill(*task);
     }
@@ -187,8 +190,7 @@ static void become_zombie(struct task *task)
     struct process *process = task->process;
     task_wait(task, TASK_ZOMBIE, NEVER, NULL);
     bool is_last = true;
-    for_each_thread (other, process)
-        is_last &= !task_is_alive(*other);
+    for_each_thread(other, process) is_last &= !task_is_alive(*other);
     if (is_last) {
         process->is_ending = true;
         leave_orphans(process);

@@ -22,5 +22,6 @@ bool task_has_ended(const struct task *task);
 /* Frees its id. */
 void task_reap(struct task *task);
 
-/* Reaps a zombie unless the sampler must, as its tracer or its parent. Then it tells the sampler. */
+/* Reaps a zombie unless the sampler must, as its tracer or its parent. Then it tells the sampler.
+ */
 void task_report_end(struct task *task);

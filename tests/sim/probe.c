@@ -104,9 +104,9 @@ static struct record *take_sample(const struct task *task, uint64_t time_ns)
     for (size_t i = 0; i < PROBE_MAX_RANGES && orders->ranges[i].size; i++) {
         struct memory_range range = orders->ranges[i];
         size_t end = size + sizeof(range) + (range.size + 7) / 8 * 8;
-        if (end > SAMPLE_ROOM || program_read(task->process->program, range.address,
-                                              record->data + size + sizeof(range),
-                                              range.size) != range.size)
+        if (end > SAMPLE_ROOM ||
+            program_read(task->process->program, range.address, record->data + size + sizeof(range),
+                         range.size) != range.size)
             continue;
         memcpy(record->data + size, &range, sizeof(range));
         size = end;
@@ -122,7 +122,8 @@ void probe_tick(struct task *task)
     for (; timer->due_cpu_ns <= task->cpu_ns; timer->due_cpu_ns += probe->period_ns) {
         if (task->exited_ns)
             continue;
-        struct record *record = take_sample(task, world.now_ns - (task->cpu_ns - timer->due_cpu_ns));
+        struct record *record =
+            take_sample(task, world.now_ns - (task->cpu_ns - timer->due_cpu_ns));
         world_append(&probe->records, record);
         struct record **at = &probe->records.items[probe->records.count - 1];
         for (; at > probe->records.items && at[-1]->sample.time_ns > record->sample.time_ns; at--)

@@ -201,7 +201,7 @@ static void print_own_status(struct text *text, const struct task *task,
 }
 
 static void print_own_counters(struct text *text, const struct task *task,
-                                const struct program *program)
+                               const struct program *program)
 {
     (void)task;
     (void)program;
@@ -345,8 +345,8 @@ void proc_list(const char *folder, void (*visit)(void *context, uint32_t number)
     /* A visit makes calls, during which threads come and go. */
     for (size_t i = 0; i < world.identities.count; i++) {
         const struct identity *id = world.identities.items[i];
-        if (id->task && (lists_threads ? owner && id->process == owner->process
-                                       : id->tid == id->process->pid))
+        if (id->task &&
+            (lists_threads ? owner && id->process == owner->process : id->tid == id->process->pid))
             visit(context, id->tid);
     }
 }

@@ -119,7 +119,7 @@ static void check_transfer(const struct task *task, int64_t result)
     if ((uint64_t)MAX_OF(result, 0) != call->moved)
         world_fail("a write of thread %u returned %" PRId64 ", but had moved %" PRIu64 " bytes",
                    task->id->tid, result, call->moved);
-    if (result != TRANSFER_SIZE && !call->may_end_early && !world.was_refused)
+    if (result != TRANSFER_SIZE && !call->may_end_early && !world.has_failed_call)
         world_fail("a write of thread %u was cut short at %" PRId64, task->id->tid, result);
 }
 
@@ -202,7 +202,8 @@ static struct task *find_stack(const struct program *program, uint64_t address)
 {
     if (program != program->process->program || !program->is_loaded)
         return NULL;
-    for_each_thread (task, program->process) {
+    for_each_thread(task, program->process)
+    {
         if (address - (*task)->stack_address < STACK_SIZE)
             return *task;
     }
@@ -218,7 +219,8 @@ size_t program_read(const struct program *program, uint64_t address, void *into,
         memcpy(into, task->stack + offset, there);
         return there;
     }
-    if (!program->is_loaded || address < IMAGE_ADDRESS || address >= RANDOM_ADDRESS + ARCH_PAGE_SIZE)
+    if (!program->is_loaded || address < IMAGE_ADDRESS ||
+        address >= RANDOM_ADDRESS + ARCH_PAGE_SIZE)
         return 0;
     memset(into, address < RANDOM_ADDRESS ? 0 : 1 + (int)program->random, there);
     return there;

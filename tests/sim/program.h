@@ -39,5 +39,4 @@ void program_satisfy_wait(struct task *task);
 size_t program_read(const struct program *program, uint64_t address, void *into, size_t size);
 
 /* Fails the run unless it is below the stack of a thread that is held. */
-void program_write(const struct program *program, uint64_t address, const void *data,
-                     size_t size);
+void program_write(const struct program *program, uint64_t address, const void *data, size_t size);

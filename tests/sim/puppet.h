@@ -12,9 +12,9 @@ struct puppet {
     os_pid pid;
     _Atomic os_tid second_tid;
     int pipe[2];
-    atomic_bool may_go;       /* See puppet_await_go. */
-    atomic_long result;       /* What a thread returned. It then sleeps for ever. */
-    atomic_int handled;       /* How often SIGUSR2 was. */
+    atomic_bool may_go; /* See puppet_await_go. */
+    atomic_long result; /* What a thread returned. It then sleeps for ever. */
+    atomic_int handled; /* How often SIGUSR2 was. */
     atomic_ulong progress;
 };
 

@@ -41,8 +41,10 @@ static void record(const struct observer *observer)
     /* The ring is large, and only what is written to it is read. */
     static struct channel channel;
     static struct link_shared shared;
-    static struct os_link link = {
-        .shared = &shared, .memory = &channel, .writer_pid = WRITER_PID, .sampler_pid = SAMPLER_PID};
+    static struct os_link link = {.shared = &shared,
+                                  .memory = &channel,
+                                  .writer_pid = WRITER_PID,
+                                  .sampler_pid = SAMPLER_PID};
     memset(&channel, 0, offsetof(struct channel, ring));
     memset(&shared, 0, sizeof(shared));
     world.link = &link;

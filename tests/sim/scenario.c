@@ -15,8 +15,7 @@ static const struct step waiting_script[] = {
 static const struct step writing_script[] = {
     {STEP_WRITE, 1, NULL}, {STEP_SEND, 1, NULL}, {STEP_REPEAT, 0, NULL}};
 
-static const struct step child_script[] = {{STEP_COMPUTE, 400, NULL},
-                                           {STEP_EXEC, 0, busy_script}};
+static const struct step child_script[] = {{STEP_COMPUTE, 400, NULL}, {STEP_EXEC, 0, busy_script}};
 
 static const struct step parent_script[] = {
     {STEP_FORK, 2400, child_script}, {STEP_POLL, 2000, NULL}, {STEP_REPEAT, 1, NULL}};
@@ -39,6 +38,8 @@ const struct scenario swept_scenarios[] = {
      .options = {scenario_command, .period_ns = BPF_ROUND_MS * NS_PER_MS, .capture = CAPTURE_BPF,
                  .records_native = true, .records_idle = true, .follows_children = true},
      .tick_us = 4000},
+    {"once", waiting_script, 2, busy_script, 6000, .options = {STOPPING, .is_once = true},
+     .tick_us = 4000, .has_one_core = true},
     {0},
 };
 
@@ -97,7 +98,8 @@ void scenario_generate(uint64_t *random, struct random_scenario *generated)
     generate_script(random, one_in(random, 3) ? scripts[0] : NULL, scripts[2]);
     generate_script(random, scripts[1], scripts[3]);
 
-    /* One statement each: the order in which an initializer is evaluated depends on the compiler. */
+    /* One statement each: the order in which an initializer is evaluated depends on the compiler.
+     */
     struct scenario *scenario = &generated->scenario;
     *scenario = (struct scenario){
         .name = "random", .script = scripts[3], .extra_script = scripts[2], .options = {STOPPING}};
@@ -112,6 +114,7 @@ void scenario_generate(uint64_t *random, struct random_scenario *generated)
     options->command = one_in(random, 2) ? scenario_command : NULL;
     options->duration_ns = one_in(random, 3) ? (1000 + random_below(random, 9000)) * NS_PER_US : 0;
     options->waits_for_all = one_in(random, 2);
+    options->is_once = !options->command && one_in(random, 10);
     if (one_in(random, 10)) {
         options->capture = CAPTURE_PEEK;
         options->records_native = false;

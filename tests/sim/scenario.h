@@ -30,19 +30,19 @@ struct step {
 
 struct scenario {
     const char *name;
-    const struct step *script; /* Of the first thread. */
-    unsigned extra_threads;    /* These exist from the start, */
+    const struct step *script;       /* Of the first thread. */
+    unsigned extra_threads;          /* These exist from the start, */
     const struct step *extra_script; /* and follow this. */
-    uint32_t life_us;          /* Of the first process. */
+    uint32_t life_us;                /* Of the first process. */
 
     struct sampler_options options; /* Without a command, it attaches. */
 
-    uint32_t start_us; /* Shifts the clock, and with it the sampler's jitter. */
-    uint32_t tick_us;  /* A running thread's CPU time is shown only up to the last tick. */
-    uint32_t crowding; /* After each time slice, a thread waits for so many. */
-    uint32_t read_us;  /* What each read of the program's memory costs beyond a plain call. */
+    uint32_t start_us;     /* Shifts the clock, and with it the sampler's jitter. */
+    uint32_t tick_us;      /* A running thread's CPU time is shown only up to the last tick. */
+    uint32_t crowding;     /* After each time slice, a thread waits for so many. */
+    uint32_t read_us;      /* What each read of the program's memory costs beyond a plain call. */
     unsigned most_threads; /* Starting more fails quietly. 0 for no limit. */
-    bool has_one_core; /* So the sampler is told. */
+    bool has_one_core;     /* So the sampler is told. */
 };
 
 /* Small ones, whose every call is disturbed. The list ends with one that has no name. */

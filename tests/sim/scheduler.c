@@ -105,8 +105,7 @@ uint64_t task_shown_cpu(const struct task *task)
 uint64_t process_shown_cpu(const struct process *process)
 {
     uint64_t cpu_ns = process->reaped_cpu_ns;
-    for_each_thread (task, process)
-        cpu_ns += task_shown_cpu(*task);
+    for_each_thread(task, process) cpu_ns += task_shown_cpu(*task);
     return cpu_ns;
 }
 

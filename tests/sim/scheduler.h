@@ -1,4 +1,5 @@
-/* When each simulated thread runs, and what the kernel counts of that. Each has a core to itself. */
+/* When each simulated thread runs, and what the kernel counts of that. Each has a core to itself.
+ */
 #pragma once
 
 #include "tests/sim/world.h"

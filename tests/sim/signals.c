@@ -43,7 +43,8 @@ static void continue_process(struct process *process)
     if (process->is_stopped)
         tell_parent(process, KERNEL_CONTINUED, SIGCONT);
     process->is_stopped = false;
-    for_each_thread (item, process) {
+    for_each_thread(item, process)
+    {
         struct task *task = *item;
         task->pending &= ~SIGNAL_BIT(SIGSTOP);
         task->owes_group_stop = false;
@@ -71,7 +72,8 @@ static void stop_process(struct process *process)
         return;
     process->is_stopped = true;
     tell_parent(process, KERNEL_SUSPENDED, SIGSTOP);
-    for_each_thread (task, process) {
+    for_each_thread(task, process)
+    {
         (*task)->owes_group_stop = (*task)->call.may_end_early = true;
         task_kick(*task);
     }

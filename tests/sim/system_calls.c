@@ -24,8 +24,9 @@ static void finish(struct task *task, int64_t result)
 
 static void continue_wait(struct task *task)
 {
-    static const int interruptions[] = {
-        [STEP_NAP] = RESTART_THROUGH_BLOCK, [STEP_POLL] = -EINTR, [STEP_READ] = RESTART_UNLESS_HANDLED};
+    static const int interruptions[] = {[STEP_NAP] = RESTART_THROUGH_BLOCK,
+                                        [STEP_POLL] = -EINTR,
+                                        [STEP_READ] = RESTART_UNLESS_HANDLED};
     uint64_t until_ns = MIN_OF(task->call.ready_ns, task->entry.deadline_ns);
     if (world.now_ns >= until_ns)
         finish(task, world.now_ns >= task->call.ready_ns && task->step->kind != STEP_NAP);
@@ -167,7 +168,8 @@ void system_call_enter(struct task *task)
 
 struct task *system_call_find_stream(const struct process *process, int fd)
 {
-    for_each_thread (task, process) {
+    for_each_thread(task, process)
+    {
         if (STREAM_FD(*task) == fd)
             return *task;
     }

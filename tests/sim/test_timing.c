@@ -106,9 +106,8 @@ static void short_work_in_a_pool_of_long_sleepers_is_seen(void **state)
     /* A hundred of them take turns, each sleeping for as long as the others work. */
     static const struct step worker[] = {
         {STEP_NAP, 594 * MS, NULL}, {STEP_COMPUTE, 6 * MS, NULL}, {STEP_REPEAT, 0, NULL}};
-    static const struct step starter[] = {{STEP_THREAD, 0, worker},
-                                          {STEP_NAP, 6 * MS, NULL},
-                                          {STEP_REPEAT, 0, NULL}};
+    static const struct step starter[] = {
+        {STEP_THREAD, 0, worker}, {STEP_NAP, 6 * MS, NULL}, {STEP_REPEAT, 0, NULL}};
     struct scenario scenario = scenario_of(state, 1000, 2400 * MS, starter);
     scenario.most_threads = 101;
     struct timesheet sheet = record(scenario);
@@ -150,7 +149,13 @@ static void expensive_samples_slow_the_rate_and_not_the_program(void **state)
     assert_near(sheet.steps[0].cpu_ms, 2000.0 * 3 / 4, 30);
 }
 
-#define UNDER(way, test) {#test ", " #way, test, NULL, NULL, &(enum capture){way}}
+#define UNDER(way, test)                                   \
+    {                                                      \
+#test ", " #way, test, NULL, NULL, &(enum capture) \
+        {                                                  \
+            way                                            \
+        }                                                  \
+    }
 #define UNDER_BOTH(test) UNDER(CAPTURE_STOP, test), UNDER(CAPTURE_BPF, test)
 
 int main(void)

@@ -1,4 +1,5 @@
-/* Records a scenario, and adds up by step the rows that the real writer would make of its events. */
+/* Records a scenario, and adds up by step the rows that the real writer would make of its events.
+ */
 #pragma once
 
 #include "tests/sim/scenario.h"

@@ -54,7 +54,9 @@ int tracing_seize(os_tid tid, bool yields_to_reports)
     struct task *task = world_find(tid);
     int cause = EINTR;
     if (!(yields_to_reports && world.has_child_signal))
-        cause = !task ? ESRCH : wait_for_exec(task->process, yields_to_reports) ? attach(task) : EINTR;
+        cause = !task                                             ? ESRCH
+                : wait_for_exec(task->process, yields_to_reports) ? attach(task)
+                                                                  : EINTR;
     if (!yields_to_reports || !world.has_child_signal)
         return cause;
     world.has_child_signal = false;
@@ -114,9 +116,9 @@ static bool report_on(struct task *task, struct kernel_report *report_ret)
     struct process *process = task->process;
     bool is_child = task == process->leader && process->parent_pid == SAMPLER_PID;
     if (task_has_ended(task)) {
-        *report_ret = (struct kernel_report){
-            task->id->tid, process->fatal_signal ? KERNEL_KILLED : KERNEL_EXITED,
-            process->fatal_signal};
+        *report_ret = (struct kernel_report){task->id->tid,
+                                             process->fatal_signal ? KERNEL_KILLED : KERNEL_EXITED,
+                                             process->fatal_signal};
         if (task != process->leader)
             check_hold(task);
         task_reap(task);

@@ -22,11 +22,11 @@ void world_init(const struct scenario *scenario, FILE *trace)
     };
 }
 
-#define free_all(vector)                   \
-    do {                                   \
-        vector_for_each (item, (vector))   \
-            free(*item);                   \
-        vector_deinit(vector);             \
+#define free_all(vector)                 \
+    do {                                 \
+        vector_for_each (item, (vector)) \
+            free(*item);                 \
+        vector_deinit(vector);           \
     } while (0)
 
 void world_deinit(void)
@@ -132,7 +132,7 @@ bool world_call_fails(void)
         return false;
     world_trace("    the call fails");
     world.fails_next_call = false;
-    world.was_refused = true;
+    world.has_failed_call = true;
     errno = ENOMEM;
     return true;
 }

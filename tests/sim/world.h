@@ -38,6 +38,7 @@ struct process {
     struct process *parent; /* Null for a child of the sampler or of init, and once it has ended. */
     os_pid parent_pid;
     bool is_stranger; /* The recording must hold nothing of it. */
+    bool has_reused_id;
     struct program *program;
     struct task *leader;
     struct task *in_exec; /* It holds the lock that a seize needs. */
@@ -45,7 +46,7 @@ struct process {
     bool is_ending;
     int fatal_signal;
     bool is_stopped;
-    uint64_t continue_ns;         /* When SIGCONT comes. */
+    uint64_t continue_ns;          /* When SIGCONT comes. */
     struct kernel_report job_news; /* For its parent; none if the id is 0. */
     uint64_t end_ns;
     uint64_t reaped_cpu_ns; /* Of its dead threads. */
@@ -57,7 +58,11 @@ struct identity {
     os_tid tid;
     struct process *process;
     struct task *task; /* Null once it is free. */
-    enum heir { HEIR_NONE, HEIR_STRANGER, HEIR_CHILD } heir; /* Who gets the id then. */
+    enum heir {
+        HEIR_NONE,
+        HEIR_STRANGER,
+        HEIR_CHILD
+    } heir; /* Who gets the id then. */
 
     /* The truth, counted while the recording runs. */
     uint64_t wall_ns;
@@ -94,7 +99,7 @@ struct program_call {
     uint64_t began_delay_ns; /* What task_delay gave then. */
     uint64_t ready_ns;       /* When what it waits for comes. */
     uint64_t moved;
-    uint64_t inode;      /* That the bytes went to. */
+    uint64_t inode;     /* That the bytes went to. */
     bool may_end_early; /* A handler ran, the process was stopped, or the descriptor was closed. */
 };
 
@@ -198,7 +203,8 @@ struct world {
     bool has_wake_signal;
     bool writer_is_gone;
     bool fails_next_call;
-    bool was_refused; /* A debugger or a failed call has kept the sampler from something. */
+    bool has_failed_call;
+    bool has_met_debugger;
 
     FILE *trace; /* May be null. */
     const char *failed_rule;
