@@ -1,5 +1,4 @@
-/* The part of the seam that tells whether a limit on CPU time, as of a container, held a process.
- */
+/* The part of the seam for limits on CPU time, such as those of containers. */
 #pragma once
 
 #include "recorder/os.h"

@@ -19,8 +19,10 @@ struct probe_orders {
     uint64_t stack_top;      /* Copy up to here; 0 if it is not known yet. */
     uint64_t thread_pointer; /* Its pthread_t, or 0. */
     uint32_t copies_stack;
-    /* While the timer has its first, short period: each sample wakes the sampler, and only one
-     * tick in this many is a sample. Afterwards 0. */
+    /*
+     * While the timer has its first, short period, only one tick in this many is a sample, and each
+     * sample wakes the sampler. Afterwards 0.
+     */
     uint16_t early_ticks_per_sample;
     uint16_t early_ticks;
     struct memory_range ranges[PROBE_MAX_RANGES]; /* Copied every time, up to one of size 0. */

@@ -4,8 +4,7 @@
 #include "recorder/capture/method.h"
 #include "recorder/capture/stop.h"
 
-/* Sets the method, of a capture whose other settings are filled in. It may be tried with another.
- */
+/* Sets the method, once the other settings are filled in. After a failure, try another. */
 MUST_USE struct error *capture_start(struct capturer *capture, const struct capture_method *method,
                                      uint64_t timer_period_ns);
 void capture_deinit(struct capturer *capture);

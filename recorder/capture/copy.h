@@ -13,8 +13,7 @@ void copy_thread(struct capturer *capture, struct snapshot *snapshot,
 /* Sets the range to read from this stack pointer on. False if that is not in its own stack. */
 bool copy_plan_stack(struct subject *subject, uint64_t stack_pointer, struct os_read *read);
 
-/* False if the stacks point into a library that was not there at that time, or may not have been.
- */
+/* False if the stacks point into a library that may not have been there at that time. */
 bool copy_check_code(struct capturer *capture, const struct snapshot *snapshot, uint64_t time_ns);
 
 /* Sets the outcome, and what the interpreter says of the thread. */

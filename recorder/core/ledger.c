@@ -10,8 +10,7 @@
 
 #include "formats/base/duration.h"
 
-/* The counter of a thread that is on a core lags by up to a clock tick. This covers any system's.
- */
+/* The counter of a thread on a core lags by up to a clock tick. No system has a longer one. */
 #define COUNTER_LAG_NS (20 * NS_PER_MS)
 
 /* Each sleeping snapshot evens out one part in this many of the difference. */

@@ -90,8 +90,7 @@ void ledger_set_timer(struct ledger *ledger, struct thread_account *account, boo
 /* Counts a tick of its timer, whether or not that gave a snapshot. */
 void ledger_tick(struct thread_account *account);
 
-/* Fills in the snapshot's thread and times, and sends it. `round_ns` is the length of this round.
- */
+/* Fills in the snapshot's thread and times, and sends it. `round_ns` is this round's length. */
 void ledger_snapshot(struct ledger *ledger, struct thread_account *account, uint64_t time_ns,
                      uint64_t round_ns, const struct snapshot_event *snapshot);
 

@@ -113,8 +113,7 @@ void schedule_count_sweep(struct process_schedule *process, uint64_t start_ns, u
 void schedule_judge_clock(const struct schedule *schedule, struct process_schedule *process,
                           uint64_t unexplained_ns, bool was_swept);
 
-/* Likewise, given the kernel's count of its threads (0 if unknown, SIZE_MAX if not read) and ours.
- */
+/* Likewise, given the kernel's count of threads (0: unknown, SIZE_MAX: not read) and ours. */
 void schedule_judge_count(const struct schedule *schedule, struct process_schedule *process,
                           size_t counted, size_t known);
 

@@ -27,8 +27,7 @@ static char *read_in(const char *folder, const char *name)
     return procfs_read_path(buffer_string(&path));
 }
 
-/* Each line is "ID:CONTROLLERS:PATH". Version 2 has no controllers, and counts unless 1 has ours.
- */
+/* Each line is "ID:CONTROLLERS:PATH". Version 2, which lists none, is used if 1 lacks `cpu`. */
 static const char *find_group(const char *lines, const struct cgroup_version **version_ret)
 {
     static const char *const marks[] = {":cpu:", ":cpu,", ",cpu:", ",cpu,"};

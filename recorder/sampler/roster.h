@@ -3,12 +3,10 @@
 
 #include "recorder/sampler/state.h"
 
-/* Adds the threads that are new. Those found at the start of an attach are not charged their past.
- */
+/* Adds the new threads. Those found at the start of an attach are not charged their past. */
 void roster_discover(struct sampler *sampler, bool thorough);
 
-/* Looks at the thread, and tells the ledger. One that is gone is ended, and freed after the round.
- */
+/* Looks, and tells the ledger. A thread that is gone is ended, and freed after the round. */
 void roster_look(struct sampler *sampler, struct thread *thread, uint64_t now_ns,
                  struct os_look *look_ret);
 
