@@ -19,6 +19,8 @@ target_link_libraries(simulated_kernel PUBLIC recorder_sampler)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_executable(simulate main.c)
 target_link_libraries(simulate PRIVATE simulated_kernel)
+add_test(NAME simulate_sweep COMMAND simulate sweep)
+set_tests_properties(simulate_sweep PROPERTIES TIMEOUT 300)
 
 rawprof_unit_test(test_timing simulated_kernel recorder_writer)
 target_sources(test_timing PRIVATE timesheet.c)

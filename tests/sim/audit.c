@@ -31,7 +31,7 @@ static struct {
     VECTOR(struct announced_process) processes;
     VECTOR(struct announced_thread) threads;
     uint64_t unclaimed_cpu_ns;
-    size_t alive_at_end;
+    size_t unreaped_at_end;
     bool has_root;
 } audit;
 
@@ -220,7 +220,7 @@ static void end_recording(void)
 {
     vector_for_each (task, &world.tasks) {
         task_charge(*task);
-        audit.alive_at_end += task_is_alive(*task);
+        audit.unreaped_at_end += (*task)->state != TASK_REAPED;
     }
     world.is_recording = false;
 }
@@ -269,7 +269,7 @@ static void check_cpu_total(uint64_t used_ns, uint64_t missable_ns, uint64_t rec
      * Only a parent is told the exact total, once all have ended. Otherwise each thread's counters
      * lag, and its last moments are missed. A command that is never seen has nothing to carry it.
      */
-    bool is_exact = scenario->options.command && audit.alive_at_end == 0 && audit.has_root;
+    bool is_exact = scenario->options.command && audit.unreaped_at_end == 0 && audit.has_root;
     uint64_t lag_ns = scenario->tick_us * NS_PER_US + 2 * round_length() + world.stalled_ns;
     if (recorded_ns + (is_exact ? 0 : world.tasks.count * lag_ns + missable_ns) < used_ns)
         world_fail("%" PRIu64 " us of CPU time were used, but only %" PRIu64 " recorded",

@@ -123,22 +123,14 @@ enum kernel_socket kernel_socket_type(const char *path)
     return kernel_stat(path, &file) ? KERNEL_SOCKET_STREAM : KERNEL_SOCKET_UNKNOWN;
 }
 
-/* Null, with errno set, unless the thread has memory that can be reached. */
-static const struct program *enter_memory(const char *request, os_tid tid)
-{
-    world_enter_call(world_find(tid), false);
-    const struct task *task = world_find(tid);
-    return !world_call_fails() && answer(request, tid, task && !task->exited_ns ? 0 : ESRCH) && task
-               ? task->process->program
-               : NULL;
-}
-
 ssize_t kernel_read_memory(os_tid tid, const struct os_read *reads, size_t count)
 {
     world_pass(world.scenario->read_us * NS_PER_US);
-    const struct program *program = enter_memory("read memory", tid);
-    if (!program)
+    world_enter_call(world_find(tid), false);
+    const struct task *task = world_find(tid);
+    if (world_call_fails() || !answer("read the memory of", tid, task && !task->exited_ns ? 0 : ESRCH) || !task)
         return -1;
+    const struct program *program = task->process->program;
     size_t total = 0;
     for (const struct os_read *read = reads; read < reads + count; read++) {
         for (size_t done = 0, step; done < read->size; done += step, total += step) {
@@ -155,10 +147,11 @@ ssize_t kernel_read_memory(os_tid tid, const struct os_read *reads, size_t count
 
 bool kernel_write_memory(os_tid tid, uint64_t address, const void *data, size_t size)
 {
-    const struct program *program = enter_memory("write memory", tid);
-    if (program)
-        program_write(program, address, data, size);
-    return program != NULL;
+    enter_ptrace(tid);
+    struct task *task = tracing_find_trapped(tid);
+    if (task)
+        program_write(task, address, data, size);
+    return answer("write to the memory of", tid, task ? 0 : ESRCH);
 }
 
 bool kernel_cpu_time(os_pid pid, uint64_t *cpu_ns_ret)

@@ -45,9 +45,9 @@ static void put_bytes(struct text *text, const void *bytes, size_t size)
 }
 
 /* Puts the next value for each # in decimal, and for each $ in hexadecimal. printf is too slow. */
-static void put_values(struct text *text, const char *pattern, const uint64_t *values)
+static void put_values(struct text *text, const char *pattern, const uint64_t *values, size_t count)
 {
-    for (size_t plain; pattern[plain = strcspn(pattern, "#$")]; pattern += plain + 1) {
+    for (size_t plain; count-- && pattern[plain = strcspn(pattern, "#$")]; pattern += plain + 1) {
         put_bytes(text, pattern, plain);
         char digits[20];
         size_t at = sizeof(digits);
@@ -62,7 +62,7 @@ static void put_values(struct text *text, const char *pattern, const uint64_t *v
     put_bytes(text, pattern, strlen(pattern));
 }
 
-#define put(text, pattern, ...) put_values(text, pattern, (const uint64_t[]){__VA_ARGS__})
+#define put(text, pattern, ...) put_values(text, pattern, (const uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
 
 static void put_state(struct text *text, const struct task *task)
 {

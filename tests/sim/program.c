@@ -226,12 +226,9 @@ size_t program_read(const struct program *program, uint64_t address, void *into,
     return there;
 }
 
-void program_write(const struct program *program, uint64_t address, const void *data, size_t size)
+void program_write(struct task *task, uint64_t address, const void *data, size_t size)
 {
-    struct task *task = find_stack(program, address);
-    if (!task || (task->state != TASK_TRAPPED && !task->is_killed) ||
-        address + size > task->registers.rsp - ARCH_RED_ZONE)
-        world_fail("the sampler wrote to memory that process %u may be using",
-                   program->process->pid);
-    memcpy(task->stack + address % ARCH_PAGE_SIZE, data, size);
+    if (address < task->stack_address || address + size > task->registers.rsp - ARCH_RED_ZONE)
+        world_fail("the sampler wrote to memory that process %u may be using", task->process->pid);
+    memcpy(task->stack + (address - task->stack_address), data, size);
 }

@@ -38,5 +38,5 @@ void program_satisfy_wait(struct task *task);
 /* Reads within one page, and returns how many bytes that gave. */
 size_t program_read(const struct program *program, uint64_t address, void *into, size_t size);
 
-/* Fails the run unless it is below the stack of a thread that is held. */
-void program_write(const struct program *program, uint64_t address, const void *data, size_t size);
+/* Fails the run unless it is in the unused part of the thread's stack. */
+void program_write(struct task *task, uint64_t address, const void *data, size_t size);

@@ -48,19 +48,23 @@ static int attach(struct task *task)
     return 0;
 }
 
+static bool take_child_signal(bool yields_to_reports)
+{
+    bool is_taken = yields_to_reports && world.has_child_signal;
+    world.has_child_signal &= !is_taken;
+    return is_taken;
+}
+
 int tracing_seize(os_tid tid, bool yields_to_reports)
 {
+    if (take_child_signal(yields_to_reports))
+        return EAGAIN;
     /* The id is looked up before the wait, and may have changed after it. */
     struct task *task = world_find(tid);
-    int cause = EINTR;
-    if (!(yields_to_reports && world.has_child_signal))
-        cause = !task                                             ? ESRCH
-                : wait_for_exec(task->process, yields_to_reports) ? attach(task)
-                                                                  : EINTR;
-    if (!yields_to_reports || !world.has_child_signal)
-        return cause;
-    world.has_child_signal = false;
-    return EINTR;
+    if (!task)
+        return ESRCH;
+    int cause = wait_for_exec(task->process, yields_to_reports) ? attach(task) : EINTR;
+    return take_child_signal(yields_to_reports) ? EINTR : cause;
 }
 
 int tracing_interrupt(os_tid tid)
