@@ -77,7 +77,7 @@ void os_tracker_destroy(struct os_tracker *tracker);
 
 /*
  * Null, or a sentence for the user on what this system keeps from us, as sandboxes do. A look then
- * gives no registers of a sleeper, nor can it tell when a stop would do harm.
+ * gives no registers of a sleeper, and no thread may be stopped.
  */
 const char *os_tracker_limitation(const struct os_tracker *tracker);
 

@@ -54,9 +54,9 @@ struct call_rule {
     unsigned descriptors;   /* Bit N is set if argument N is one. */
     bool sends;
     bool hides_timeout; /* Stopped just after its time-out, it looks as if the stop had ended it. */
-    /* Left alone, it does all its work if argument 0 is such a file (0 for any), and its flags fit.
-     */
-    unsigned files;
+
+    /* Left alone, it does all its work if its flags fit, and argument 0 is one of these files. */
+    unsigned files; /* 0 for any. */
     unsigned flags_argument;
     uint32_t needed_flags;
     uint32_t barred_flags;

@@ -100,7 +100,8 @@ struct os_thread *os_thread_open(struct os_process *process, os_tid tid, void *o
     struct os_thread *thread = malloc(sizeof(*thread));
     if (!thread)
         return NULL;
-    *thread = (struct os_thread){process, tid, owner, .schedstat = -1, .syscall = -1, .stat = -1};
+    *thread = (struct os_thread){
+        .process = process, .tid = tid, .owner = owner, .schedstat = -1, .syscall = -1, .stat = -1};
     /* A look that cannot read the counters gives the last ones, so there must be some. */
     bool is_read = tracker->has_only_stat || read_counters(thread, &thread->counters);
     if (!is_read && !procfs_says_gone())
@@ -270,8 +271,6 @@ void os_thread_forget_sleep(struct os_thread *thread)
 /* Other threads may have been looked at and stopped since its look. A sleeper must not be woken. */
 static bool is_still_running(struct os_thread *thread)
 {
-    if (thread->process->tracker->has_only_stat)
-        return look_at_stat(thread) == OS_RUNNING;
     /* The time of a thread on a core lags, so only waiting makes sure that it has left its call. */
     uint64_t wait_ns = thread->way_out_ns == SURE_WAY_OUT_NS ? SURE_WAY_OUT_NS : 0;
     if (!wait_ns && os_now_ns() - thread->seen_running_ns < FRESH_LOOK_NS)

@@ -49,7 +49,7 @@ const char *os_tracker_limitation(const struct os_tracker *tracker)
 {
     return tracker->has_only_stat
                ? "this system lacks /proc/PID/schedstat or /proc/PID/syscall, as sandboxes do: "
-                 "sleeping threads have no native frames, and CPU time comes in steps of 10 ms"
+                 "only Python frames can be recorded, and CPU time comes in steps of 10 ms"
                : NULL;
 }
 

@@ -41,6 +41,7 @@ struct peek {
     VECTOR(uint8_t) evidence;        /* An enum evidence for each frame of the sample. */
     size_t dropped;                  /* Frames at the leaf end that nothing vouches for. */
     bool ends_in_gap;
+    uint64_t slow_look; /* A hash of the last that took too long, or 0. */
 };
 
 static bool add_callees(struct peek *peek)
@@ -122,6 +123,16 @@ static bool has_root(const struct raw_python_stack *stack)
     return !stack->frames.count || !stack->frames.items[stack->frames.count - 1].is_idle;
 }
 
+/* In a sandbox every look may be slow. One that finds just what the one before did is sound too. */
+static bool repeats_slow_look(struct peek *peek, const struct python_stack *stack)
+{
+    uint64_t last = peek->slow_look;
+    peek->slow_look = 1;
+    vector_for_each (frame, &stack->frames)
+        peek->slow_look = hash_mix(hash_mix(peek->slow_look, frame->function), frame->offset);
+    return peek->slow_look == last;
+}
+
 static bool take_sample(struct peek *peek, struct python_stack *stack)
 {
     struct python *python = peek->thread->python;
@@ -133,8 +144,9 @@ static bool take_sample(struct peek *peek, struct python_stack *stack)
            has_root(peek->sample) && add_callees(peek) &&
            code_table_resolve(&python->codes, &peek->reader, peek->sample, stack) &&
            weigh_calls(peek) &&
-           os_now_ns() - start_ns <
-               LONGEST_LOOK_NS + peek->sample->frames.count * LONGEST_LOOK_NS_PER_FRAME;
+           (os_now_ns() - start_ns <
+                LONGEST_LOOK_NS + peek->sample->frames.count * LONGEST_LOOK_NS_PER_FRAME ||
+            repeats_slow_look(peek, stack));
 }
 
 static bool has_stayed(const struct peek *peek, const struct raw_python_frame *frame)

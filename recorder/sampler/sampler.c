@@ -154,10 +154,12 @@ static struct error *choose_capture(struct sampler *sampler, uint64_t timer_peri
     struct capturer *capture = &sampler->capture;
     enum capture choice = sampler->options->capture;
     const char *limitation = os_tracker_limitation(sampler->tracker);
-    if (limitation)
+    if (limitation && choice != CAPTURE_AUTO && choice != CAPTURE_PEEK)
+        return error_new("%s; use --capture peek", limitation);
+    if (limitation) {
         event_put_notice(&sampler->outbox, "%s", limitation);
-    if (limitation && choice == CAPTURE_AUTO)
         choice = CAPTURE_PEEK;
+    }
     /* Timers are of no use for a single snapshot. */
     if (sampler->options->is_once && choice == CAPTURE_BPF)
         choice = CAPTURE_STOP;
