@@ -60,7 +60,10 @@ struct error *session_start_symb(struct session *session, const char *const *arg
     AUTO_VECTOR text_vector argv = {0};
     bool is_quiet = session->options->quiet || session->options->follow;
     bool ok = vector_append(&argv, program) && (!is_quiet || vector_append(&argv, "-q"));
-    ok = ok && (!session->options->no_source || vector_append(&argv, "--no-source"));
+    /* The live table shows no source, and would have it read again for each of its indexes. */
+    bool is_live = session->options->follow && !session->options->push_url;
+    bool omits_source = session->options->no_source || is_live;
+    ok = ok && (!omits_source || vector_append(&argv, "--no-source"));
     vector_for_each (argument, &session->options->symb_arguments)
         ok = ok && vector_append(&argv, *argument);
     for (; *arguments; arguments++)

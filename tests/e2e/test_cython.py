@@ -80,7 +80,8 @@ def test_each_is_one_function_of_the_index(recording):
 
 def test_source_text(recording):
     texts = recording.query(
-        "SELECT line, text FROM source_lines JOIN source_files ON id = file_id WHERE file LIKE '%.pyx'"
+        "SELECT line, text FROM source_lines JOIN source_files ON id = file_id"
+        " WHERE file LIKE '%.pyx'"
     )
     lines = SOURCE.read_text().splitlines()
     assert all(lines[number - 1] == text for number, text in texts)

@@ -165,7 +165,7 @@ else: print(os.getpid(), flush=True), spin(100)
 PRIVATE_FILES = {
     "key": f"{SECRET}\n" * 20,
     "settings.py": f'KEY = "{SECRET}"\n' * 20,
-    "library.py": f'import time\n\ndef other():\n    a = "{SECRET}"\n    b = 1\n    c = 2\nother()\n',
+    "library.py": f'import os\n\ndef f():\n    a = "{SECRET}"\n    b = 1\n    c = 2\nf()\n',
 }
 
 
@@ -293,7 +293,8 @@ def test_conv_adds_context_only_from_the_same_file(workspace, python):
     "forgery",
     [
         "UPDATE source_files SET found_path = :other, path = :other",
-        "UPDATE source_lines SET line = 11 WHERE line = 15; UPDATE frames SET line = 11 WHERE line = 15",
+        "UPDATE source_lines SET line = 11 WHERE line = 15;"
+        "UPDATE frames SET line = 11 WHERE line = 15",
     ],
     ids=["other file", "other lines"],
 )

@@ -41,7 +41,7 @@ for folder, folders, names in os.walk((sys.argv[2:] or [os.path.dirname(os.__fil
         with open(path, "rb") as file:
             text = file.read()
         for code in walk(compile(text, path, "exec")) if ast.parse(text).body else ():
-            places.append("{}:{} {}".format(path, code.co_firstlineno, code.co_name))
+            places.append(f"{path}:{code.co_firstlineno} {code.co_name}")
             packed.append(pack(code, path if code.co_name == "<module>" else ""))
 
 fits = subprocess.check_output([sys.argv[1]], input=b"".join(packed)).split()
