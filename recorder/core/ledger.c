@@ -37,8 +37,9 @@ static uint64_t draw(uint64_t *pool, uint64_t most)
 
 void ledger_skip_past(struct ledger *ledger, struct process_account *process, uint64_t children_ns)
 {
-    process->explained_ns = process->clock_ns;
-    ledger->past_cpu_ns += process->clock_ns + children_ns;
+    uint64_t past_ns = minus(process->clock_ns, process->explained_ns);
+    process->explained_ns += past_ns;
+    ledger->past_cpu_ns += past_ns + children_ns;
 }
 
 void ledger_open(struct thread_account *account, struct process_account *process, uint64_t start_ns,

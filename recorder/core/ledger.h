@@ -61,7 +61,7 @@ struct reading {
     bool is_asleep;
 };
 
-/* Leaves out what the process's clock shows so far, and what its ended children have used. */
+/* Leaves out what the process's clock shows beyond its threads' gains, and its children's past. */
 void ledger_skip_past(struct ledger *ledger, struct process_account *process, uint64_t children_ns);
 
 /* Starts the thread's life at `start_ns`. Its counters count from `past`. */

@@ -85,6 +85,7 @@ void schedule_init(struct schedule *schedule, enum pace pace, uint64_t period_ns
         .end_ns = duration_ns ? start_ns + duration_ns : UINT64_MAX,
         .due_ns = start_ns,
         .round_ns = start_ns,
+        .last_activity_ns = start_ns,
     };
     if (pace == PACE_ONCE) {
         schedule->round_period_ns = ONCE_RETRY_NS;

@@ -130,6 +130,9 @@ static void admit(struct discovery *discovery, os_pid pid, bool is_root)
     *member = (struct member){.pid = pid, .stat_fd = -1};
     struct procfs_line stat;
     bool is_read = discovery_read_stat(discovery, member, &stat);
+    /* The root is not asked about again, and only this reading ties its id to it. */
+    for (int tries = 1; is_root && !is_read && !procfs_says_gone() && tries < 3; tries++)
+        is_read = discovery_read_stat(discovery, member, &stat);
     if (!(is_root || (is_read && is_wanted_child(discovery, pid, stat.text))) ||
         !map_put(&discovery->members, pid, (uintptr_t)member)) {
         free_member(discovery, member);

@@ -2,9 +2,16 @@
 
 #define MOST_REFUSALS_TOLD 3U
 
-static bool read_clock(struct process *process)
+bool roster_read_clock(struct sampler *sampler, struct process *process)
 {
-    return os_process_cpu_time(process->program.os, &process->core.account.clock_ns);
+    struct os_process *os = process->program.os;
+    if (!os_process_cpu_time(os, &process->core.account.clock_ns))
+        return false;
+    if (process->has_uncounted_past)
+        ledger_skip_past(&sampler->core.ledger, &process->core.account,
+                         os_process_children_cpu_time(os));
+    process->has_uncounted_past = false;
+    return true;
 }
 
 /* Threads */
@@ -281,7 +288,7 @@ void roster_upkeep(struct sampler *sampler, struct process *process, bool is_las
         if ((*thread)->subject.id)
             name_thread(sampler, *thread);
     }
-    read_clock(process);
+    roster_read_clock(sampler, process);
     if (has_unknown_code)
         sampler->channel->process_with_unknown_code = 0;
     if (!is_last &&
@@ -310,9 +317,9 @@ static struct process *add_process(struct sampler *sampler, os_pid pid)
     process->pid = pid;
     process->program.os = os;
     process->program.events = &sampler->outbox;
-    if (is_attaching(sampler) && os_process_cpu_time(os, &process->core.account.clock_ns))
-        ledger_skip_past(&sampler->core.ledger, &process->core.account,
-                         os_process_children_cpu_time(os));
+    process->has_uncounted_past = is_attaching(sampler);
+    if (process->has_uncounted_past)
+        roster_read_clock(sampler, process);
     sampler->processes.items[sampler->processes.count++] = process;
     return TAKE(process);
 }
@@ -403,7 +410,7 @@ static void remove_gone_threads(struct sampler *sampler, struct process *process
     process->threads.count = kept;
     /* A thread that calls exec ends the first one, and then goes on under its id. */
     struct thread *first = map_find_pointer(&sampler->thread_by_tid, process->pid);
-    if (read_clock(process) && first)
+    if (roster_read_clock(sampler, process) && first)
         ledger_check_exec(&first->core.account, process->core.account.clock_ns);
     process->may_have_called_exec = true;
     /* The first thread's timer ends with it, so no sample would show the new program. */

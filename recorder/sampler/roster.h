@@ -3,6 +3,9 @@
 
 #include "recorder/sampler/state.h"
 
+/* Reads its CPU clock. The first reading of one that ran before the recording is the baseline. */
+bool roster_read_clock(struct sampler *sampler, struct process *process);
+
 /* Adds the new threads. Those found at the start of an attach are not charged their past. */
 void roster_discover(struct sampler *sampler, bool thorough);
 

@@ -172,7 +172,7 @@ static bool read_clock_if_due(struct sampler *sampler, struct process *process)
     if (!schedule_reads_clock(&sampler->core.schedule, &process->core.schedule))
         return false;
     uint64_t start_ns = os_now_ns();
-    bool is_read = os_process_cpu_time(process->program.os, &process->core.account.clock_ns);
+    bool is_read = roster_read_clock(sampler, process);
     schedule_count_clock(&process->core.schedule, start_ns, os_now_ns());
     return is_read;
 }

@@ -32,7 +32,6 @@ static struct {
     VECTOR(struct announced_thread) threads;
     uint64_t unclaimed_cpu_ns;
     size_t unreaped_at_end;
-    bool has_root;
 } audit;
 
 void audit_begin(const struct observer *observer)
@@ -94,7 +93,7 @@ static void take_process(const struct process_event *event)
     if (!vector_resize(&audit.processes, MAX_OF(audit.processes.count, event->id + 1)))
         abort();
     audit.processes.items[event->id].program = program;
-    audit.has_root |= program->process == world.root;
+    program->process->is_announced = true;
 }
 
 static void take_thread(const struct thread_event *event)
@@ -147,10 +146,13 @@ static void check_stack(const struct snapshot_event *snapshot)
         world_fail("a sample of thread %u joins registers and a stack from different times", tid);
 }
 
-/* The sampler finds these only in its next survey of /proc, which comes after a run's end. */
+/* The sampler finds these in its next survey of /proc, if at all, and a run ends before that. */
 static bool may_be_missed(const struct identity *id)
 {
-    return world.has_failed_call || id->process->has_reused_id;
+    const struct process *process = id->process;
+    while (process && !process->is_elusive)
+        process = process->origin;
+    return process || world.has_failed_call;
 }
 
 static void check_seen(struct identity *id)
@@ -269,7 +271,7 @@ static void check_cpu_total(uint64_t used_ns, uint64_t missable_ns, uint64_t rec
      * Only a parent is told the exact total, once all have ended. Otherwise each thread's counters
      * lag, and its last moments are missed. A command that is never seen has nothing to carry it.
      */
-    bool is_exact = scenario->options.command && audit.unreaped_at_end == 0 && audit.has_root;
+    bool is_exact = scenario->options.command && audit.unreaped_at_end == 0 && world.root->is_announced;
     uint64_t lag_ns = scenario->tick_us * NS_PER_US + 2 * round_length() + world.stalled_ns;
     if (recorded_ns + (is_exact ? 0 : world.tasks.count * lag_ns + missable_ns) < used_ns)
         world_fail("%" PRIu64 " us of CPU time were used, but only %" PRIu64 " recorded",

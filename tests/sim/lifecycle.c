@@ -58,7 +58,7 @@ static struct process *process_create(os_pid pid, struct process *parent, const 
     struct process *process = world_allocate(sizeof(*process));
     world_append(&world.processes, process);
     process->pid = pid;
-    process->parent = parent;
+    process->origin = process->parent = parent;
     process->parent_pid = parent ? parent->pid : INIT_PID;
     process->is_stranger = parent && parent->is_stranger;
     process->program = program_create(process);
@@ -102,7 +102,7 @@ static void free_identity(struct identity *id)
     struct process *heir =
         process_create(id->tid, is_child ? world.root : NULL, busy_script, HEIR_LIFE_US);
     heir->is_stranger = !is_child;
-    heir->has_reused_id = true;
+    heir->is_elusive = true;
     /* An id comes again only after many others. */
     world.unused_id += IDS_BEFORE_REUSE;
     world.newest_id = world.unused_id - 1;
@@ -180,6 +180,7 @@ static void leave_orphans(struct process *process)
     vector_for_each (child, &world.processes) {
         if ((*child)->parent == process) {
             (*child)->parent = NULL;
+            (*child)->is_elusive |= !has_subreaper && !(*child)->is_announced;
             (*child)->parent_pid = has_subreaper ? SAMPLER_PID : INIT_PID;
         }
     }

@@ -38,7 +38,9 @@ struct process {
     struct process *parent; /* Null for a child of the sampler or of init, and once it has ended. */
     os_pid parent_pid;
     bool is_stranger; /* The recording must hold nothing of it. */
-    bool has_reused_id;
+    const struct process *origin; /* That forked it, or null. */
+    bool is_elusive; /* Its id was in use before, or it was orphaned before it was found. */
+    bool is_announced;
     struct program *program;
     struct task *leader;
     struct task *in_exec; /* It holds the lock that a seize needs. */
