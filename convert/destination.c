@@ -55,7 +55,7 @@ void destination_deinit(struct destination *destination)
     bool was_invoker = user_act_as_root();
     pending_file_deinit(&destination->file);
     if (was_invoker)
-        error_free(user_act_as_invoker());
+        user_stay_invoker();
 }
 
 struct error *destination_commit(struct destination *destination)
@@ -70,5 +70,7 @@ struct error *destination_commit(struct destination *destination)
         error = overwrite_check(destination->file.path, CONTENT_OTHER);
     if (!error)
         error = pending_file_commit(&destination->file);
-    return error || !was_invoker ? error : user_act_as_invoker();
+    if (was_invoker)
+        error_free(user_act_as_invoker());
+    return error;
 }

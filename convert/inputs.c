@@ -35,8 +35,7 @@ static bool add_input(input_vector *inputs, const char *path, bool is_base)
 static struct error *check_output(const input_vector *inputs, const char *path)
 {
     vector_for_each (input, inputs) {
-        if (file_is_same(path, input->path) ||
-            (input->index_path && file_is_same(path, input->index_path)))
+        if (file_is_same(path, input->path))
             return error_new("will not write over the input %s: choose another --output", path);
     }
     return NULL;

@@ -23,3 +23,6 @@ MUST_USE struct error *user_act_as_invoker(void);
 
 /* Goes back to being root. False if it was not acting as the invoking user. */
 bool user_act_as_root(void);
+
+/* Becomes the invoking user with no way back, if it can. */
+void user_stay_invoker(void);

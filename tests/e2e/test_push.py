@@ -140,7 +140,9 @@ def test_a_refusal_is_not(workspace, server, push, status):
     assert server.answers == [status]
 
 
-@pytest.mark.parametrize("outage", OUTAGES)
+@pytest.mark.parametrize(
+    "outage", [OUTAGES[0], *(pytest.param(other, marks=pytest.mark.slow) for other in OUTAGES[1:])]
+)
 def test_an_outage_that_answers_422_is_tried_again(workspace, server, push, outage):
     make_index(workspace / "run.symraw", ONE)
     server.troubles = [outage]

@@ -70,3 +70,11 @@ bool user_act_as_root(void)
     return getresuid(&real, &effective, &saved) == 0 && effective != 0 && saved == 0 &&
            setresuid(0, 0, 0) == 0 && setresgid(0, 0, 0) == 0;
 }
+
+void user_stay_invoker(void)
+{
+    AUTO_ACCOUNT struct account account;
+    if (account_init_invoker(&account) && switch_to(&account) &&
+        setresgid(account.gid, account.gid, account.gid) == 0)
+        (void)!setresuid(account.uid, account.uid, account.uid);
+}

@@ -27,3 +27,7 @@ bool user_act_as_root(void)
 {
     return false;
 }
+
+void user_stay_invoker(void)
+{
+}
