@@ -97,7 +97,8 @@ static void forget_waits(struct thread_account *account)
 
 void ledger_check_exec(struct thread_account *first, uint64_t clock_ns)
 {
-    if (first->process->explained_ns <= clock_ns)
+    /* A clock that shows less than this one thread has used does not work, and proves nothing. */
+    if (first->process->explained_ns <= clock_ns || clock_ns < first->cpu_ns)
         return;
     first->process->explained_ns -= draw(&first->owed_cpu_ns, UINT64_MAX);
     first->awake_by_ns = UINT64_MAX;

@@ -319,6 +319,8 @@ TEST(cpu_time_that_no_look_saw_is_made_up_from_the_clocks)
     struct rig rig;
     start(&rig, PACE_ROUNDS);
     pass(&rig, 0, 0, 10 * MS);
+    look(&rig, false);
+    ledger_check_exec(&rig.thread.account, 0);
     sample_runner(&rig);
     end_program(&rig, 13 * MS, 20 * MS);
     assert_int_equal(rig.sums.cpu_ns, 10 * MS);
