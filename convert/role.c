@@ -16,7 +16,7 @@ struct rule {
 static const struct rule by_module[] = {
     {ROLE_RUNTIME, "libc.so* libc-2* libpthread* ld-* ntdll.dll kernel32.dll KERNEL32.DLL "
                    "kernelbase.dll ucrtbase.dll msvcrt.dll"},
-    {ROLE_BRIDGE, "libffi* _ctypes.* _cffi_backend.*"},
+    {ROLE_BRIDGE, "libffi* _ctypes.* _cffi_backend.* _dispatcher.cpython*"},
 };
 
 /* Names that overrule their file. */
@@ -129,6 +129,9 @@ enum role role_of(const struct index *index, const struct index_function *functi
     /* The stubs of `python -X perf`. */
     if (function->kind == FUNCTION_JIT && strncmp(name, "py::", strlen("py::")) == 0)
         return ROLE_PLUMBING;
+    /* numba's wrapper, which unpacks the arguments. */
+    if (function->kind == FUNCTION_JIT && strncmp(name, "cpython.", strlen("cpython.")) == 0)
+        return ROLE_BRIDGE;
     if (module->is_interpreter)
         return role_in_interpreter(index, function);
     /* The few lines that start libpython. */

@@ -16,6 +16,7 @@ add_library(symbolizer STATIC
   index/call_sites.c
   index/catalog.c
   index/indexer.c
+  index/jitdump_lines.c
   index/layers.c
   index/python_lines.c
   index/run_tables.c
@@ -47,7 +48,7 @@ else()
   rawprof_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
   target_sources(symbolizer PRIVATE
     object/eh_frame.c
-    object/elf.c
+    object/elf.c object/relocate.c
     posix/object_formats.c
     posix/system.c
     posix/worker.c)
@@ -74,6 +75,7 @@ add_executable(symb
   command/exe.c
   command/follow.c
   command/index.c
+  command/jit_advice.c
   command/main.c
   command/options.c
   command/packages.c

@@ -61,10 +61,11 @@ static void find_build_id(struct cursor notes, uint64_t end, struct os_witness *
 struct os_witness os_mapping_witness(const struct os_mapping *mapping, const void *head,
                                      size_t size)
 {
-    /* What cannot be unloaded needs none. */
+    /* What cannot be unloaded needs none, and a JIT's file changes all the time. */
     const char *name = strrchr(mapping->path, '/');
-    if (mapping->kind != OS_MAPPING_FILE || mapping->is_executable || !size || !name ||
-        strncmp(name, "/libc.so.", 9) == 0 || strncmp(name, "/ld-linux", 9) == 0)
+    if (mapping->kind != OS_MAPPING_FILE || mapping->is_executable || size < SELFMAG ||
+        memcmp(head, ELFMAG, SELFMAG) != 0 || !name || strncmp(name, "/libc.so.", 9) == 0 ||
+        strncmp(name, "/ld-linux", 9) == 0)
         return (struct os_witness){0};
 
     /* Without a build id, the first page has the sizes of everything, and the exported names. */

@@ -137,7 +137,12 @@ bool mapping_prepare(struct mapping *mapping)
             binary->module = module;
             binary->opened_for = mapping->process;
         }
-        mapping->bias = module_bias(binary->module, mapping);
+        if (module_is_generated(binary->module, binary)) {
+            module_destroy(TAKE(binary->module));
+            binary->kind = OS_MAPPING_ANONYMOUS;
+        } else {
+            mapping->bias = module_bias(binary->module, mapping);
+        }
     }
     mapping->is_prepared = true;
     return true;

@@ -19,7 +19,9 @@ struct binary {
     struct rule_cache rules;
     struct map pages; /* Owned copies of code, by page number within the module. */
 
-    bool was_offered; /* To the writer's store of binaries. */
+    bool was_searched;       /* For the GDB JIT interface's list. */
+    uint64_t jit_descriptor; /* Where that is, from the mapping's `base`; or 0. */
+    bool was_offered;        /* To the writer's store of binaries. */
     uint64_t key;
     unsigned references; /* Mappings, living or not. */
     unsigned users;      /* Living mappings. Without any, only the identity is kept. */

@@ -18,6 +18,16 @@ void module_destroy(struct module *module);
 /* False if nothing but the mapping's head could be read. */
 bool module_was_reached(const struct module *module);
 
+/* Whether the file is no object file at all: JITs map their code from files too, such as a memfd.
+ */
+bool module_is_generated(const struct module *module, const struct binary *binary);
+
+/*
+ * Searches the file's symbols, exported or not, for a variable of this size. Returns its distance
+ * from the mapping's `base`, or 0. The mapping need not be prepared.
+ */
+uint64_t module_find_variable(const struct mapping *mapping, const char *name, size_t size);
+
 /* Frees all but the identity, when no process maps the file any more. */
 void module_forget_tables(struct module *module);
 

@@ -27,8 +27,8 @@ struct target_user {
 };
 
 /*
- * Opens the process's perf map, if it owns one that is newer than itself. `user` starts zeroed, and
- * remembers whose the process is for when it has ended.
+ * Opens a file that the process writes, if its user owns it and it is newer than the process.
+ * `user` starts zeroed, and remembers whose the process is for when it has ended.
  */
-MUST_USE int target_open_perf_map(os_pid pid, os_pid own_pid, struct target_user *user,
-                                  uint64_t *size_ret);
+MUST_USE int target_open_own_file(os_pid pid, os_pid own_pid, const char *path,
+                                  struct target_user *user, uint64_t *size_ret);

@@ -143,13 +143,29 @@ static bool is_plausible(const struct walk *walk, bool is_derived, const struct 
     return !is_derived || (sp % 16 == 0 && is_return_site(walk, caller->values[REGISTER_PC]));
 }
 
+/*
+ * A table can be wrong in the middle of a function, as BOLT's are where it has inlined one.
+ * Replaces the caller with the one that the code leads to, if that is sound.
+ */
+static void correct_caller(const struct walk *walk, struct registers *caller)
+{
+    struct frame_rule rule = {0};
+    struct stack_reader reader = walk->reader;
+    struct registers derived;
+    code_derive_rule(walk->mapping, walk->registers.values[REGISTER_PC], false, &rule);
+    if (rule.kind == RULE_CALL && frame_rule_apply(&rule, &reader, &walk->registers, &derived) &&
+        is_plausible(walk, true, &derived))
+        *caller = derived;
+}
+
 static enum outcome step(struct walk *walk)
 {
     struct frame_rule storage;
     const struct frame_rule *rule = find_rule(walk, &storage);
     enum rule_kind kind = rule->kind;
-    if (kind == RULE_ROOT || (rule->is_derived && !walk->is_return &&
-                              code_is_new_thread(walk->mapping, &walk->registers)))
+    bool is_derived = rule->is_derived;
+    if (kind == RULE_ROOT ||
+        (is_derived && !walk->is_return && code_is_new_thread(walk->mapping, &walk->registers)))
         return OUTCOME_ROOT;
     if (kind == RULE_NONE)
         return OUTCOME_LOST;
@@ -165,7 +181,10 @@ static enum outcome step(struct walk *walk)
         /* The handler's stack may lie anywhere, and is not the one whose root is wanted. */
         walk->reader.highest = 0;
     } else {
-        if (!is_plausible(walk, rule->is_derived, &caller))
+        if (!walk->is_return && !is_derived &&
+            !address_space_find(walk->space, caller.values[REGISTER_PC]))
+            correct_caller(walk, &caller);
+        if (!is_plausible(walk, is_derived, &caller))
             return OUTCOME_LOST;
         walk->stack->frames.items[walk->stack->frames.count - 1].stack_end =
             caller.values[REGISTER_STACK];

@@ -2,6 +2,9 @@ add_library(recorder_writer STATIC
   batch.c
   binary_store.c
   epoch.c
+  gdb_jit.c
+  jit_names.c
+  jitdump.c
   kernel_symbols.c
   rows.c
   output.c

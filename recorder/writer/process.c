@@ -19,7 +19,7 @@ struct process *process_create(const struct process_event *event, struct binary_
         .pid = event->pid,
         .parent_pid = event->parent_pid,
         .binaries = binaries,
-        .perf_map = {.pid = event->pid, .own_pid = event->own_pid},
+        .jit_names = {.pid = event->pid, .own_pid = event->own_pid, .space = &process->space},
         .source_access = source_access_create(event->pid),
     };
     buffer_put(&process->command, event->command.data,
@@ -45,7 +45,7 @@ void process_destroy(struct process *process, uint64_t time_ns)
     address_space_deinit(&process->space);
     slots_deinit(&process->functions);
     slots_deinit(&process->tag_sets);
-    perf_map_deinit(&process->perf_map);
+    jit_names_deinit(&process->jit_names);
     source_access_destroy(process->source_access);
     buffer_deinit(&process->command);
     buffer_deinit(&process->python_version);
@@ -97,6 +97,7 @@ void process_map(struct process *process, const struct mapping_event *event, uin
     struct mapping *mapping = mapping_create(process->binaries, event, process->pid, time_ns);
     if (!batch_check(epoch->batch, mapping))
         return;
+    jit_names_note_file(&process->jit_names, binary_path(mapping->binary));
     mapping->is_interpreter = holds_interpreter(process, mapping);
     if (!batch_check(epoch->batch, address_space_add(&process->space, mapping)))
         mapping_end(mapping, process->binaries, time_ns);

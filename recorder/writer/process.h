@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recorder/writer/epoch.h"
-#include "recorder/writer/perf_map.h"
+#include "recorder/writer/jit_names.h"
 #include "recorder/writer/source_witness.h"
 
 /* A code object or a set of tags, as the sampler announced it. */
@@ -33,7 +33,7 @@ struct process {
     uint64_t last_unknown_pc;    /* Of those that the sampler was asked about. */
     struct slots functions;
     struct slots tag_sets;
-    struct perf_map perf_map;
+    struct jit_names jit_names;
     struct source_access *source_access; /* Owned. Null if the process was out of reach. */
 };
 

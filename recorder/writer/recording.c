@@ -162,7 +162,7 @@ static void notice_new_frames(struct recording *recording)
         } else {
             struct process *process = map_find_pointer(&recording->processes, mapping->process);
             if (process)
-                perf_map_note(&process->perf_map, address, frame->owner, epoch);
+                jit_names_note(&process->jit_names, address, frame->owner, epoch);
         }
     }
 }
@@ -259,7 +259,7 @@ static void end_process(struct recording *recording, struct process *process, ui
                         &(struct thread_end_event){.cpu_ns = unclaimed_cpu_ns}))
             thread_destroy(unseen);
     }
-    perf_map_update(&process->perf_map, &recording->epoch);
+    jit_names_update(&process->jit_names, &recording->epoch);
     /* Its binaries stay until the flush, for the next process of a shell script or a build. */
     if (batch_check(&recording->batch, vector_append(&recording->ended_processes, process)))
         map_remove(&recording->processes, process->id);
@@ -337,7 +337,7 @@ void recording_seal(struct recording *recording, bool ends_file)
             rows_write_off(&recording->rows, &((struct thread *)pointer_in(entry))->account);
     }
     map_for_each (entry, &recording->processes)
-        perf_map_update(&((struct process *)pointer_in(entry))->perf_map, &recording->epoch);
+        jit_names_update(&((struct process *)pointer_in(entry))->jit_names, &recording->epoch);
     batch_seal(&recording->batch);
     recording->frames_noticed = 0;
     free_ended(recording);

@@ -40,7 +40,7 @@ static void push_address(struct building *building, struct mapping *mapping, uin
         return;
     }
     if (!mapping->binary->module && !mapping->is_kernel)
-        building->process->perf_map.is_in_use = true;
+        building->process->jit_names.is_in_use = true;
     push(building, frame_key_of(is_return ? RAW_FRAME_RETURN : RAW_FRAME_EXACT,
                                 epoch_mapping(building->epoch, mapping), offset));
 }

@@ -1,7 +1,5 @@
 #include "recorder/writer/symbol_list.h"
 
-#include <ctype.h>
-
 #include "schema/raw.pb-c.h"
 
 #define MOST_NAME_BYTES 4096U
@@ -9,56 +7,47 @@
 void symbol_list_deinit(struct symbol_list *list)
 {
     vector_deinit(&list->symbols);
-    buffer_deinit(&list->names);
+    buffer_deinit(&list->bytes);
 }
 
-/* Reads a hexadecimal number and the blanks after it. Returns the rest, or null. */
-static const char *take_hex(const char *text, uint64_t *value_ret)
+void symbol_list_add(struct symbol_list *list, uint64_t start, uint64_t size, const char *name,
+                     enum symbol_detail detail, struct bytes detail_bytes)
 {
-    if (!text || !isxdigit((unsigned char)*text))
-        return NULL;
-    char *end;
-    *value_ret = strtoull(text, &end, 16);
-    size_t blanks = strspn(end, " \t");
-    return blanks ? end + blanks : NULL;
-}
-
-/* Without memory the symbol is left out. */
-static void add_line(struct symbol_list *list, const char *line)
-{
-    uint64_t start;
-    uint64_t size;
-    const char *name = take_hex(take_hex(line, &start), &size);
-    if (!name || !*name || !size || size > UINT32_MAX || start > UINT64_MAX - size)
+    if (!*name || !size || size > UINT32_MAX || start > UINT64_MAX - size)
         return;
-    struct symbol symbol = {start, (uint32_t)size, (uint32_t)list->names.size};
-    buffer_put(&list->names, name, strnlen(name, MOST_NAME_BYTES));
-    buffer_put_u8(&list->names, 0);
-    if (!list->names.failed && !vector_append(&list->symbols, symbol))
-        list->names.size = symbol.name;
+    struct symbol symbol = {start, (uint32_t)size, (uint32_t)list->bytes.size,
+                            (uint32_t)detail_bytes.size, detail};
+    buffer_put(&list->bytes, name, strnlen(name, MOST_NAME_BYTES));
+    buffer_put_u8(&list->bytes, 0);
+    buffer_put(&list->bytes, detail_bytes.data, detail_bytes.size);
+    if (!list->bytes.failed && !vector_append(&list->symbols, symbol))
+        list->bytes.size = symbol.name;
 }
 
-size_t symbol_list_parse(struct symbol_list *list, char *text, size_t size, size_t capacity)
-{
-    size_t taken = 0;
-    for (char *end; (end = memchr(text + taken, '\n', size - taken));) {
-        *end = '\0';
-        if (end > text + taken && end[-1] == '\r')
-            end[-1] = '\0';
-        if (list)
-            add_line(list, text + taken);
-        taken = (size_t)(end + 1 - text);
-    }
-    return !taken && size == capacity ? size : taken;
-}
-
-void symbol_declare(const char *name, uint64_t start, uint32_t size, uint32_t mapping_id,
-                    struct batch *batch)
+static Raw__Symbol message_of(const char *name, uint64_t start, uint32_t size, uint32_t mapping_id)
 {
     Raw__Symbol message = RAW__SYMBOL__INIT;
     message.mapping_id = mapping_id;
     message.start = start;
     message.size = size;
     message.name = message_bytes(name, strlen(name));
+    return message;
+}
+
+void symbol_list_declare(const struct symbol_list *list, const struct symbol *symbol,
+                         uint32_t mapping_id, struct batch *batch)
+{
+    const char *name = (const char *)list->bytes.data + symbol->name;
+    Raw__Symbol message = message_of(name, symbol->start, symbol->size, mapping_id);
+    ProtobufCBinaryData *detail =
+        symbol->detail == SYMBOL_OBJECT ? &message.object : &message.lines;
+    *detail = message_bytes(name + message.name.len + 1, symbol->detail_size);
+    batch_declare(batch, DECLARE_SYMBOL, &message.base);
+}
+
+void symbol_declare(const char *name, uint64_t start, uint32_t size, uint32_t mapping_id,
+                    struct batch *batch)
+{
+    Raw__Symbol message = message_of(name, start, size, mapping_id);
     batch_declare(batch, DECLARE_SYMBOL, &message.base);
 }

@@ -4,6 +4,7 @@
 
 #include "formats/base/message.h"
 #include "formats/base/text.h"
+#include "symbolizer/command/jit_advice.h"
 #include "symbolizer/command/options.h"
 #include "symbolizer/command/packages.h"
 
@@ -85,7 +86,7 @@ void report_modules(const struct coverage *coverage)
 /* Null if the module has all that it could have. */
 static const char *lack_of(const struct module_coverage *module)
 {
-    if (!module->resolved)
+    if (!module->resolved || module->is_jit)
         return module->unnamed_locations ? "no names were recorded" : NULL;
     if (module->resolved->problem)
         return "incomplete debug information";
@@ -169,6 +170,7 @@ void report_coverage(struct coverage *coverage, const char *index_path)
     }
     message_print(TOOL, "wrote %s: %" PRIu64 " sample%s", name, total, total == 1 ? "" : "s");
     list_lacking_modules(coverage, total);
+    jit_advice_print(coverage);
 }
 
 bool report_briefly(struct coverage *coverage, bool is_quiet)
@@ -184,6 +186,8 @@ bool report_briefly(struct coverage *coverage, bool is_quiet)
             return true;
         }
     }
+    if (!is_quiet && jit_advice_print(coverage))
+        return true;
     const struct module_coverage *worst = coverage->modules.items;
     double share = coverage->modules.count ? percent(worst->samples[DETAIL_NONE], total) : 0;
     AUTO_BUFFER struct buffer remedy = {0};

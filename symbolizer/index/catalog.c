@@ -4,6 +4,7 @@
 
 #include "formats/base/text.h"
 #include "formats/index/function_kind.h"
+#include "symbolizer/index/jitdump_lines.h"
 #include "symbolizer/index/layers.h"
 #include "symbolizer/resolve/names.h"
 #include "symbolizer/source/cython_frames.h"
@@ -112,7 +113,8 @@ static bool has_file(Raw__Mapping__Kind kind)
            kind == RAW__MAPPING__KIND__VDSO;
 }
 
-/* All JIT code is one module. So is the code of a kind that a later recorder may add. */
+/* All JIT code without an object is one module. So is the code of a kind that a later recorder may
+ * add. */
 static Raw__Mapping as_module(const Raw__Mapping *mapping)
 {
     Raw__Mapping module = *mapping;
@@ -146,6 +148,7 @@ uint32_t catalog_module(struct catalog *catalog, const Raw__Mapping *declared)
     struct catalog_module *module = &catalog->modules.items[id - 1];
     if (is_new) {
         module->kind = mapping.kind;
+        module->has_object = has_file(mapping.kind) || mapping.image.len;
         module->path = add_text(catalog, mapping.path.data, mapping.path.len);
         text_put_hex(&catalog->text, mapping.build_id.data, mapping.build_id.len);
         module->build_id = add_made_text(catalog);
@@ -161,6 +164,16 @@ uint32_t catalog_module(struct catalog *catalog, const Raw__Mapping *declared)
     module->is_interpreter |= mapping.is_interpreter;
     module->is_executable |= mapping.is_executable;
     return id;
+}
+
+uint32_t catalog_jit_module(struct catalog *catalog, const Raw__Symbol *symbol)
+{
+    Raw__Mapping mapping = RAW__MAPPING__INIT;
+    mapping.kind = RAW__MAPPING__KIND__ANONYMOUS;
+    mapping.start = symbol->start;
+    mapping.end = symbol->start + symbol->size;
+    mapping.image = symbol->object;
+    return catalog_module(catalog, &mapping);
 }
 
 uint32_t catalog_python_function(struct catalog *catalog, const Raw__Function *function)
@@ -212,12 +225,12 @@ static uint32_t add_unnamed_function(struct catalog *catalog, uint32_t module, u
 }
 
 static uint32_t add_runtime_function(struct catalog *catalog, uint32_t module,
-                                     const Raw__Symbol *symbol)
+                                     const Raw__Symbol *symbol, const char *file)
 {
     const struct catalog_module *owner = &catalog->modules.items[module - 1];
     bool is_kernel = owner->kind == RAW__MAPPING__KIND__KERNEL;
     struct function function = {is_kernel ? FUNCTION_KERNEL : FUNCTION_JIT, owner->path,
-                                .module = module};
+                                .file = add_string(catalog, file), .module = module};
     if (symbol) {
         AUTO_BUFFER struct buffer name = {0};
         buffer_put(&name, symbol->name.data, symbol->name.len);
@@ -233,8 +246,11 @@ uint32_t catalog_native_location(struct catalog *catalog, uint32_t module, uint6
     if (catalog->failed)
         return 0;
     struct location location = {.module = module, .position = address};
-    if (!has_file(catalog->modules.items[module - 1].kind))
-        location.function = add_runtime_function(catalog, module, symbol);
+    if (!catalog->modules.items[module - 1].has_object) {
+        struct jit_line source = jitdump_lines_find(symbol, address);
+        location.function = add_runtime_function(catalog, module, symbol, source.file);
+        location.line = source.line;
+    }
     return add_location(catalog, location);
 }
 
@@ -260,7 +276,8 @@ static struct error *resolve(struct catalog *catalog, struct resolver *resolver,
         module->path = strdup(string_of(catalog, catalog->modules.items[i].path));
         if (!module->path)
             return error_no_memory();
-        if (!has_file(catalog->modules.items[i].kind))
+        module->is_jit = catalog->modules.items[i].kind == RAW__MAPPING__KIND__ANONYMOUS;
+        if (!catalog->modules.items[i].has_object)
             continue;
         module->resolved = resolver_module(resolver, interner_get(&catalog->identities, i),
                                            interner_size(&catalog->identities, i));
@@ -296,7 +313,9 @@ static uint32_t add_native_function(struct writing *writing, uint32_t module,
                                     const struct resolved_frame *frame)
 {
     struct catalog *catalog = writing->catalog;
-    struct function function = {FUNCTION_NATIVE, .first_line = frame->first_line, .module = module};
+    struct module_coverage *coverage = &writing->coverage->modules.items[module - 1];
+    struct function function = {coverage->is_jit ? FUNCTION_JIT : FUNCTION_NATIVE,
+                                .first_line = frame->first_line, .module = module};
     function.file = add_string(catalog, resolution_string(known, frame->function_file));
     uint64_t *names = map_slot(&writing->names, (uint64_t)module << 32 | frame->symbol);
     catalog->failed |= !names;
@@ -305,6 +324,7 @@ static uint32_t add_native_function(struct writing *writing, uint32_t module,
         function.system_name = (uint32_t)(*names >> 32);
     } else if (names) {
         set_names(catalog, &function, resolution_string(known, frame->symbol));
+        coverage->is_numba |= name_is_numba(resolution_string(known, frame->symbol));
         *names = (uint64_t)function.system_name << 32 | function.name;
     }
     return add_function(catalog, function);

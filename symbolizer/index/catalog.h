@@ -14,6 +14,7 @@ struct catalog_module {
     Raw__Mapping__Kind kind;
     uint32_t path; /* This and the next are ids of strings. */
     uint32_t build_id;
+    bool has_object; /* A file, or an image, that the resolver reads. */
     bool is_interpreter;
     bool is_executable;
     uint64_t start;
@@ -38,6 +39,10 @@ struct catalog {
 void catalog_deinit(struct catalog *catalog);
 
 uint32_t catalog_module(struct catalog *catalog, const Raw__Mapping *declared);
+
+/* The module of the object that comes with a symbol. Its own addresses are the run-time ones. */
+uint32_t catalog_jit_module(struct catalog *catalog, const Raw__Symbol *symbol);
+
 uint32_t catalog_python_function(struct catalog *catalog, const Raw__Function *function);
 
 /* Each `site` of a line is a location of its own. */

@@ -13,9 +13,11 @@ enum detail {
 
 struct module_coverage {
     char *path;                       /* Owned. */
-    struct resolver_module *resolved; /* Borrowed. Null for JIT and kernel code. */
+    struct resolver_module *resolved; /* Borrowed. Null for code that only has recorded names. */
     uint64_t samples[DETAIL_COUNT];
     uint64_t unnamed_locations; /* Callers count too. */
+    bool is_jit;
+    bool is_numba;
 };
 
 /* A zeroed coverage is empty. */

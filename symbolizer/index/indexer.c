@@ -19,6 +19,7 @@ enum {
 struct translation {
     uint64_t epoch_serial;
     struct id_table modules;   /* uint32_t, by mapping */
+    struct map jit_modules;    /* By the address of a Raw__Symbol that has an object. */
     struct id_table functions; /* struct python_function */
     struct id_table locations; /* uint32_t, by frame */
     struct id_table stacks;    /* struct index_stack */
@@ -65,6 +66,7 @@ static void translation_deinit(struct translation *translation)
         python_lines_deinit(*lines);
     vector_deinit(&translation->decoded_lines);
     id_table_deinit(&translation->modules);
+    map_deinit(&translation->jit_modules);
     id_table_deinit(&translation->functions);
     id_table_deinit(&translation->locations);
     id_table_deinit(&translation->stacks);
@@ -138,18 +140,28 @@ static uint32_t python_location(struct indexer *indexer, const struct raw_frame 
     return call_sites_add_location(&indexer->call_sites, location, code, site) ? location : 0;
 }
 
+static uint32_t module_of(struct indexer *indexer, const struct epoch_frame *frame,
+                          const Raw__Mapping *mapping)
+{
+    struct translation *translation = &indexer->translation;
+    if (frame->symbol && frame->symbol->object.len) {
+        uint64_t *module = map_slot(&translation->jit_modules, (uintptr_t)frame->symbol);
+        if (module && !*module)
+            *module = catalog_jit_module(&indexer->catalog, frame->symbol);
+        return module ? (uint32_t)*module : 0;
+    }
+    uint32_t *module = id_table_slot(&translation->modules, frame->raw.owner, sizeof(*module));
+    if (module && !*module)
+        *module = catalog_module(&indexer->catalog, mapping);
+    return module ? *module : 0;
+}
+
 static uint32_t native_location(struct indexer *indexer, const struct epoch_frame *frame)
 {
     const Raw__Mapping *mapping = epoch_mapping(&indexer->recording->epoch, frame->raw.owner);
-    uint32_t *module =
-        id_table_slot(&indexer->translation.modules, frame->raw.owner, sizeof(*module));
-    if (!module)
-        return 0;
-    if (!*module)
-        *module = catalog_module(&indexer->catalog, mapping);
-    return catalog_native_location(&indexer->catalog, *module,
-                                   epoch_frame_address(mapping, &frame->raw) - mapping->bias,
-                                   frame->symbol);
+    uint32_t module = module_of(indexer, frame, mapping);
+    uint64_t address = epoch_frame_address(mapping, &frame->raw) - mapping->bias;
+    return module ? catalog_native_location(&indexer->catalog, module, address, frame->symbol) : 0;
 }
 
 static uint32_t translate_frame(struct indexer *indexer, uint32_t id)

@@ -4,6 +4,7 @@
 
 #include "formats/base/map.h"
 #include "symbolizer/object/eh_frame.h"
+#include "symbolizer/object/relocate.h"
 #include "symbolizer/object/xz.h"
 
 enum {
@@ -14,6 +15,7 @@ struct elf_file {
     Elf *elf;
     GElf_Half machine;
     VECTOR(char *) made_names;
+    struct buffer relocated;  /* The bytes of an object that a JIT loaded. */
     struct buffer mini_bytes; /* MiniDebugInfo: an ELF file within this one. */
     struct object *mini;
 };
@@ -119,10 +121,25 @@ static bool read_headers(struct object *object, Elf *elf)
     return true;
 }
 
+/* Puts a relocated copy in the place of a JIT's object. False when out of memory. */
+static bool relocate_if_loaded(struct object *object, struct elf_file *file)
+{
+    struct cursor header = cursor_over(object->bytes, object->size);
+    cursor_seek(&header, offsetof(Elf64_Ehdr, e_type));
+    if (!object->is_loaded || cursor_u16(&header) != ET_REL || cursor_u16(&header) != EM_X86_64)
+        return true;
+    buffer_put(&file->relocated, object->bytes, object->size);
+    if (file->relocated.failed)
+        return false;
+    relocate_object(file->relocated.data, file->relocated.size);
+    object->bytes = file->relocated.data;
+    return true;
+}
+
 static bool open_elf(struct object *object)
 {
     struct elf_file *file = object->state = calloc(1, sizeof(*file));
-    if (!file || elf_version(EV_CURRENT) == EV_NONE)
+    if (!file || elf_version(EV_CURRENT) == EV_NONE || !relocate_if_loaded(object, file))
         return false;
     /* libelf does not write to the image, since nothing here asks it to. */
     file->elf = elf_memory((char *)object->bytes, object->size);
@@ -145,6 +162,7 @@ static void close_elf(struct object *object)
         free(*name);
     vector_deinit(&file->made_names);
     elf_end(file->elf);
+    buffer_deinit(&file->relocated);
     free(file);
 }
 

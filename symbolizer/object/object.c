@@ -5,18 +5,24 @@
 #include "formats/base/file.h"
 #include "symbolizer/system.h"
 
-struct object *object_open_image(const uint8_t *bytes, size_t size)
+static struct object *open_bytes(const uint8_t *bytes, size_t size, bool is_loaded)
 {
     for (const struct object_format *const *format = object_formats; size && *format; format++) {
         struct object *object = malloc(sizeof(*object));
         if (!object)
             return NULL;
-        *object = (struct object){.format = *format, .bytes = bytes, .size = size};
+        *object = (struct object){
+            .format = *format, .bytes = bytes, .size = size, .is_loaded = is_loaded};
         if (object->format->open(object))
             return object;
         object_destroy(object);
     }
     return NULL;
+}
+
+struct object *object_open_image(const uint8_t *bytes, size_t size)
+{
+    return open_bytes(bytes, size, true);
 }
 
 struct error *object_open_file(const char *path, struct object **object_ret)
@@ -33,7 +39,7 @@ struct error *object_open_file(const char *path, struct object **object_ret)
     if (!bytes)
         return error_errno(errno, "cannot read %s", path);
     AUTO_FREE char *kept_path = strdup(path);
-    struct object *object = kept_path ? object_open_image(bytes, size) : NULL;
+    struct object *object = kept_path ? open_bytes(bytes, size, false) : NULL;
     if (!object) {
         system_unmap_file(bytes, size);
         return error_new("%s is not a binary that symb can read", path);

@@ -30,6 +30,7 @@ struct object {
     char *path;  /* Null for an image. */
     const uint8_t *bytes;
     size_t size;
+    bool is_loaded;                      /* An image from a process's memory, not a file. */
     uint8_t content_id[CONTENT_ID_SIZE]; /* Of a file without a build id. */
     struct error *damage;                /* Why a section could not be read, if so. */
 

@@ -26,7 +26,7 @@ static bool has_dwarf(const struct object *object)
 
 static void find_files(struct module *module, const Raw__Mapping *identity)
 {
-    if (identity->kind == RAW__MAPPING__KIND__VDSO)
+    if (identity->kind == RAW__MAPPING__KIND__VDSO || identity->image.len)
         module->binary = object_open_image(identity->image.data, identity->image.len);
     else
         module->binary = search_binary(module->paths, identity, &module->is_replaced);

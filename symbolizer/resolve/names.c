@@ -37,6 +37,18 @@ bool name_is_mangled(const char *symbol)
     return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
 }
 
+/* numba gives each function two ABI tags, of which the first is `v` and a serial number. */
+bool name_is_numba(const char *symbol)
+{
+    for (const char *tag = symbol; starts_with(symbol, "_ZN") && (tag = strchr(tag, 'B')); tag++) {
+        size_t length = (size_t)(tag[1] - '0');
+        if (length >= 2 && length <= 9 && tag[2] == 'v' &&
+            strspn(tag + 3, "0123456789") == length - 1 && tag[2 + length] == 'B')
+            return true;
+    }
+    return false;
+}
+
 struct demangling {
     struct buffer *out;
     size_t limit;
@@ -81,9 +93,32 @@ static bool put_demangled(struct buffer *out, const char *symbol, int options)
     return is_done;
 }
 
+static bool put_numba(struct buffer *out, const char *symbol)
+{
+    static const char *const spellings[][2] = {{"__main__::", ""},
+                                               {"::", "."},
+                                               {"_3clocals_3e", "<locals>"},
+                                               {"_3clambda_3e", "<lambda>"}};
+    AUTO_BUFFER struct buffer demangled = {0};
+    if (!name_is_numba(symbol) || !put_demangled(&demangled, symbol, DMGL_ANSI))
+        return false;
+    for (const char *rest = buffer_string(&demangled); *rest && !starts_with(rest, "[abi:");) {
+        size_t i = 0;
+        while (i < ARRAY_COUNT(spellings) && !starts_with(rest, spellings[i][0]))
+            i++;
+        if (i == ARRAY_COUNT(spellings)) {
+            buffer_put_u8(out, (uint8_t)*rest++);
+        } else {
+            buffer_put_string(out, spellings[i][1]);
+            rest += strlen(spellings[i][0]);
+        }
+    }
+    return true;
+}
+
 void name_put_readable(struct buffer *out, const char *stem)
 {
-    if (!put_demangled(out, stem, DMGL_ANSI))
+    if (!put_numba(out, stem) && !put_demangled(out, stem, DMGL_ANSI))
         buffer_put_string(out, stem);
 }
 

@@ -15,7 +15,11 @@ bool name_is_part(const char *symbol);
 /* Whether it is a symbol of C++ or Rust. */
 bool name_is_mangled(const char *symbol);
 
-/* Appends the name as a profile shows it: demangled without parameters. */
+/* Whether it is that of a function that numba compiled. These look like C++. */
+bool name_is_numba(const char *symbol);
+
+/* Appends the name as a profile shows it: demangled without parameters, or for numba as in Python.
+ */
 void name_put_readable(struct buffer *out, const char *stem);
 
 /* Appends the name demangled in full, with the parameters of a C++ function. */

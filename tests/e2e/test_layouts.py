@@ -42,3 +42,9 @@ def test_the_row_is_what_the_headers_say(workspace, python):
     if not (include / "Python.h").exists():
         unavailable("python3-dev")
     assert_row_agrees(rows["print_row"](include), "linux")
+
+
+@pytest.mark.slow
+def test_the_free_threaded_row_that_has_no_build_to_test(find_python):
+    include = find_python("3.15").prefix / "include" / "python3.15"
+    assert_row_agrees(rows["print_row"](include, "cc -DPy_GIL_DISABLED"), "linux")

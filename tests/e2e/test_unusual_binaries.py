@@ -52,6 +52,12 @@ def test_without_any_table_the_gap_is_marked(workspace):
     assert profile.share("[unwind failed]", "spin") > 0.8, profile
 
 
+def test_the_code_overrules_a_table_that_leads_nowhere(workspace, capture):
+    program = workspace.compile(WORKLOADS / "needs_tables.c", *NO_EH_FRAME)
+    profile = workspace.record(program, "wrong").folded("--frames", "all")
+    assert_whole(profile, "misdescribed", "_start", "main")
+
+
 @pytest.fixture(scope="module")
 def mover(module_workspace):
     return module_workspace.compile_library(WORKLOADS / "moved_code.c")

@@ -13,7 +13,7 @@ function(rawprof_fuzzer name)
 endfunction()
 
 rawprof_fuzzer(fuzz_machine_code recorder_unwind recorder_event)
-rawprof_fuzzer(fuzz_perf_map recorder_writer)
+rawprof_fuzzer(fuzz_jit_names recorder_writer symbolizer)
 rawprof_fuzzer(fuzz_unwind_elf recorder_unwind recorder_event)
 rawprof_fuzzer(fuzz_python fake_python recorder_python recorder_memory_view)
 rawprof_fuzzer(fuzz_index converter)

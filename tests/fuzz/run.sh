@@ -12,7 +12,7 @@ shift 2
 
 make_seeds() {
     local source=$checkout/tests/workloads/native.c small=(-O2 -g -shared -fPIC -nostdlib)
-    mkdir -p seeds/{fuzz_index,fuzz_object,fuzz_pe,fuzz_recording,fuzz_perf_map,fuzz_unwind_elf}
+    mkdir -p seeds/{fuzz_index,fuzz_object,fuzz_pe,fuzz_recording,fuzz_jit_names,fuzz_unwind_elf}
     for compiler in gcc clang; do
         for version in 4 5; do
             $compiler "${small[@]}" -gdwarf-$version "$source" -o "seeds/fuzz_object/$compiler$version"
@@ -25,7 +25,11 @@ make_seeds() {
         -o seeds/fuzz_unwind_elf/debug_frame
     cp -rT seeds/fuzz_unwind_elf seeds/fuzz_small_parsers
     printf __pyx_pw_3pkg_3mod_5Class_1method >seeds/fuzz_small_parsers/cython
-    printf '7f00 10 first\n0x7f08 4 second\n' >seeds/fuzz_perf_map/lines
+    printf '7f00 10 first\n0x7f08 4 second\n' >seeds/fuzz_jit_names/lines
+    gcc -O2 -g -c "$source" -o seeds/fuzz_object/relocatable
+    cp seeds/fuzz_object/relocatable seeds/fuzz_jit_names
+    gcc -D_GNU_SOURCE "$checkout/tests/workloads/publishing_jit.c" -o seeds/publishing_jit
+    (cd seeds/fuzz_jit_names && rm -f jit-*.dump && ../publishing_jit anonymous jitdump)
     if have x86_64-w64-mingw32-gcc; then
         x86_64-w64-mingw32-gcc "${small[@]}" -w -x c - -lgcc -Wl,-e,c_entry -o seeds/fuzz_pe/a.dll \
             <<<'int c_entry(int n) { volatile int a[n]; return n ? c_entry(n - 1) + a[0] : 0; }'

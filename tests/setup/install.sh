@@ -137,6 +137,7 @@ install_extras() {
         if_possible conda_install tools "${tools[@]}"
         mapfile -t tools < <(read_list conda-apps)
         if_possible conda_install apps "${tools[@]}"
+        if_possible conda_install numba python=3.12 numba
         if_possible conda_install libdwarf 'libdwarf-dev>=2'
         if_possible conda_install jupyter python=3.12 ipykernel
         for version in "${pythons[@]}"; do

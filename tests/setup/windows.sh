@@ -125,4 +125,5 @@ install_windows() {
     for version in "${windows_pythons[@]}"; do
         install_windows_python "$version"
     done
+    install_python 3.15 # For its headers: conda-forge has no build of it for Windows.
 }

@@ -1,6 +1,6 @@
 /*
  * Spins below a function that only an unwind table can pass: it never returns, and realigns its
- * stack.
+ * stack. With an argument it spins in a function whose table is wrong instead.
  */
 #include <stdlib.h>
 #include <time.h>
@@ -32,8 +32,25 @@ __asm__(".text\n"
         ".cfi_endproc\n"
         ".size realigned, . - realigned\n");
 
-int main(void)
+/* Counts down. Its table lacks the room that it makes, as BOLT's do after inlining. */
+void misdescribed(int count);
+__asm__(".text\n"
+        ".type misdescribed, @function\n"
+        "misdescribed:\n"
+        ".cfi_startproc\n"
+        "push $0\n"
+        "1: dec %edi\n"
+        "jnz 1b\n"
+        "pop %rax\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size misdescribed, . - misdescribed\n");
+
+int main(int argc, char **argv)
 {
+    (void)argv;
+    while (argc > 1 && clock() < CLOCKS_PER_SEC / 5)
+        misdescribed(1000000);
     realigned();
     return 1;
 }

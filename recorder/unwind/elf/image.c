@@ -9,6 +9,9 @@
 #define MOST_NAME_BYTES 65536U
 #define MOST_NOTE_BYTES 4096U
 #define MOST_BUILD_ID_BYTES 64U
+#define MOST_SYMBOLS (1U << 22)
+#define SYMBOLS_PER_READ 2048U
+#define MOST_VARIABLE_NAME_BYTES 64U
 
 static bool read_loaded(const struct elf_image *image, uint64_t offset, void *into, size_t size)
 {
@@ -113,6 +116,46 @@ bool elf_image_find_section(const struct elf_image *image, const char *name,
         }
     }
     return false;
+}
+
+static bool has_text_at(const struct elf_image *image, uint64_t offset, const char *text)
+{
+    char found[MOST_VARIABLE_NAME_BYTES];
+    size_t size = strlen(text) + 1;
+    return size <= sizeof(found) && elf_image_read(image, offset, found, size) &&
+           memcmp(found, text, size) == 0;
+}
+
+/* Few symbols have the right type and size, so the names, which can be huge, are hardly read. */
+static uint64_t search_symbols(const struct elf_image *image, const char *symbols_name,
+                               const char *strings_name, const char *name, size_t size)
+{
+    Elf64_Shdr table;
+    Elf64_Shdr strings;
+    AUTO_FREE Elf64_Sym *symbols = calloc(SYMBOLS_PER_READ, sizeof(*symbols));
+    if (!symbols || !elf_image_find_section(image, symbols_name, &table) ||
+        !elf_image_find_section(image, strings_name, &strings))
+        return 0;
+    size_t total = MIN_OF(table.sh_size / sizeof(*symbols), MOST_SYMBOLS);
+    for (size_t first = 0; first < total; first += SYMBOLS_PER_READ) {
+        size_t count = MIN_OF(total - first, SYMBOLS_PER_READ);
+        if (!elf_image_read(image, table.sh_offset + first * sizeof(*symbols), symbols,
+                            count * sizeof(*symbols)))
+            break;
+        for (const Elf64_Sym *symbol = symbols; symbol < symbols + count; symbol++) {
+            if (symbol->st_size == size && ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT &&
+                symbol->st_shndx != SHN_UNDEF &&
+                has_text_at(image, strings.sh_offset + symbol->st_name, name))
+                return symbol->st_value;
+        }
+    }
+    return 0;
+}
+
+uint64_t elf_image_find_variable(const struct elf_image *image, const char *name, size_t size)
+{
+    uint64_t address = search_symbols(image, ".dynsym", ".dynstr", name, size);
+    return address ? address : search_symbols(image, ".symtab", ".strtab", name, size);
 }
 
 const Elf64_Phdr *elf_layout_find_load(const struct elf_layout *layout, uint64_t address)

@@ -38,6 +38,9 @@ void elf_image_read_build_id(const struct elf_image *image, struct buffer *id);
 MUST_USE bool elf_image_find_section(const struct elf_image *image, const char *name,
                                      Elf64_Shdr *section_ret);
 
+/* The virtual address of a variable of this size, from either table of symbols; or 0. */
+uint64_t elf_image_find_variable(const struct elf_image *image, const char *name, size_t size);
+
 /* The loaded segment whose bytes in the file include the virtual address, or null. */
 const Elf64_Phdr *elf_layout_find_load(const struct elf_layout *layout, uint64_t address);
 

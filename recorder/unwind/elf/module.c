@@ -8,6 +8,7 @@
 #include "recorder/unwind/target.h"
 
 #define MOST_DEBUGLINK_BYTES 512U
+#define MEMFD "/memfd:"
 #define DEBUG_FOLDER "/usr/lib/debug"
 
 struct module {
@@ -121,6 +122,29 @@ bool module_was_reached(const struct module *module)
     return module->was_reached;
 }
 
+bool module_is_generated(const struct module *module, const struct binary *binary)
+{
+    if (binary->kind != OS_MAPPING_FILE || module->layout.segments.count)
+        return false;
+    if (binary->head.size >= SELFMAG)
+        return memcmp(binary->head.data, ELFMAG, SELFMAG) != 0;
+    /* Only a privileged reader can open another process's memfd. */
+    return module->was_reached || strncmp(binary_path(binary), MEMFD, strlen(MEMFD)) == 0;
+}
+
+uint64_t module_find_variable(const struct mapping *mapping, const char *name, size_t size)
+{
+    struct elf_layout layout = {0};
+    struct elf_image image = {.layout = &layout};
+    AUTO_CLOSE int fd = target_open_mapped(mapping, false, &image.size);
+    image.fd = fd;
+    uint64_t address =
+        elf_image_read_layout(&image) ? elf_image_find_variable(&image, name, size) : 0;
+    uint64_t distance = address ? address + elf_layout_bias(&layout, mapping) - mapping->base : 0;
+    vector_deinit(&layout.segments);
+    return distance;
+}
+
 void module_forget_tables(struct module *module)
 {
     eh_frame_deinit(&module->table);
@@ -141,13 +165,7 @@ void module_describe(const struct module *module, const struct binary *binary,
                      Raw__Mapping *message)
 {
     bool is_vdso = binary->kind == OS_MAPPING_VDSO;
-    /* JIT compilers map their code from files too, such as a memfd. */
-    bool is_other =
-        module->was_reached && !module->layout.segments.count &&
-        (binary->head.size < SELFMAG || memcmp(binary->head.data, ELFMAG, SELFMAG) != 0);
-    message->kind = is_vdso    ? RAW__MAPPING__KIND__VDSO
-                    : is_other ? RAW__MAPPING__KIND__ANONYMOUS
-                               : RAW__MAPPING__KIND__ELF;
+    message->kind = is_vdso ? RAW__MAPPING__KIND__VDSO : RAW__MAPPING__KIND__ELF;
     message->build_id = lend(&module->build_id);
     message->content_id = lend(&module->content_id);
     message->debuglink = lend(&module->debuglink);

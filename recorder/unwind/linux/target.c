@@ -147,10 +147,9 @@ static int64_t start_unix_s(os_pid pid)
     return time(NULL) - since_boot.tv_sec + start_ticks / sysconf(_SC_CLK_TCK);
 }
 
-int target_open_perf_map(os_pid pid, os_pid own_pid, struct target_user *user, uint64_t *size_ret)
+int target_open_own_file(os_pid pid, os_pid own_pid, const char *path, struct target_user *user,
+                         uint64_t *size_ret)
 {
-    char path[PROC_PATH_SIZE];
-    snprintf(path, sizeof(path), "/tmp/perf-%" PRIu32 ".map", own_pid);
     if (!user->start_unix_s)
         user->start_unix_s = start_unix_s(pid);
     int located = -1;

@@ -77,6 +77,18 @@ static bool read_page(const struct module *module, uint64_t address, uint8_t *pa
             read_from_file(module, (uint32_t)address, page));
 }
 
+bool module_is_generated(const struct module *module, const struct binary *binary)
+{
+    (void)module, (void)binary;
+    return false; /* Only images are listed as files. */
+}
+
+uint64_t module_find_variable(const struct mapping *mapping, const char *name, size_t size)
+{
+    (void)mapping, (void)name, (void)size;
+    return 0; /* A PE file does not say how large its symbols are. */
+}
+
 void module_forget_tables(struct module *module)
 {
     map_for_each (entry, &module->pages)

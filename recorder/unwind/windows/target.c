@@ -17,10 +17,10 @@ int target_open_path(os_pid pid, const char *path, uint64_t *size_ret)
     return fd;
 }
 
-/* Windows has neither perf maps nor a list of the kernel's symbols. */
-
-int target_open_perf_map(os_pid pid, os_pid own_pid, struct target_user *user, uint64_t *size_ret)
+/* No JIT on Windows writes files for perf. */
+int target_open_own_file(os_pid pid, os_pid own_pid, const char *path, struct target_user *user,
+                         uint64_t *size_ret)
 {
-    (void)pid, (void)own_pid, (void)user, (void)size_ret;
+    (void)pid, (void)own_pid, (void)path, (void)user, (void)size_ret;
     return -1;
 }

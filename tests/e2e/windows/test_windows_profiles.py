@@ -2,10 +2,11 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
-from harness import CHECKOUT, WORKLOADS, Profile
+from harness import CHECKOUT, WORKLOADS, Profile, interpreters
 from pprof_reader import Pprof
 from test_layouts import assert_row_agrees, rows
 from test_main_job import LAYERS
@@ -33,11 +34,24 @@ def start_busy(wine, exe):
     return program, *program.stdout.readline().split()
 
 
-def test_the_row_is_what_the_headers_say(wine, exe, monkeypatch):
+def assert_headers_agree(wine, monkeypatch, include, is_free_threaded):
     for name in ("WINEPREFIX", "WINEDEBUG"):
         monkeypatch.setenv(name, wine.workspace.env[name])
-    compiler = MINGW + " -mlong-double-64" + " -DPy_GIL_DISABLED" * exe.parent.name.endswith("t")
-    assert_row_agrees(rows["print_row"](exe.parent / "include", compiler, "wine"), "windows")
+    compiler = MINGW + " -mlong-double-64" + " -DPy_GIL_DISABLED" * is_free_threaded
+    assert_row_agrees(rows["print_row"](include, compiler, "wine"), "windows")
+
+
+def test_the_row_is_what_the_headers_say(wine, exe, monkeypatch):
+    assert_headers_agree(wine, monkeypatch, exe.parent / "include", exe.parent.name.endswith("t"))
+
+
+@pytest.mark.parametrize("is_free_threaded", [False, True])
+def test_the_rows_that_have_no_build_to_test(wine, monkeypatch, is_free_threaded):
+    """CPython's headers are the same on every system, but for pyconfig.h."""
+    include = wine.workspace / "include"
+    shutil.copytree(interpreters.find("3.15").prefix / "include" / "python3.15", include)
+    shutil.copy(find_python("3.14").parent / "include" / "pyconfig.h", include)
+    assert_headers_agree(wine, monkeypatch, include, is_free_threaded)
 
 
 def test_frames_are_in_order_and_every_format_converts(wine, exe, native_dll):
