@@ -77,7 +77,12 @@ struct error *loader_init(struct loader *loader, const struct options *options,
                 .survey = survey,
                 .own = &options->own,
             },
-        .reshaper = {options->only_own, traits & FORMAT_FOLDS_IMPORTS, &options->hidden},
+        .reshaper =
+            {
+                .keeps_only_own = options->only_own,
+                .folds_imports = traits & FORMAT_FOLDS_IMPORTS,
+                .hidden = &options->hidden,
+            },
     };
     struct error *error = profile_init(&loader->profile, options->mode);
     loader->profile.has_base = compares;
