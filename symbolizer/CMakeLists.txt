@@ -18,23 +18,22 @@ add_library(symbolizer STATIC
   index/indexer.c
   index/jitdump_lines.c
   index/layers.c
-  index/python_lines.c
   index/run_tables.c
   index/tag_sets.c
+  lookup/names.c
+  lookup/resolution.c
+  lookup/search.c
   object/object.c
   object/pe.c
   object/symbol_table.c
   resolve/cython_names.c
   resolve/module.c
-  resolve/names.c
   resolve/pdb.c
-  resolve/resolution.c
   resolve/resolver.c
-  resolve/search.c
-  resolve/task.c
   source/cython_frames.c
   source/native_sources.c
   source/python_fit.c
+  source/python_lines.c
   source/python_sources.c
   source/source_file.c
   worker_message.c)
@@ -67,7 +66,7 @@ if(TARGET dep::debuginfod)
   target_include_directories(symbolizer SYSTEM PRIVATE ${debuginfod_INCLUDE_DIR})
   target_link_libraries(symbolizer PRIVATE ${CMAKE_DL_LIBS})
 else()
-  target_sources(symbolizer PRIVATE resolve/no_debuginfod.c)
+  target_sources(symbolizer PRIVATE lookup/no_debuginfod.c)
 endif()
 
 add_executable(symb

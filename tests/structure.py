@@ -4,6 +4,7 @@ Usage, from the root of the checkout: structure.py FILE...
 With a CMakeLists.txt among the files, the commands in build/bin are checked too.
 """
 
+import graphlib
 import re
 import subprocess
 import sys
@@ -32,6 +33,7 @@ MAY_INCLUDE = {
     "convert/": ("convert/", "formats/", "schema/"),
     "samples/": (),
 }
+TOOLS = {"convert", "formats", "recorder", "symbolizer"}
 SYSTEM_FOLDERS = {"linux", "posix", "windows"}
 MAY_NOT_LINK = {"rec": ("libdwarf", "libsqlite3"), "symb": ("libdw",)}
 
@@ -70,6 +72,29 @@ def check_source(path: str) -> Iterator[str]:
             yield from (f"{path}:{number}: {breach}" for breach in check_line(path, folder, line))
 
 
+def check_circles(tool: str) -> Iterator[str]:
+    """A source file depends on those whose headers it includes, and a folder on other folders.
+
+    The top of a tool holds both its main program and what all its folders share, and a system's
+    folder implements the headers of the one above. So only folders side by side are compared.
+    """
+    files: dict[str, set[str]] = {}
+    folders: dict[str, set[str]] = {}
+    for path in sorted(Path(tool).rglob("*.[ch]")):
+        for header in map(Path, INCLUDE.findall(path.read_text("utf-8"))):
+            source = header.with_suffix(".c")
+            if path.suffix == ".c" and source != path:
+                files.setdefault(str(path), set()).add(str(source))
+            if min(len(path.parts), len(header.parts)) > 2 and path.parts[:2] != header.parts[:2]:
+                here, there = ("/".join(file.parts[:2]) + "/" for file in (path, header))
+                folders.setdefault(here, set()).add(there)
+    for graph in files, folders:
+        try:
+            graphlib.TopologicalSorter(graph).prepare()
+        except graphlib.CycleError as error:
+            yield "a circle: " + " includes ".join(reversed(error.args[1]))
+
+
 def check_links() -> Iterator[str]:
     for command, libraries in MAY_NOT_LINK.items():
         path = f"build/bin/{command}"
@@ -79,6 +104,8 @@ def check_links() -> Iterator[str]:
 
 def main(paths: list[str]) -> int:
     breaches = [breach for path in paths for breach in (*check_place(path), *check_source(path))]
+    for tool in sorted({path.partition("/")[0] for path in paths} & TOOLS):
+        breaches += check_circles(tool)
     if any(path.endswith("CMakeLists.txt") for path in paths):
         breaches += check_links()
     for breach in breaches:

@@ -4,8 +4,6 @@
 #include "formats/base/windows/win32.h"
 #include "recorder/os.h"
 
-#define PROCESS_RIGHTS (PROCESS_QUERY_INFORMATION | PROCESS_VM_READ | SYNCHRONIZE)
-
 struct member {
     os_pid pid;
     HANDLE process;     /* While it is open, no other process gets the id. */

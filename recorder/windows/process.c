@@ -1,7 +1,5 @@
 #include "recorder/windows/process.h"
 
-#include "recorder/windows/family.h"
-
 #define GUARD_SIZE (4 * ARCH_PAGE_SIZE)
 
 struct os_process *os_process_open(struct os_tracker *tracker, os_pid pid)

@@ -6,6 +6,8 @@
 
 #include <winternl.h>
 
+#define PROCESS_RIGHTS (PROCESS_QUERY_INFORMATION | PROCESS_VM_READ | SYNCHRONIZE)
+
 struct os_process {
     struct os_tracker *tracker;
     os_pid pid;

@@ -8,7 +8,7 @@
 #include "symbolizer/command/modes.h"
 #include "symbolizer/command/report.h"
 #include "symbolizer/command/streams.h"
-#include "symbolizer/resolve/names.h"
+#include "symbolizer/lookup/names.h"
 #include "symbolizer/system.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* symb's command line. */
 #pragma once
 
-#include "symbolizer/resolve/search.h"
+#include "symbolizer/lookup/search.h"
 
 #define TOOL "symb"
 

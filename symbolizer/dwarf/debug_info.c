@@ -7,7 +7,7 @@
 #include "formats/base/search.h"
 #include "symbolizer/dwarf/code_scan.h"
 #include "symbolizer/dwarf/package.h"
-#include "symbolizer/resolve/names.h"
+#include "symbolizer/lookup/names.h"
 
 enum {
     MOST_REFERENCES = 8,

@@ -1,8 +1,8 @@
 /* Functions, inlined calls and lines from a module's DWARF. */
 #pragma once
 
-#include "symbolizer/resolve/resolution.h"
-#include "symbolizer/resolve/search.h"
+#include "symbolizer/lookup/resolution.h"
+#include "symbolizer/lookup/search.h"
 
 /* A function's code, or one inlined call of it. Strings are ids in the resolution. */
 struct scope {

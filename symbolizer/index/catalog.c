@@ -6,7 +6,7 @@
 #include "formats/index/function_kind.h"
 #include "symbolizer/index/jitdump_lines.h"
 #include "symbolizer/index/layers.h"
-#include "symbolizer/resolve/names.h"
+#include "symbolizer/lookup/names.h"
 #include "symbolizer/source/cython_frames.h"
 
 /* These two are keys, and have no padding. A field is 0 where the index has NULL. */

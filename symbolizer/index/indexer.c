@@ -4,9 +4,9 @@
 #include "formats/raw/sample_state.h"
 #include "symbolizer/index/call_sites.h"
 #include "symbolizer/index/catalog.h"
-#include "symbolizer/index/python_lines.h"
 #include "symbolizer/index/run_tables.h"
 #include "symbolizer/index/tag_sets.h"
+#include "symbolizer/source/python_lines.h"
 #include "symbolizer/source/python_sources.h"
 
 enum {

@@ -2,7 +2,7 @@
  * libdebuginfod is loaded only when there are servers to ask: with libcurl and its thirty
  * libraries, it would cost every run more time and memory than a small recording does.
  */
-#include "symbolizer/resolve/debuginfod.h"
+#include "symbolizer/lookup/debuginfod.h"
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>

@@ -1,7 +1,7 @@
 #include "symbolizer/resolve/module.h"
 
 #include "symbolizer/dwarf/debug_info.h"
-#include "symbolizer/resolve/names.h"
+#include "symbolizer/lookup/names.h"
 #include "symbolizer/resolve/pdb.h"
 
 struct module {

@@ -1,8 +1,8 @@
 /* One module's files, opened and ready to resolve addresses. This runs in a worker. */
 #pragma once
 
-#include "symbolizer/resolve/resolution.h"
-#include "symbolizer/resolve/search.h"
+#include "symbolizer/lookup/resolution.h"
+#include "symbolizer/lookup/search.h"
 
 /* How much to read. A worker that failed is tried again with less. */
 enum module_effort {

@@ -1,8 +1,8 @@
 /* Functions, inlining and lines from the PDB file beside a PE image, by way of llvm-symbolizer. */
 #pragma once
 
+#include "symbolizer/lookup/resolution.h"
 #include "symbolizer/object/object.h"
-#include "symbolizer/resolve/resolution.h"
 
 struct pdb;
 

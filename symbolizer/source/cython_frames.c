@@ -1,7 +1,7 @@
 #include "symbolizer/source/cython_frames.h"
 
 #include "formats/base/text.h"
-#include "symbolizer/resolve/names.h"
+#include "symbolizer/lookup/names.h"
 
 #define MARKER "/* \""
 #define TRACEBACK "__Pyx_AddTraceback(\""

@@ -4,7 +4,7 @@
  */
 #include "symbolizer/source/python_fit.h"
 
-#include "symbolizer/index/python_lines.h"
+#include "symbolizer/source/python_lines.h"
 
 #define BLANKS " \t\f"
 

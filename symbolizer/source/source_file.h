@@ -4,7 +4,7 @@
 #include "formats/index/index_writer.h"
 #include "formats/index/source_problem.h"
 #include "formats/source/source_text.h"
-#include "symbolizer/resolve/search.h"
+#include "symbolizer/lookup/search.h"
 
 /* What all the files of an index share. */
 struct source_output {

@@ -29,6 +29,24 @@ def test_breach_in_a_file(workspace, path, line, complaint):
     assert complaint in workspace.run(*CHECK, path, status=1).stdout
 
 
+@pytest.mark.parametrize(
+    ("includes", "complaint"),
+    [
+        ({"a.c": "b.h", "b.c": "c.h", "c.c": "a.h"}, "recorder/b.c includes recorder/c.c"),
+        ({"x/a.c": "y/b.h", "y/c.h": "x/d.h"}, "recorder/x/ includes recorder/y/"),
+    ],
+)
+def test_circle(workspace, includes, complaint):
+    paths = [workspace / "recorder" / name for name in includes]
+    for path, header in zip(paths, includes.values(), strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f'#include "recorder/{header}"')
+    first = f"recorder/{next(iter(includes))}"
+    assert complaint in workspace.run(*CHECK, first, status=1).stdout
+    paths[-1].write_text("")
+    workspace.run(*CHECK, first)
+
+
 def test_rec_that_links_sqlite(workspace):
     (workspace / "build/bin").mkdir(parents=True)
     for command in ("rec", "symb"):

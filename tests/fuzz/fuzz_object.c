@@ -1,6 +1,6 @@
 /* The input is an ELF or PE file with its symbols and DWARF, given as the vDSO is. */
+#include "symbolizer/lookup/names.h"
 #include "symbolizer/resolve/module.h"
-#include "symbolizer/resolve/names.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

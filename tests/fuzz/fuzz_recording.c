@@ -6,7 +6,7 @@
 #include "formats/base/file.h"
 #include "formats/raw/chunk_writer.h"
 #include "symbolizer/index/indexer.h"
-#include "symbolizer/index/python_lines.h"
+#include "symbolizer/source/python_lines.h"
 #include "tests/fuzz/fuzz.h"
 
 static void use_sample(const struct recording *recording, const struct raw_sample *sample)

@@ -2,9 +2,9 @@
 #include "formats/base/duration.h"
 #include "formats/base/text.h"
 #include "recorder/linux/tracker.h"
+#include "symbolizer/lookup/names.h"
+#include "symbolizer/lookup/resolution.h"
 #include "symbolizer/resolve/cython_names.h"
-#include "symbolizer/resolve/names.h"
-#include "symbolizer/resolve/resolution.h"
 #include "tests/fuzz/fuzz.h"
 
 static void use_as_memory(const uint8_t *data, size_t size)

@@ -1,6 +1,6 @@
 /* From symbols to the names that a profile shows. */
+#include "symbolizer/lookup/names.h"
 #include "symbolizer/resolve/cython_names.h"
-#include "symbolizer/resolve/names.h"
 #include "tests/unit/unit.h"
 
 static void assert_named(const char *symbol, const char *expected)

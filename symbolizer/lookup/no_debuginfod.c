@@ -1,5 +1,5 @@
 /* Takes the place of posix/debuginfod.c in a build without libdebuginfod. */
-#include "symbolizer/resolve/debuginfod.h"
+#include "symbolizer/lookup/debuginfod.h"
 
 char *debuginfod_fetch(ProtobufCBinaryData build_id, enum debuginfod_file kind)
 {

@@ -1,4 +1,4 @@
-#include "symbolizer/resolve/resolution.h"
+#include "symbolizer/lookup/resolution.h"
 
 void resolution_deinit(struct resolution *resolution)
 {

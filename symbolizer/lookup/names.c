@@ -1,4 +1,4 @@
-#include "symbolizer/resolve/names.h"
+#include "symbolizer/lookup/names.h"
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>

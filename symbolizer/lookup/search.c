@@ -1,11 +1,11 @@
-#include "symbolizer/resolve/search.h"
+#include "symbolizer/lookup/search.h"
 
 #include <zlib.h>
 
 #include "formats/base/folder.h"
 #include "formats/base/text.h"
 #include "formats/object/pe.h"
-#include "symbolizer/resolve/debuginfod.h"
+#include "symbolizer/lookup/debuginfod.h"
 #include "symbolizer/system.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"

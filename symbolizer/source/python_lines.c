@@ -1,5 +1,5 @@
 /* CPython describes the formats in Objects/lnotab_notes.txt and Objects/locations.md. */
-#include "symbolizer/index/python_lines.h"
+#include "symbolizer/source/python_lines.h"
 
 #include "formats/base/cursor.h"
 #include "formats/base/search.h"
