@@ -1,10 +1,11 @@
 """Code that is made at run time has the names and lines that its JIT publishes."""
 
+import re
 from pathlib import Path
 
 import pytest
 
-from harness import TOOLS, WORKLOADS, unavailable
+from harness import TOOLS, WORKLOADS, require_tool, unavailable
 from test_unwinding import assert_whole
 
 slow = pytest.mark.slow
@@ -27,10 +28,10 @@ def record_jit(workspace, *command):
 @pytest.mark.parametrize(
     ("memory", "way"),
     [
-        ("memfd", "perf-map"),
-        ("anonymous", "jitdump"),
+        ("memfd", "jitdump"),
         ("anonymous", "gdb"),
-        pytest.param("memfd", "jitdump", marks=slow),
+        pytest.param("memfd", "perf-map", marks=slow),
+        pytest.param("anonymous", "jitdump", marks=slow),
         pytest.param("memfd", "gdb", marks=slow),
     ],
 )
@@ -54,6 +55,26 @@ def test_unnamed_code_brings_advice(workspace, jit):
     record_jit(workspace, jit, "anonymous", "none")
     assert "--perf-basic-prof" in workspace.run("conv", "run.raw").stderr
     assert "--perf-basic-prof" in workspace.run("symb", "run.raw").stderr
+
+
+@slow
+def test_the_jitdump_of_node_gives_names_and_no_wrong_line(workspace):
+    code = """function spin(n) {
+        let x = 1;
+        for (let i = 0; i < n; i++) x = Math.sqrt(x + i);
+        return x;
+    }
+    // Compiling more and more pushes spin out of Node's buffer, and into the file.
+    for (let i = 0; process.cpuUsage().user < 1000000; i++) {
+        spin(100000);
+        const other = new Function(`return ${i}`);
+        for (let j = 0; j < 2000; j++) other();
+    }"""
+    (workspace / "spin.js").write_text(code)
+    profile = workspace.record(require_tool("node"), "--perf-prof", "spin.js").folded()
+    leaves = profile.where(lambda stack: re.match(r"JS:\*.*spin\.js", stack.frames[-1].name))
+    plausible = leaves.where(lambda stack: stack.frames[-1].line in (3, None))
+    assert plausible.total >= 100 and plausible.total > 0.9 * leaves.total, profile
 
 
 @pytest.fixture

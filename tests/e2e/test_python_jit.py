@@ -11,10 +11,12 @@ SCRIPT = WORKLOADS / "hot_line.py"
 HOT_LINES = [n for n, line in enumerate(SCRIPT.read_text().splitlines(), 1) if "# hot" in line]
 LOOPS = dict(zip(("arithmetic", "sorting", "calling_back"), HOT_LINES))
 
-pytestmark = pytest.mark.pythons("3.14", "3.15", only=True)
+pytestmark = pytest.mark.pythons("3.15", since="3.14")
 
 
 def record_jitted(workspace, python, *flags):
+    if python.name.endswith("t"):
+        pytest.skip("a free-threaded build has no JIT")
     recording = workspace.record(python, SCRIPT, 0.9, flags=flags, env={"PYTHON_JIT": "1"})
     if recording.stdout != "True\n":
         unavailable(f"A JIT in Python {python.name}")

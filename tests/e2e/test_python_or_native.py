@@ -32,8 +32,8 @@ def assert_split_is_true(recording):
 
 
 @pytest.mark.pythons("system")
-def test_one_program_splits_alike_on_every_interpreter(record, python):
-    assert_split_is_true(record(python, WORKLOADS / "python_and_native.py", 1.2))
+def test_one_program_splits_alike_on_every_interpreter(workspace, python):
+    assert_split_is_true(workspace.record(python, WORKLOADS / "python_and_native.py", 1.2))
 
 
 @pytest.mark.slow
@@ -41,6 +41,12 @@ def test_one_program_splits_alike_on_every_interpreter(record, python):
 def test_it_splits_alike_under_the_jit(workspace, capture, python):
     script = WORKLOADS / "python_and_native.py"
     assert_split_is_true(workspace.record(python, script, 1.2, env={"PYTHON_JIT": "1"}))
+
+
+@pytest.mark.slow
+@pytest.mark.pythons("3.8", "system", only=True)
+def test_it_splits_alike_with_each_capture(workspace, capture, python):
+    assert_split_is_true(workspace.record(python, WORKLOADS / "python_and_native.py", 1.2))
 
 
 @pytest.mark.pythons("3.12", only=True)

@@ -23,9 +23,9 @@ slow = pytest.mark.slow
 @pytest.mark.parametrize(
     ("compiler", "change"),
     [
-        ("gcc", None),
-        ("clang", None),
-        ("gcc", "objcopy --compress-debug-sections=zlib program"),
+        pytest.param("gcc", None, marks=slow),
+        pytest.param("clang", None, marks=slow),
+        pytest.param("gcc", "objcopy --compress-debug-sections=zlib program", marks=slow),
         pytest.param("gcc", "objcopy --compress-debug-sections=zlib-gnu program", marks=slow),
         pytest.param("gcc", "objcopy --compress-debug-sections=zstd program", marks=slow),
         (
@@ -45,6 +45,7 @@ def test_tables_in_debug_frame_are_used(workspace, capture, compiler, change):
     assert_whole(profile, "spin", "_start", "main", "realigned")
 
 
+@slow
 def test_without_any_table_the_gap_is_marked(workspace):
     program = workspace.compile(WORKLOADS / "needs_tables.c", *NO_EH_FRAME)
     workspace.run(require_tool("objcopy"), "--remove-section=.debug_frame", program)
@@ -52,6 +53,7 @@ def test_without_any_table_the_gap_is_marked(workspace):
     assert profile.share("[unwind failed]", "spin") > 0.8, profile
 
 
+@slow
 def test_the_code_overrules_a_table_that_leads_nowhere(workspace, capture):
     program = workspace.compile(WORKLOADS / "needs_tables.c", *NO_EH_FRAME)
     profile = workspace.record(program, "wrong").folded("--frames", "all")
@@ -80,11 +82,13 @@ def test_attaching_to_a_python_whose_code_was_moved(workspace, capture, python, 
     assert_python_is_named(Recording(workspace, workspace / "run.raw"))
 
 
+@slow
 @pytest.mark.pythons("3.12", only=True)
 def test_launching_a_python_whose_code_is_moved(workspace, capture, python, mover):
     assert_python_is_named(workspace.record("env", f"LD_PRELOAD={mover}", python, "-c", SPIN, 0.2))
 
 
+@slow
 def test_code_that_was_moved_with_its_elf_header_is_named(workspace, capture, mover):
     program = workspace.compile(SOURCE, "-Wl,-z,noseparate-code")
     recording = workspace.record("env", f"LD_PRELOAD={mover}", program, "handler")
