@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "recorder/linux/kernel.h"
+#include "recorder/linux/link.h"
 #include "recorder/linux/procfs.h"
 
 #define REFUSED "cannot record process %u: "
@@ -79,6 +79,13 @@ static int read_yama_scope(void)
     return text ? (int)strtol(text, NULL, 10) : 0;
 }
 
+os_pid refusal_find_debugger(const char *status)
+{
+    os_pid tracer = (os_pid)procfs_number(status, "TracerPid", 10);
+    AUTO_FREE char *name = tracer ? procfs_read(tracer, "comm") : NULL;
+    return name && strcmp(name, SAMPLER_NAME "\n") == 0 ? 0 : tracer;
+}
+
 struct error *refusal_diagnose(os_pid pid, os_tid tid)
 {
     AUTO_FREE char *own = procfs_read(kernel_own_pid(), "status");
@@ -94,7 +101,7 @@ struct error *refusal_diagnose(os_pid pid, os_tid tid)
     uint64_t capabilities = procfs_number(own, "CapEff", 16);
     struct refusal_facts facts = {
         .pid = pid,
-        .tracer = (os_pid)procfs_number(target, "TracerPid", 10),
+        .tracer = refusal_find_debugger(target),
         .own_uid = own_uid,
         .target_uid = (uint32_t)procfs_number(target, "Uid", 10),
         .same_ids = all_ids_are(procfs_field(target, "Uid"), own_uid) &&

@@ -24,5 +24,8 @@ struct refusal_facts {
 
 RETURNS_ERROR struct error *refusal_explain(const struct refusal_facts *facts);
 
+/* The tracer in a status file, or 0. Another rec traces only for a moment, and does not count. */
+os_pid refusal_find_debugger(const char *status);
+
 /* Gathers the facts about a thread that was refused, and explains them. */
 RETURNS_ERROR struct error *refusal_diagnose(os_pid pid, os_tid tid);

@@ -334,12 +334,13 @@ void os_thread_release(struct os_thread *thread)
     if (!tracee || tracee->state != TRACEE_HELD)
         return;
     /* One that was caught on a core, in its own code, needs no protection from the next stop. */
-    bool is_in_call = convention_call(&tracee->registers).number >= 0;
+    struct system_call call = convention_call(&tracee->registers);
     thread->way_out_ns = 0;
-    if ((is_in_call || !thread->stopped_promptly) && read_counters(thread, &thread->in_call)) {
-        /* Stopped again before it is back in its wait, it might never get there. */
-        bool restarts =
-            is_in_call && system_call_was_interrupted(convention_result(&tracee->registers));
+    if ((call.number >= 0 || !thread->stopped_promptly) &&
+        read_counters(thread, &thread->in_call)) {
+        /* Stopped again before it is back in its wait, it would start its time-out yet again. */
+        bool restarts = system_call_rule(&call)->interruption == RESTARTS_TIMEOUT &&
+                        convention_result(&tracee->registers) == -EINTR;
         thread->way_out_ns = restarts ? SURE_WAY_OUT_NS : WAY_OUT_NS;
     }
     tracer_release(&tracker->tracer, tracee);

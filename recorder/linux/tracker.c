@@ -67,14 +67,6 @@ struct error *os_tracker_launch(struct os_tracker *tracker, char *const *command
     return NULL;
 }
 
-/* Another rec traces a thread only for a moment, and so is no obstacle. */
-static bool has_debugger(const char *status)
-{
-    os_pid tracer = (os_pid)procfs_number(status, "TracerPid", 10);
-    AUTO_FREE char *name = tracer ? procfs_read(tracer, "comm") : NULL;
-    return tracer && !(name && strcmp(name, SAMPLER_NAME "\n") == 0);
-}
-
 /* Reading this file needs the same permission as tracing, and disturbs nothing. */
 static bool lacks_permission(const struct os_tracker *tracker, os_tid tid)
 {
@@ -98,7 +90,7 @@ struct error *tracker_check_access(const struct os_tracker *tracker, os_pid pid,
     if (!status || !*procfs_field(status, "VmSize"))
         return NULL;
     bool is_refused = (was_refused && lacks_permission(tracker, tid)) ||
-                      (stops && (has_debugger(status) || ptrace_is_forbidden()));
+                      (stops && (refusal_find_debugger(status) || ptrace_is_forbidden()));
     return is_refused ? refusal_diagnose(pid, tid) : NULL;
 }
 
