@@ -152,9 +152,9 @@ def test_storms(workspace, capture, python, libnative, kind, open_files):
     recorder = workspace.start("sh", "-c", limit, "sh", *command, stdin=PIPE)
     assert recorder.stdout.readline() == "calm\n"
     assert say(recorder) == "wrong 0\n"
-    # The standard streams, a few of its own, and four for the one thread that is left.
+    # The standard streams, those of bpf, and a few for the one process and thread that are left.
     folder = f"/proc/{sampler_of(recorder)}/fd"
-    wait_until(lambda: len(os.listdir(folder)) <= 20, "the sampler to close descriptors")
+    wait_until(lambda: len(os.listdir(folder)) <= 22, "the sampler to close descriptors")
     summary = recorder.communicate()[1]
     assert recorder.returncode == 0, summary
     assert "cannot" not in summary
