@@ -33,6 +33,7 @@ def test_sampled_functions_and_no_more(workspace, program):
     assert saved(workspace.record(program), "spin.c") == dict(enumerate(SPIN.splitlines(), 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_inlined_functions(workspace, compiler):
     program = workspace.compile(WORKLOADS / "inlined.c", compiler=compiler)

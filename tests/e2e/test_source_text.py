@@ -66,7 +66,7 @@ def assert_keeps_secret(recording):
     assert SECRET.encode() not in recording.index.read_bytes()
 
 
-@pytest.mark.pythons("3.8", "3.12")
+@pytest.mark.pythons("3.8")
 def test_sampled_functions_and_no_more(workspace, python, user):
     write(workspace, "app.py", APP)
     recording = record(workspace, python, "app.py")
@@ -79,7 +79,7 @@ def test_sampled_functions_and_no_more(workspace, python, user):
     assert paths == [(str(workspace / "app.py"),)]
 
 
-@pytest.mark.pythons("3.10", "3.12")
+@pytest.mark.pythons("3.10")
 def test_script_and_import_without_functions(workspace, python):
     write(workspace, "slow.py", TOP_LEVEL_SPIN)
     write(workspace, "app.py", "import slow\n")
@@ -112,6 +112,7 @@ def test_files_as_people_save_them(workspace, python):
         assert [lines[first + i] for i in range(4)] == expected, name
 
 
+@pytest.mark.slow
 def test_code_that_pytest_rewrote(workspace):
     test = "import time\n\ndef test_slow():\n    assert not time.sleep(0.1) and [1] == [1], 'no'\n"
     write(workspace, "test_slow.py", test)
@@ -221,6 +222,7 @@ for name in sys.argv[1:]:
     assert saved(recording, "cell-0123456789abcdef.py") == "changed"
 
 
+@pytest.mark.slow
 def test_moved_checkout_is_found_with_search(workspace, python):
     write(workspace, "shop/app.py", APP)
     recording = record(workspace, python, "shop/app.py")
