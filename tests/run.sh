@@ -11,6 +11,7 @@
 #   fresh      pip from git; and as root, the packages and the README in a new Debian system
 #   windows    cross-builds, tests under Wine, and leaves a zip in build/windows
 #   vm         the main jobs on Debian's kernel, under qemu
+#   mutations  the simulation, with each of five old races put back
 #   fuzz       each fuzz target, for FUZZ_SECONDS (default 600)
 #   bench      the benchmarks beside their peers; it wants a quiet machine
 set -euo pipefail
@@ -89,6 +90,10 @@ suite_vm() {
     tests/setup/install.sh vm
     build build -DRAWPROF_TESTS=ON
     end_to_end_tests build --numprocesses 0 tests/e2e/vm
+}
+
+suite_mutations() {
+    python3 tests/sim/mutations.py build-mutations
 }
 
 suite_fuzz() {

@@ -134,13 +134,10 @@ size_t os_process_thread_count(struct os_process *process)
 /* Returns how many of the reads are settled: those before the first that fails, and that one. */
 static size_t read_batch(struct os_process *process, struct os_read *reads, size_t count)
 {
-    ssize_t result = kernel_read_memory(process->living_tid, reads, count);
-    if (result < 0 && errno == ESRCH && process->living_tid != process->pid) {
-        /* That thread has just ended. As a rule the first is still there. */
-        result = kernel_read_memory(process->pid, reads, count);
-        if (result >= 0)
-            process->living_tid = process->pid;
-    }
+    /* Another thread's id may have been reused since its last look, so the first is preferred. */
+    ssize_t result = kernel_read_memory(process->pid, reads, count);
+    if (result < 0 && errno == ESRCH && process->living_tid != process->pid)
+        result = kernel_read_memory(process->living_tid, reads, count);
     size_t left = (size_t)MAX_OF(result, 0);
     for (size_t i = 0; i < count; i++) {
         if (left < reads[i].size) {

@@ -405,7 +405,7 @@ static void remove_gone_threads(struct sampler *sampler, struct process *process
             process->threads.items[kept++] = *thread;
         }
     }
-    if (kept == process->threads.count)
+    if (kept && kept == process->threads.count)
         return;
     process->threads.count = kept;
     /* A thread that calls exec ends the first one, and then goes on under its id. */
@@ -426,8 +426,12 @@ void roster_remove_gone(struct sampler *sampler)
     vector_for_each (item, &sampler->processes) {
         struct process *process = *item;
         remove_gone_threads(sampler, process);
-        /* The root stays, to be given the CPU time of descendants that were never seen. */
-        if (process->threads.count || process->pid == sampler->root_pid)
+        /*
+         * The root stays, to be given the CPU time of descendants that were never seen. So does a
+         * process with threads that we have yet to find, since one may exec under the first id.
+         */
+        if (process->threads.count || process->pid == sampler->root_pid ||
+            os_process_thread_count(process->program.os) > 1)
             sampler->processes.items[kept++] = process;
         else
             remove_process(sampler, process, sampler->core.schedule.last_round_ns, 0);
@@ -435,11 +439,12 @@ void roster_remove_gone(struct sampler *sampler)
     sampler->processes.count = kept;
 }
 
-uint64_t roster_tree_cpu_time(const struct sampler *sampler, const struct os_exit *exit)
+uint64_t roster_tree_cpu_time(struct sampler *sampler, const struct os_exit *exit)
 {
     uint64_t cpu_ns = exit ? exit->cpu_ns : 0;
     vector_for_each (process, &sampler->processes) {
-        if (!exit || (*process)->pid != sampler->root_pid)
+        /* One that has been reaped since its last look is in its parent's figure. */
+        if ((*process)->pid == sampler->root_pid ? !exit : roster_read_clock(sampler, *process))
             cpu_ns += (*process)->core.account.clock_ns +
                       os_process_children_cpu_time((*process)->program.os);
     }

@@ -42,7 +42,7 @@ void roster_upkeep(struct sampler *sampler, struct process *process, bool is_las
 void roster_remove_gone(struct sampler *sampler);
 
 /* What all processes have used during the recording. `exit` is the command's, if that has ended. */
-uint64_t roster_tree_cpu_time(const struct sampler *sampler, const struct os_exit *exit);
+uint64_t roster_tree_cpu_time(struct sampler *sampler, const struct os_exit *exit);
 
 /* Ends and frees everything. `tree_cpu_ns` is what the kernel charged to all of it, or 0. */
 void roster_clear(struct sampler *sampler, uint64_t end_ns, uint64_t tree_cpu_ns);
