@@ -13,3 +13,7 @@ if(WIN32)
 else()
   target_sources(formats_object PRIVATE posix/file_facts.c)
 endif()
+
+if(NOT WIN32)
+  target_sources(formats_object PRIVATE elf_layout.c)
+endif()

@@ -24,7 +24,7 @@ add_library(recorder_os STATIC
   thread.c
   tracer.c
   tracker.c)
-target_link_libraries(recorder_os PUBLIC recorder_procfs PRIVATE recorder_privilege dep::elf
-                      Threads::Threads)
+target_link_libraries(recorder_os PUBLIC recorder_procfs PRIVATE formats_object recorder_privilege
+                      dep::elf Threads::Threads)
 
 add_subdirectory(bpf)

@@ -4,58 +4,28 @@
  */
 #include "recorder/linux/loaded_elf.h"
 
-#include <elf.h>
 #include <gelf.h>
 
 #include "formats/base/cursor.h"
 #include "formats/base/hash.h"
+#include "formats/object/elf_layout.h"
 #include "recorder/linux/tracker.h"
 
 #define MOST_DYNAMIC_ENTRIES 256U
 #define LONGEST_HASH_CHAIN 4096U
 #define LONGEST_NAME 128U
 
-/* Copies the Nth program header out of the file's first page. */
-static bool get_segment(const void *head, size_t size, size_t index, Elf64_Phdr *segment_ret)
+#define AUTO_LAYOUT CLEANUP(elf_layout_deinit)
+
+/* An elf_reader over a cursor. */
+static bool read_head(const void *head, uint64_t offset, void *into, size_t size)
 {
-    Elf64_Ehdr header;
-    if (size < sizeof(header))
-        return false;
-    memcpy(&header, head, sizeof(header));
-    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        index >= header.e_phnum)
-        return false;
-    struct cursor cursor = cursor_over(head, size);
-    cursor_seek(&cursor, header.e_phoff);
-    cursor_bytes(&cursor, index * sizeof(*segment_ret));
-    const uint8_t *bytes = cursor_bytes(&cursor, sizeof(*segment_ret));
+    struct cursor cursor = *(const struct cursor *)head;
+    cursor_seek(&cursor, offset);
+    const uint8_t *bytes = cursor_bytes(&cursor, size);
     if (bytes)
-        memcpy(segment_ret, bytes, sizeof(*segment_ret));
+        memcpy(into, bytes, size);
     return bytes != NULL;
-}
-
-static bool find_segment(const void *head, size_t size, uint32_t type, Elf64_Phdr *segment_ret)
-{
-    for (size_t i = 0; get_segment(head, size, i, segment_ret); i++) {
-        if (segment_ret->p_type == type)
-            return true;
-    }
-    return false;
-}
-
-/* Narrows the witness, whose address is still an offset, to the build id among these notes. */
-static void find_build_id(struct cursor notes, uint64_t end, struct os_witness *witness)
-{
-    while (cursor_left(&notes) && notes.offset < end) {
-        uint64_t name_size = cursor_u32(&notes);
-        uint32_t size = cursor_u32(&notes);
-        uint32_t type = cursor_u32(&notes);
-        cursor_bytes(&notes, (name_size + 3) & ~UINT64_C(3));
-        size_t start = notes.offset;
-        if (cursor_bytes(&notes, ((uint64_t)size + 3) & ~UINT64_C(3)) && type == NT_GNU_BUILD_ID &&
-            name_size == sizeof(ELF_NOTE_GNU) && size)
-            *witness = (struct os_witness){.address = start, .size = size};
-    }
 }
 
 struct os_witness os_mapping_witness(const struct os_mapping *mapping, const void *head,
@@ -70,13 +40,12 @@ struct os_witness os_mapping_witness(const struct os_mapping *mapping, const voi
 
     /* Without a build id, the first page has the sizes of everything, and the exported names. */
     struct os_witness witness = {.size = (uint32_t)MIN_OF(size, ARCH_PAGE_SIZE)};
-    Elf64_Phdr segment;
-    for (size_t i = 0; get_segment(head, size, i, &segment); i++) {
-        struct cursor notes = cursor_over(head, size);
-        cursor_seek(&notes, segment.p_offset);
-        if (segment.p_type == PT_NOTE)
-            find_build_id(notes, segment.p_offset + segment.p_filesz, &witness);
-    }
+    struct cursor cursor = cursor_over(head, size);
+    AUTO_LAYOUT struct elf_layout layout = {0};
+    elf_layout_read(&layout, read_head, &cursor);
+    struct elf_build_id id = elf_layout_read_build_id(&layout, read_head, &cursor);
+    if (id.size)
+        witness = (struct os_witness){.address = id.offset, .size = id.size};
     witness.hash = hash_bytes(0, (const uint8_t *)head + witness.address, witness.size);
     witness.address += mapping->base;
     return witness;
@@ -91,30 +60,32 @@ struct exports {
     uint64_t classic_hash;
 };
 
-static bool read_bias(struct os_process *process, uint64_t base, uint8_t head[ARCH_PAGE_SIZE],
-                      uint64_t *bias_ret)
+static bool read_layout(struct os_process *process, uint64_t base, struct elf_layout *layout,
+                        uint64_t *bias_ret)
 {
-    Elf64_Phdr first;
-    if (!base || !os_process_read(process, base, head, ARCH_PAGE_SIZE) ||
-        !find_segment(head, ARCH_PAGE_SIZE, PT_LOAD, &first))
+    uint8_t head[ARCH_PAGE_SIZE];
+    if (!base || !os_process_read(process, base, head, sizeof(head)))
         return false;
-    *bias_ret = base - (first.p_vaddr - first.p_offset);
-    return true;
+    struct cursor cursor = cursor_over(head, sizeof(head));
+    elf_layout_read(layout, read_head, &cursor);
+    const Elf64_Phdr *first = elf_layout_find(layout, PT_LOAD);
+    if (first)
+        *bias_ret = base - (first->p_vaddr - first->p_offset);
+    return first != NULL;
 }
 
 bool loaded_elf_file_offset(struct os_process *process, uint64_t base, uint64_t address,
                             uint64_t *offset_ret)
 {
-    uint8_t head[ARCH_PAGE_SIZE];
+    AUTO_LAYOUT struct elf_layout layout = {0};
     uint64_t bias;
-    Elf64_Phdr segment;
-    if (!read_bias(process, base, head, &bias))
+    if (!read_layout(process, base, &layout, &bias))
         return false;
-    for (size_t i = 0; get_segment(head, sizeof(head), i, &segment); i++) {
-        uint64_t lead = segment.p_vaddr % ARCH_PAGE_SIZE;
-        uint64_t within = address - (bias + segment.p_vaddr - lead);
-        if (segment.p_type == PT_LOAD && within < lead + segment.p_filesz) {
-            *offset_ret = segment.p_offset - lead + within;
+    vector_for_each (segment, &layout.segments) {
+        uint64_t lead = segment->p_vaddr % ARCH_PAGE_SIZE;
+        uint64_t within = address - (bias + segment->p_vaddr - lead);
+        if (segment->p_type == PT_LOAD && within < lead + segment->p_filesz) {
+            *offset_ret = segment->p_offset - lead + within;
             return true;
         }
     }
@@ -123,15 +94,16 @@ bool loaded_elf_file_offset(struct os_process *process, uint64_t base, uint64_t 
 
 static bool read_exports(struct os_process *process, uint64_t base, struct exports *exports)
 {
-    uint8_t head[ARCH_PAGE_SIZE];
-    Elf64_Phdr dynamic;
+    AUTO_LAYOUT struct elf_layout layout = {0};
     *exports = (struct exports){.process = process};
-    if (!read_bias(process, base, head, &exports->bias) ||
-        !find_segment(head, sizeof(head), PT_DYNAMIC, &dynamic))
+    const Elf64_Phdr *dynamic = read_layout(process, base, &layout, &exports->bias)
+                                    ? elf_layout_find(&layout, PT_DYNAMIC)
+                                    : NULL;
+    if (!dynamic)
         return false;
     Elf64_Dyn entries[MOST_DYNAMIC_ENTRIES];
-    size_t count = MIN_OF(dynamic.p_memsz / sizeof(*entries), MOST_DYNAMIC_ENTRIES);
-    if (!os_process_read(process, exports->bias + dynamic.p_vaddr, entries,
+    size_t count = MIN_OF(dynamic->p_memsz / sizeof(*entries), MOST_DYNAMIC_ENTRIES);
+    if (!os_process_read(process, exports->bias + dynamic->p_vaddr, entries,
                          count * sizeof(*entries)))
         return false;
     for (size_t i = 0; i < count && entries[i].d_tag != DT_NULL; i++) {
@@ -263,9 +235,9 @@ static bool search_file(Elf *elf, const char *name, struct os_symbol *symbol_ret
 bool os_mapping_find_private(struct os_process *process, const struct os_mapping *mapping,
                              const char *name, struct os_symbol *symbol_ret)
 {
-    uint8_t head[ARCH_PAGE_SIZE];
+    AUTO_LAYOUT struct elf_layout layout = {0};
     uint64_t bias;
-    if (!mapping->is_executable || !read_bias(process, mapping->base, head, &bias))
+    if (!mapping->is_executable || !read_layout(process, mapping->base, &layout, &bias))
         return false;
     CLEANUP(kernel_close)
     int fd = procfs_open(process->pid, procfs_in_task(process->living_tid, "exe").text);

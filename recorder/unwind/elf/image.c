@@ -1,14 +1,10 @@
 #include "recorder/unwind/elf/image.h"
 
-#include "formats/base/cursor.h"
 #include "formats/base/file.h"
 #include "recorder/unwind/target.h"
 
-#define MOST_SEGMENTS 256U
 #define MOST_SECTIONS 4096U
 #define MOST_NAME_BYTES 65536U
-#define MOST_NOTE_BYTES 4096U
-#define MOST_BUILD_ID_BYTES 64U
 #define MOST_SYMBOLS (1U << 22)
 #define SYMBOLS_PER_READ 2048U
 #define MOST_VARIABLE_NAME_BYTES 64U
@@ -38,57 +34,21 @@ bool elf_image_read(const struct elf_image *image, uint64_t offset, void *into, 
     return image->loaded && read_loaded(image, offset, into, size);
 }
 
+static bool read_image(const void *image, uint64_t offset, void *into, size_t size)
+{
+    return elf_image_read(image, offset, into, size);
+}
+
 bool elf_image_read_layout(struct elf_image *image)
 {
-    struct elf_layout *layout = image->layout;
-    Elf64_Ehdr *header = &layout->header;
-    layout->segments.count = 0;
-    if (elf_image_read(image, 0, header, sizeof(*header)) &&
-        memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_ident[EI_CLASS] == ELFCLASS64 &&
-        header->e_ident[EI_DATA] == ELFDATA2LSB && header->e_phentsize == sizeof(Elf64_Phdr) &&
-        header->e_phnum && header->e_phnum <= MOST_SEGMENTS &&
-        vector_resize(&layout->segments, header->e_phnum) &&
-        elf_image_read(image, header->e_phoff, layout->segments.items,
-                       header->e_phnum * sizeof(Elf64_Phdr)))
-        return true;
-    layout->segments.count = 0;
-    *header = (Elf64_Ehdr){0};
-    return false;
-}
-
-static void skip_padding(struct cursor *cursor, size_t alignment)
-{
-    cursor_bytes(cursor, -cursor->offset % alignment);
-}
-
-static void find_build_id(struct cursor notes, size_t alignment, struct buffer *id)
-{
-    while (cursor_left(&notes)) {
-        uint32_t name_size = cursor_u32(&notes);
-        uint32_t size = cursor_u32(&notes);
-        uint32_t type = cursor_u32(&notes);
-        const uint8_t *name = cursor_bytes(&notes, name_size);
-        skip_padding(&notes, alignment);
-        const uint8_t *content = cursor_bytes(&notes, size);
-        if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
-            memcmp(name, ELF_NOTE_GNU, name_size) == 0 && size <= MOST_BUILD_ID_BYTES) {
-            buffer_put(id, content, size);
-            return;
-        }
-        skip_padding(&notes, alignment);
-    }
+    return elf_layout_read(image->layout, read_image, image);
 }
 
 void elf_image_read_build_id(const struct elf_image *image, struct buffer *id)
 {
+    struct elf_build_id found = elf_layout_read_build_id(image->layout, read_image, image);
     buffer_clear(id);
-    vector_for_each (segment, &image->layout->segments) {
-        uint8_t notes[MOST_NOTE_BYTES];
-        size_t size = MIN_OF(segment->p_filesz, sizeof(notes));
-        if (!id->size && segment->p_type == PT_NOTE &&
-            elf_image_read(image, segment->p_offset, notes, size))
-            find_build_id(cursor_over(notes, size), segment->p_align == 8 ? 8 : 4, id);
-    }
+    buffer_put(id, found.bytes, found.size);
 }
 
 bool elf_image_find_section(const struct elf_image *image, const char *name,
@@ -156,15 +116,6 @@ uint64_t elf_image_find_variable(const struct elf_image *image, const char *name
 {
     uint64_t address = search_symbols(image, ".dynsym", ".dynstr", name, size);
     return address ? address : search_symbols(image, ".symtab", ".strtab", name, size);
-}
-
-const Elf64_Phdr *elf_layout_find_load(const struct elf_layout *layout, uint64_t address)
-{
-    vector_for_each (segment, &layout->segments) {
-        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
-            return segment;
-    }
-    return NULL;
 }
 
 /*

@@ -5,17 +5,10 @@
  */
 #pragma once
 
-#include <elf.h>
-
+#include "formats/object/elf_layout.h"
 #include "recorder/unwind/mapping.h"
 
 #define MOST_TABLE_BYTES (128U << 20) /* Of unwind tables. */
-
-/* What says where things are. A zeroed layout is that of no ELF file. */
-struct elf_layout {
-    Elf64_Ehdr header;
-    VECTOR(Elf64_Phdr) segments;
-};
 
 struct elf_image {
     int fd; /* Borrowed, or -1. */
@@ -40,8 +33,5 @@ MUST_USE bool elf_image_find_section(const struct elf_image *image, const char *
 
 /* The virtual address of a variable of this size, from either table of symbols; or 0. */
 uint64_t elf_image_find_variable(const struct elf_image *image, const char *name, size_t size);
-
-/* The loaded segment whose bytes in the file include the virtual address, or null. */
-const Elf64_Phdr *elf_layout_find_load(const struct elf_layout *layout, uint64_t address);
 
 uint64_t elf_layout_bias(const struct elf_layout *layout, const struct mapping *mapping);

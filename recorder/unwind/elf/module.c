@@ -28,7 +28,7 @@ void module_destroy(struct module *module)
 {
     if (!module)
         return;
-    vector_deinit(&module->layout.segments);
+    elf_layout_deinit(&module->layout);
     module_forget_tables(module);
     buffer_deinit(&module->build_id);
     buffer_deinit(&module->content_id);
@@ -86,7 +86,7 @@ static void read_tables(struct module *module, const struct mapping *mapping,
     debug.fd = fd;
     if (elf_image_read_layout(&debug))
         eh_frame_init_from_debug_frame(&module->debug_table, &debug);
-    vector_deinit(&layout.segments);
+    elf_layout_deinit(&layout);
 }
 
 struct module *module_create(const struct mapping *mapping)
@@ -141,7 +141,7 @@ uint64_t module_find_variable(const struct mapping *mapping, const char *name, s
     uint64_t address =
         elf_image_read_layout(&image) ? elf_image_find_variable(&image, name, size) : 0;
     uint64_t distance = address ? address + elf_layout_bias(&layout, mapping) - mapping->base : 0;
-    vector_deinit(&layout.segments);
+    elf_layout_deinit(&layout);
     return distance;
 }
 
@@ -248,7 +248,7 @@ static int open_if_debug_file(const struct module *module, os_pid pid, struct bu
         !(elf_image_find_section(&image, ".debug_info", &section) ||
           elf_image_find_section(&image, ".symtab", &section)))
         file_close(&fd);
-    vector_deinit(&layout.segments);
+    elf_layout_deinit(&layout);
     return fd;
 }
 
