@@ -23,6 +23,7 @@ add_library(converter STATIC
   situation.c
   sources.c
   survey.c
+  task_table.c
   view.c
   push/bookmark.c
   push/push.c

@@ -52,6 +52,15 @@ static void list_threads(struct listing *listing)
     }
 }
 
+static void list_tasks(struct listing *listing)
+{
+    const struct interner *names = &listing->loader->census.task_names;
+    for (uint32_t id = 0; id < interner_count(names); id++) {
+        buffer_printf(&listing->item, "\"%s\"", interner_get(names, id));
+        list_item(listing);
+    }
+}
+
 static void list_tags(struct listing *listing)
 {
     const struct profile *profile = &listing->loader->profile;
@@ -109,6 +118,7 @@ static const struct {
 } filters[] = {
     {FILTER_PID, "--pid", "processes", list_processes},
     {FILTER_THREAD, "--thread", "threads", list_threads},
+    {FILTER_TASK, "--task", "tasks", list_tasks},
     {FILTER_TAG, "--tag", "tags", list_tags},
     {FILTER_TIME, "--from/--until", "times", list_span},
     {FILTER_FOCUS, "--focus", "functions", list_functions},
@@ -152,7 +162,9 @@ void explain_mode(const struct loader *loader)
     const struct profile *profile = &loader->profile;
     const struct census *census = &loader->census;
     uint64_t time_ns = profile_time(profile, &profile->sum);
-    if (census->sample_count == 0)
+    if (census->sample_count == 0 && profile->mode == MODE_TASK)
+        message_print(TOOL, "warning: the recording has no tasks or greenlets: try --mode wall");
+    else if (census->sample_count == 0)
         message_print(TOOL, "warning: the recording has no samples: if the program was brief, "
                             "record it at a higher --rate");
     else if (profile->has_base && !(census->selected_count && census->base_selected_count))
@@ -169,7 +181,7 @@ void explain_mode(const struct loader *loader)
                       "warning: there is %s CPU time, but %s of waiting: see it with --mode wall",
                       time_ns ? "hardly any" : "no", label_time(census->waiting_ns).text);
     else if (loader->options->format->traits & FORMAT_TIMELINE && profile->mode != MODE_WALL &&
-             census->waiting_ns > time_ns / NOTABLE_WAITS)
+             profile->mode != MODE_TASK && census->waiting_ns > time_ns / NOTABLE_WAITS)
         message_print(TOOL,
                       "this timeline leaves out %s of waiting, so it is shorter than the run: "
                       "add --mode wall to see it all",

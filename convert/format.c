@@ -12,8 +12,8 @@
      FORMAT_COMPARES | FORMAT_COMPARES_WITH_LINES | FORMAT_EVERY_MODE)
 
 static const struct format formats[] = {
-    {"summary", VIEW | FORMAT_HISTORY | FORMAT_SOURCE | FORMAT_COMPARES, summary_write, NULL, NULL,
-     false},
+    {"summary", VIEW | FORMAT_AWAITS | FORMAT_HISTORY | FORMAT_SOURCE | FORMAT_COMPARES,
+     summary_write, NULL, NULL, false},
     {"lines", VIEW | FORMAT_SOURCE, lines_write, NULL, NULL, false},
     {"tree", VIEW, tree_write, NULL, NULL, false},
     {"callers", VIEW, callers_write, NULL, NULL, false},

@@ -18,6 +18,7 @@ enum format_trait {
     FORMAT_SOURCE = 1 << 10,
     FORMAT_TABLE = 1 << 11,      /* Takes --sort and --limit. */
     FORMAT_EVERY_MODE = 1 << 12, /* Lets its reader choose the mode, so it needs all samples. */
+    FORMAT_AWAITS = 1 << 13,     /* Shows tasks beside threads, and needs their timeline. */
 };
 
 struct format {

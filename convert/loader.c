@@ -2,6 +2,7 @@
 
 #include "convert/situation.h"
 #include "convert/sources.h"
+#include "convert/task_table.h"
 #include "formats/profile/label.h"
 #include "formats/raw/sample_state.h"
 
@@ -37,6 +38,7 @@ struct pass {
     struct situation *situations; /* Null unless the format tells activities apart. */
     struct loaded_thread *threads;
     struct loaded_tag_set *tag_sets;
+    struct task_table tasks;
 
     /* Samples wait here while their stacks come into the cache. */
     struct index_sample batch[BATCH_SIZE];
@@ -52,6 +54,7 @@ static void pass_deinit(struct pass *pass)
     free(pass->situations);
     free(pass->threads);
     free(pass->tag_sets);
+    task_table_deinit(&pass->tasks);
 }
 
 struct error *loader_init(struct loader *loader, const struct options *options,
@@ -72,7 +75,7 @@ struct error *loader_init(struct loader *loader, const struct options *options,
                 .whole_paths = options->full_filenames || (for_tools && !compares),
                 .binaries = for_tools && !compares,
                 .notes = traits & (FORMAT_ACTIVITIES | FORMAT_TIMELINE) || options->only_own ||
-                         options->hidden.codes.count,
+                         options->mode == MODE_TASK || options->hidden.codes.count,
                 .is_comparison = compares,
                 .survey = survey,
                 .own = &options->own,
@@ -94,6 +97,7 @@ void loader_deinit(struct loader *loader)
     profile_deinit(&loader->profile);
     reshaper_deinit(&loader->reshaper);
     vector_deinit(&loader->census.frame_ns);
+    interner_deinit(&loader->census.task_names);
     vector_deinit(&loader->frame_matches);
     vector_deinit(&loader->stack_matches);
     map_deinit(&loader->grafts);
@@ -187,7 +191,8 @@ static struct error *prepare_stacks(struct pass *pass, const struct index *index
     bool reshapes = reshaper_has_work(&loader->reshaper);
     for (size_t id = 1; !error && reshapes && id < index->stacks.count; id++)
         error = reshaper_apply(&loader->reshaper, &loader->profile, &pass->stacks[id].stack);
-    if (!error && pass->traits & (FORMAT_ACTIVITIES | FORMAT_TIMELINE))
+    if (!error &&
+        (pass->traits & (FORMAT_ACTIVITIES | FORMAT_TIMELINE) || loader->profile.mode == MODE_TASK))
         error = situations_find(index, pass->importer.provenances, &pass->situations);
     if (!error && pass->filters & (FILTER_FOCUS | FILTER_IGNORE))
         error = match_stacks(loader);
@@ -258,12 +263,17 @@ static bool judge(struct pass *pass, struct index_sample *sample)
     unsigned failed = pass->threads[sample->thread].failed | pass->tag_sets[sample->tag_set].failed;
     if (pass->filters & FILTER_TIME && !selection_clip(&loader->options->selection, sample))
         failed |= FILTER_TIME;
+    if (pass->filters & FILTER_TASK && sample->task && !task_table_selects(&pass->tasks, sample))
+        failed |= FILTER_TASK;
     if (pass->filters & (FILTER_FOCUS | FILTER_IGNORE)) {
         uint32_t stack = pass->stacks[sample->stack].stack;
         failed |= (loader->stack_matches.items[stack] ^ FILTER_FOCUS) & pass->filters;
         census->frame_ns.items[loader->profile.stacks.nodes.items[stack].item] +=
             (uint64_t)sample->wall_ns + 1;
     }
+    /* Where tasks are shown beside threads, they are not what was asked for. */
+    if (sample->task && loader->profile.mode != MODE_TASK)
+        return !failed;
     if (pass->is_base) {
         census->base_selected_count += !failed;
     } else {
@@ -312,7 +322,9 @@ static struct error *add_cost(struct pass *pass, const struct index_sample *samp
         thread->origin = origin;
         thread->origin_id = profile_add(profile, origins, &origin);
     }
-    pass->charges[pass->charge_count++] = (struct charge){stack, thread->origin_id, cost};
+    bool is_beside = sample->task && profile->mode != MODE_TASK;
+    if (!is_beside)
+        pass->charges[pass->charge_count++] = (struct charge){stack, thread->origin_id, cost};
 
     struct timeline_sample entry = {sample->time_ns, cost.wall_ns, profile_time(profile, &cost),
                                     stack, .origin = 0};
@@ -323,8 +335,56 @@ static struct error *add_cost(struct pass *pass, const struct index_sample *samp
     }
     bool is_kept =
         pass->traits & FORMAT_HISTORY || (pass->traits & FORMAT_TIMELINE && entry.weight_ns);
-    return is_kept && !pass->is_base ? timeline_add(&profile->timeline, thread->thread, &entry)
-                                     : NULL;
+    if (!is_kept || pass->is_base)
+        return NULL;
+    uint32_t track =
+        sample->task ? task_table_lane(&pass->tasks, sample->task, thread->thread, &entry.time_ns)
+                     : thread->thread;
+    return timeline_add(is_beside ? &profile->task_timeline : &profile->timeline, track, &entry);
+}
+
+static uint32_t task_stack(struct pass *pass, const struct index_sample *sample)
+{
+    struct loader *loader = pass->loader;
+    struct profile *profile = &loader->profile;
+    uint32_t root = pass->threads[sample->thread].root;
+    uint32_t stack = pass->stacks[sample->stack].stack;
+    if (loader->options->tasks) {
+        AUTO_BUFFER struct buffer name = {0};
+        uint32_t text = task_table_name(&pass->tasks, sample->task);
+        buffer_printf(&name, "task: %s", profile_text(profile, text));
+        root =
+            tree_child(&profile->stacks, root, profile_add_marker(profile, buffer_string(&name)));
+    }
+    stack = root ? graft(loader, root, stack) : stack;
+    if (sample->state & SAMPLE_READY)
+        stack = tree_child(&profile->stacks, stack, profile_add_marker(profile, "[ready to run]"));
+    return stack;
+}
+
+static struct error *add_task_sample(struct pass *pass, struct index_sample sample)
+{
+    struct activity activity = activity_of(pass, &sample, sample.state);
+    /* gevent's hub is a greenlet, but no task. */
+    if (pass->situations && pass->situations[sample.stack].is_hub)
+        return NULL;
+    if (pass->situations && sample.state & SAMPLE_SUSPENDED)
+        activity = task_table_activity(&pass->tasks, pass->situations[sample.stack], &sample);
+    sample.time_ns += pass->offset_ns;
+    bool is_sighting = pass->traits & FORMAT_SIGHTINGS;
+    bool is_beside = pass->loader->profile.mode != MODE_TASK;
+    if ((sample.state & SAMPLE_AWAITS_TASKS && !is_sighting) || !judge(pass, &sample))
+        return NULL;
+    struct index_sample *last = &pass->tasks.tasks[sample.task].last;
+    if (is_sighting && (!last->task || sample.time_ns >= last->time_ns))
+        *last = sample;
+    if (is_sighting || (is_beside && activity.kind == ACTIVITY_IDLE))
+        return NULL;
+    struct cost cost = {
+        .snapshots = (sample.state & (SAMPLE_RUNNING | SAMPLE_NO_SNAPSHOT)) == SAMPLE_RUNNING,
+        .wall_ns = (uint64_t)sample.wall_ns,
+    };
+    return add_cost(pass, &sample, task_stack(pass, &sample), activity, cost);
 }
 
 static struct error *add_sample(struct pass *pass, struct index_sample sample)
@@ -370,7 +430,7 @@ static struct error *add_batch(struct pass *pass)
     struct loader *loader = pass->loader;
     struct error *error = NULL;
     for (size_t i = 0; !error && i < pass->batch_count; i++)
-        error = add_sample(pass, pass->batch[i]);
+        error = (pass->batch[i].task ? add_task_sample : add_sample)(pass, pass->batch[i]);
     if (!error)
         error =
             profile_add_charges(&loader->profile, pass->charges, pass->charge_count, pass->is_base);
@@ -411,6 +471,26 @@ static void describe_recording(struct pass *pass, const struct index *index, int
     profile->until_ns = MAX_OF(MIN_OF(end_ns, selection->until_ns), profile->from_ns);
 }
 
+static struct error *read_tasks(struct pass *pass, struct index *index)
+{
+    struct loader *loader = pass->loader;
+    struct error *error =
+        task_table_init(&pass->tasks, &pass->importer, index, &loader->options->selection,
+                        pass->traits & (FORMAT_TIMELINE | FORMAT_HISTORY));
+    for (size_t id = 1; !error && pass->filters & FILTER_TASK && id < index->tasks.count; id++) {
+        const char *name = index_text(index, index->tasks.items[id].name);
+        if (*name && interner_add_string(&loader->census.task_names, name) == INTERNER_NONE)
+            error = error_no_memory();
+    }
+    if (!error)
+        error = index_visit_task_samples(index, take_row, pass);
+    if (!error)
+        error = add_batch(pass);
+    if (!error && pass->traits & FORMAT_SIGHTINGS)
+        error = task_table_add_sightings(&pass->tasks, pass->stacks);
+    return error;
+}
+
 struct error *loader_add(struct loader *loader, struct index *index, int64_t start_unix_ns,
                          bool is_base)
 {
@@ -432,7 +512,11 @@ struct error *loader_add(struct loader *loader, struct index *index, int64_t sta
     *longest_ns = MAX_OF(*longest_ns, (uint64_t)index->recording.period_ns);
     if (!is_base)
         describe_recording(&pass, index, start_unix_ns);
-    error = index_visit_samples(index, take_row, &pass);
+    bool is_of_tasks = profile->mode == MODE_TASK;
+    if (!is_of_tasks || pass.traits & FORMAT_SIGHTINGS)
+        error = index_visit_samples(index, take_row, &pass);
+    if (!error && (is_of_tasks || (pass.traits & (FORMAT_AWAITS | FORMAT_SIGHTINGS) && !is_base)))
+        error = read_tasks(&pass, index);
     if (!error)
         error = add_batch(&pass);
     progress_clear(loader->progress);

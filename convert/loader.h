@@ -13,7 +13,8 @@ struct census {
     unsigned passed_filters; /* Those that at least one sample passed. */
     uint64_t waiting_ns;     /* Of the selected samples, without idle time. */
     int64_t end_ns;
-    VECTOR(uint64_t) frame_ns; /* Time by innermost frame, with --focus or --ignore. */
+    VECTOR(uint64_t) frame_ns;  /* Time by innermost frame, with --focus or --ignore. */
+    struct interner task_names; /* With --task. */
 };
 
 struct loader {

@@ -24,6 +24,8 @@ enum {
     OPTION_NO_LINES,
     OPTION_FULL_FILENAMES,
     OPTION_THREAD,
+    OPTION_TASK,
+    OPTION_TASKS,
     OPTION_TAG,
     OPTION_FROM,
     OPTION_UNTIL,
@@ -58,6 +60,8 @@ static const struct option long_options[] = {
     {"full-filenames", no_argument, NULL, OPTION_FULL_FILENAMES},
     {"pid", required_argument, NULL, 'p'},
     {"thread", required_argument, NULL, OPTION_THREAD},
+    {"task", required_argument, NULL, OPTION_TASK},
+    {"tasks", no_argument, NULL, OPTION_TASKS},
     {"tag", required_argument, NULL, OPTION_TAG},
     {"from", required_argument, NULL, OPTION_FROM},
     {"until", required_argument, NULL, OPTION_UNTIL},
@@ -152,7 +156,7 @@ static struct error *pass_to_symb(struct options *options, const char *option, c
 
 static struct error *take_value(struct options *options, int option, const char *value)
 {
-    static const char *const modes[] = {[MODE_CPU] = "cpu", "wall", "gil", NULL};
+    static const char *const modes[] = {[MODE_CPU] = "cpu", "wall", "gil", "task", NULL};
     static const char *const views[] = {[VIEW_PYTHON] = "python", "mixed", "all", "own", NULL};
     static const char *const orders[] = {"self", "total", NULL};
     struct selection *selection = &options->selection;
@@ -164,6 +168,7 @@ static struct error *take_value(struct options *options, int option, const char 
     case OPTION_MODE:
         error = choose("--mode", value, modes, &choice);
         options->mode = (enum profile_mode)choice;
+        options->mode_is_given = true;
         return error;
     case OPTION_FRAMES:
         error = choose("--frames", value, views, &choice);
@@ -191,6 +196,8 @@ static struct error *take_value(struct options *options, int option, const char 
         return selection_add_pids(selection, value);
     case OPTION_THREAD:
         return selection_add_thread(selection, value);
+    case OPTION_TASK:
+        return selection_add_task(selection, value);
     case OPTION_TAG:
         return selection_add_tag(selection, value);
     case OPTION_FROM:
@@ -218,6 +225,8 @@ static bool *switch_of(struct options *options, int option)
         return &options->quiet;
     case OPTION_THREADS:
         return &options->threads;
+    case OPTION_TASKS:
+        return &options->tasks;
     case OPTION_PROCESSES:
         return &options->processes;
     case OPTION_NO_LINES:
@@ -313,9 +322,22 @@ static struct error *choose_format(struct options *options)
     return NULL;
 }
 
+static struct error *check_tasks(struct options *options)
+{
+    bool names_tasks = options->tasks || interner_count(&options->selection.tasks);
+    if (names_tasks && options->mode_is_given && options->mode != MODE_TASK)
+        return error_new("%s works with --mode task", options->tasks ? "--tasks" : "--task");
+    options->mode = names_tasks ? MODE_TASK : options->mode;
+    if (options->mode == MODE_TASK && (options->push_url || options->follow))
+        return error_new("%s shows threads, not tasks", options->follow ? "--follow" : "--push");
+    return NULL;
+}
+
 static struct error *check_together(struct options *options)
 {
     struct error *error = check_push(options);
+    if (!error)
+        error = check_tasks(options);
     if (!error)
         error = choose_format(options);
     if (error)

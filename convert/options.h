@@ -21,6 +21,7 @@ struct options {
     const char *output;
     bool opens; /* The output, in a browser. */
     enum profile_mode mode;
+    bool mode_is_given;
     enum frame_view frames;
     bool frames_are_given;
     bool only_own; /* Of those frames. */
@@ -30,6 +31,7 @@ struct options {
     size_t limit;
     struct buffer again; /* This command, without the options that choose the output. */
     bool threads;
+    bool tasks;
     bool processes;
     bool no_lines;
     bool full_filenames;

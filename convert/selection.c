@@ -15,6 +15,7 @@ void selection_deinit(struct selection *selection)
 {
     vector_deinit(&selection->pids);
     interner_deinit(&selection->threads);
+    interner_deinit(&selection->tasks);
     interner_deinit(&selection->tag_keys);
     interner_deinit(&selection->tags);
     pattern_list_deinit(&selection->focus);
@@ -42,11 +43,21 @@ static bool add_text(struct interner *set, const struct buffer *text)
                                          text->size) != INTERNER_NONE;
 }
 
-struct error *selection_add_thread(struct selection *selection, const char *text)
+static struct error *add_name(struct interner *names, const char *text)
 {
     AUTO_BUFFER struct buffer name = {0};
     text_put_printable(&name, text, strlen(text));
-    return add_text(&selection->threads, &name) ? NULL : error_no_memory();
+    return add_text(names, &name) ? NULL : error_no_memory();
+}
+
+struct error *selection_add_thread(struct selection *selection, const char *text)
+{
+    return add_name(&selection->threads, text);
+}
+
+struct error *selection_add_task(struct selection *selection, const char *text)
+{
+    return add_name(&selection->tasks, text);
 }
 
 struct error *selection_add_tag(struct selection *selection, const char *text)
@@ -78,6 +89,7 @@ unsigned selection_filters(const struct selection *selection)
     bool has_time = selection->from_ns != INT64_MIN || selection->until_ns != INT64_MAX;
     return (selection->pids.count ? FILTER_PID : 0) |
            (interner_count(&selection->threads) ? FILTER_THREAD : 0) |
+           (interner_count(&selection->tasks) ? FILTER_TASK : 0) |
            (interner_count(&selection->tags) ? FILTER_TAG : 0) | (has_time ? FILTER_TIME : 0) |
            (selection->focus.codes.count ? FILTER_FOCUS : 0) |
            (selection->ignore.codes.count ? FILTER_IGNORE : 0);

@@ -14,12 +14,14 @@ enum filter {
     FILTER_TIME = 8,
     FILTER_FOCUS = 16,
     FILTER_IGNORE = 32,
-    FILTER_END = 64,
+    FILTER_TASK = 64,
+    FILTER_END = 128,
 };
 
 struct selection {
     VECTOR(uint32_t) pids;
     struct interner threads; /* Ids and names. */
+    struct interner tasks;   /* Names. */
     struct interner tag_keys;
     struct interner tags; /* The key, a NUL and the value. */
     int64_t from_ns;      /* INT64_MIN if not given. */
@@ -34,6 +36,7 @@ void selection_deinit(struct selection *selection);
 /* These take an option's value as typed. */
 MUST_USE struct error *selection_add_pids(struct selection *selection, const char *text);
 MUST_USE struct error *selection_add_thread(struct selection *selection, const char *text);
+MUST_USE struct error *selection_add_task(struct selection *selection, const char *text);
 MUST_USE struct error *selection_add_tag(struct selection *selection, const char *text);
 MUST_USE struct error *selection_parse_time(const char *option, const char *text, int64_t *ns_ret);
 

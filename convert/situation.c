@@ -18,6 +18,7 @@ enum sign_bit {
     SIGN_CONDITION = 256,  /* The interpreter itself waits on a condition only for the GIL. */
     SIGN_KEEPS_WAIT = 512, /* It does the waiting for its caller, which knows better what for. */
     SIGN_MARKER = 1024,
+    SIGN_HUB = 2048,
 };
 
 struct sign {
@@ -53,7 +54,25 @@ static const struct {
     {"ssl", "read recv recv_into send sendall write do_handshake", {0, WAIT_NETWORK}},
     {"asyncio/base_events", "_run_once", {0, WAIT_EVENT_LOOP}},
     {"asyncio/runners", "run", {0, WAIT_EVENT_LOOP}},
-    {"gevent/hub", "run", {0, WAIT_EVENT_LOOP}},
+    {"gevent/hub", "run", {SIGN_HUB, WAIT_EVENT_LOOP}},
+    {"asyncio/tasks", "sleep", {SIGN_KEEPS_WAIT, WAIT_SLEEP}},
+    {"asyncio/tasks", "wait_for", {SIGN_MARKER, 0}},
+    {"asyncio/queues", "get", {SIGN_KEEPS_WAIT, WAIT_QUEUE}},
+    {"asyncio/locks", "wait wait_for", {SIGN_KEEPS_WAIT, WAIT_EVENT}},
+    {"asyncio/locks", NULL, {SIGN_KEEPS_WAIT, WAIT_LOCK}},
+    {"asyncio/threads", "to_thread", {0, WAIT_THREAD}},
+    {"asyncio/subprocess", "wait communicate", {0, WAIT_CHILD}},
+    {"asyncio/base_subprocess", "_wait", {0, WAIT_CHILD}},
+    {"asyncio/streams", NULL, {0, WAIT_NETWORK}},
+    {"asyncio/selector_events", "sock_accept", {0, WAIT_CONNECTION}},
+    {"asyncio/selector_events",
+     "sock_recv sock_recv_into sock_sendall sock_connect",
+     {0, WAIT_NETWORK}},
+    {"asyncio/base_events", "serve_forever", {0, WAIT_CONNECTION}},
+    {"uvicorn/server", "main_loop", {0, WAIT_CONNECTION}},
+    {"gevent/baseserver", "serve_forever", {0, WAIT_CONNECTION}},
+    {"gevent/hub", "sleep", {0, WAIT_SLEEP}},
+    {"gevent/_socketcommon", NULL, {0, WAIT_NETWORK}},
     {"asyncio/windows_events", "select _poll", {SIGN_KEEPS_WAIT, 0}},
     {"selectors", NULL, {SIGN_KEEPS_WAIT, WAIT_POLL}},
 };
@@ -171,6 +190,7 @@ static void enter(struct situation *situation, struct sign sign)
         situation->ends_in_own_code = sign.bits & SIGN_OWN;
     if (sign.bits & SIGN_OWN && situation->own_calls < UINT8_MAX)
         situation->own_calls++;
+    situation->is_hub |= sign.bits & SIGN_HUB && !situation->has_python;
     situation->has_python |= (sign.bits & SIGN_PYTHON) != 0;
     situation->is_in_kernel |= (sign.bits & SIGN_KERNEL) != 0;
     situation->takes_gil |= sign.bits & SIGN_TAKES_GIL ||

@@ -13,6 +13,7 @@ struct situation {
     bool has_python : 1;
     bool is_worker : 1; /* Started by threading or multiprocessing. */
     bool is_in_kernel : 1;
+    bool is_hub : 1; /* It begins with gevent's loop. */
     bool takes_gil : 1;
     bool ends_in_interpreter : 1;
     bool ends_in_own_code : 1;

@@ -9,6 +9,7 @@
 
 #include "formats/base/buffer.h"
 #include "formats/raw/sample_state.h"
+#include "formats/raw/task_status.h"
 #include "recorder/arch/x86_64.h"
 #include "recorder/os_types.h"
 
@@ -30,6 +31,7 @@ enum event_type {
     EVENT_TAG_SET,
     EVENT_SNAPSHOT,
     EVENT_STILL,
+    EVENT_TASK,
     EVENT_NOTICE,
     EVENT_TYPE_COUNT,
 };
@@ -159,6 +161,8 @@ struct snapshot_event {
     struct core_wait wait;
     uint32_t state;             /* Bits of enum sample_state. */
     uint32_t tag_set;           /* A slot, or 0. */
+    uint32_t task_frames;       /* How many of the Python frames, from the leaf, are a task's. */
+    uint64_t task;              /* Its id; 0 if it is not known. */
     struct registers registers; /* None is known where native frames are not recorded. */
     /* The second is the thread's own stack, when it runs a signal handler on another. */
     struct stack_copy stacks[2];
@@ -173,6 +177,18 @@ struct still_event {
     uint64_t cpu_ns;   /* Used unseen, and owed to its running stacks. */
     bool is_unsampled; /* Instead, both belong to no stack that was seen. */
     struct core_wait wait;
+};
+
+/* What a task or greenlet does from now on. Its id is a serial number within the process. */
+struct task_event {
+    uint64_t process;
+    uint64_t id;
+    enum task_status state;
+    uint64_t awaiter; /* A task whose last event stands as long as this one does; or 0. */
+    uint64_t thread;  /* 0 if this and the rest are as before. */
+    uint32_t tag_set;
+    struct bytes name;
+    struct bytes python_frames; /* struct python_frame, outermost first. */
 };
 
 /* One line for the user. */
@@ -195,6 +211,7 @@ struct event {
         struct tag_set_event tag_set;
         struct snapshot_event snapshot;
         struct still_event still;
+        struct task_event task;
         struct notice_event notice;
     };
 };

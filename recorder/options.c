@@ -33,6 +33,7 @@ const char options_help[] =
     "      --no-native          record only Python frames\n"
     "      --no-subprocesses    leave out child processes\n"
     "      --no-idle            leave out threads that wait\n"
+    "      --no-tasks           leave out asyncio's tasks and greenlets\n"
     "      --wait-all           go on until the command's daemons end too\n"
     "      --tag KEY=VALUE      label every sample; repeatable\n"
     "      --save-binaries DIR  copy the sampled binaries to DIR, for `symb --search DIR`\n"
@@ -55,6 +56,7 @@ enum {
     OPTION_NO_NATIVE,
     OPTION_NO_SUBPROCESSES,
     OPTION_NO_IDLE,
+    OPTION_NO_TASKS,
     OPTION_WAIT_ALL,
     OPTION_TAG,
     OPTION_SAVE_BINARIES,
@@ -75,6 +77,7 @@ static const struct option long_options[] = {
     {"no-native", no_argument, NULL, OPTION_NO_NATIVE},
     {"no-subprocesses", no_argument, NULL, OPTION_NO_SUBPROCESSES},
     {"no-idle", no_argument, NULL, OPTION_NO_IDLE},
+    {"no-tasks", no_argument, NULL, OPTION_NO_TASKS},
     {"wait-all", no_argument, NULL, OPTION_WAIT_ALL},
     {"tag", required_argument, NULL, OPTION_TAG},
     {"save-binaries", required_argument, NULL, OPTION_SAVE_BINARIES},
@@ -258,6 +261,10 @@ static bool take_switch(struct options *options, int option)
         break;
     case OPTION_NO_IDLE:
         options->sampler.records_idle = false;
+        options->sampler.records_tasks = false;
+        break;
+    case OPTION_NO_TASKS:
+        options->sampler.records_tasks = false;
         break;
     case OPTION_WAIT_ALL:
         options->sampler.waits_for_all = true;
@@ -326,6 +333,7 @@ struct error *options_parse(struct options *options, int count, char **arguments
         .sampler = {.period_ns = NS_PER_S / DEFAULT_RATE,
                     .records_native = true,
                     .records_idle = true,
+                    .records_tasks = true,
                     .follows_children = true},
         .writer = {.path = DEFAULT_OUTPUT},
         .has_long_name = count > 0 && strstr(arguments[0], "rawprof-rec"),
@@ -353,6 +361,7 @@ struct error *options_parse(struct options *options, int count, char **arguments
     options->sampler.records_native &= options->sampler.capture != CAPTURE_PEEK;
     options->writer.command = options->sampler.command;
     options->writer.period_ns = options->sampler.period_ns;
+    options->writer.records_tasks = options->sampler.records_tasks;
     options->writer.tags = options->tags.items;
     options->writer.tag_count = options->tags.count;
     return check_combination(options);

@@ -157,6 +157,8 @@ static void finish(struct session *session)
         {"late", counted->late},
         {"lost", counted->lost},
         {"torn", counted->torn},
+        {"task_readings", counted->task_readings},
+        {"torn_tasks", counted->torn_tasks},
         {"spared", counted->spared},
         {"unusable", counted->unusable},
         {"stops", counted->stops},

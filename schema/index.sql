@@ -119,6 +119,26 @@ CREATE TABLE samples (
     tag_set_id INTEGER NOT NULL     -- 0 without tags
 );
 
+-- asyncio's and Trio's tasks, and greenlets. An index of rawprof 0.1.0 has neither of these tables.
+CREATE TABLE tasks (
+    id INTEGER PRIMARY KEY,
+    thread_id INTEGER NOT NULL REFERENCES threads,
+    name TEXT NOT NULL,             -- empty for the one that stands for a thread's brief tasks
+    awaiter_id INTEGER REFERENCES tasks  -- the first that was seen awaiting it
+);
+
+-- Like `samples`, but a measure of its own. A wait is one row, however long it is.
+CREATE TABLE task_samples (
+    task_id INTEGER NOT NULL REFERENCES tasks,
+    time_ns INTEGER NOT NULL,
+    wall_ns INTEGER NOT NULL,
+    state INTEGER NOT NULL,         -- also 32 suspended, 64 ready, 128 awaits tasks, 256 its last
+    stack_id INTEGER NOT NULL REFERENCES stacks,  -- from the outermost awaiting task on
+    tag_set_id INTEGER NOT NULL,
+    awaiter_id INTEGER REFERENCES tasks,
+    awaiter_stack_id INTEGER REFERENCES stacks    -- the part of the stack that is not its own
+);
+
 -- The files that frames name. An index of rawprof 0.1.0 has neither this table nor the next.
 CREATE TABLE source_files (
     id INTEGER PRIMARY KEY,

@@ -20,6 +20,7 @@ add_library(symbolizer STATIC
   index/layers.c
   index/run_tables.c
   index/tag_sets.c
+  index/task_tables.c
   lookup/names.c
   lookup/resolution.c
   lookup/search.c

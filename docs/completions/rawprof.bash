@@ -15,7 +15,7 @@ _rawprof_complete() {
     case $option in
     --capture) _rawprof_offer -W 'auto stop bpf peek' -- "$word" ;;
     --to) _rawprof_offer -W 'summary lines tree callers stalls top stacks html flamegraph speedscope gecko pprof folded' -- "$word" ;;
-    --mode) _rawprof_offer -W 'cpu wall gil' -- "$word" ;;
+    --mode) _rawprof_offer -W 'cpu wall gil task' -- "$word" ;;
     --sort) _rawprof_offer -W 'self total' -- "$word" ;;
     --frames) _rawprof_offer -W 'own python mixed all' -- "$word" ;;
     -p | --pid) _rawprof_offer -W "$(cd /proc && echo [0-9]*)" -- "$word" ;;
@@ -35,7 +35,7 @@ _rawprof_rec() {
         return
     done
     _rawprof_complete "$2" '--output --pid --rate --duration --once --capture --no-native
-        --no-subprocesses --no-idle --wait-all --tag --save-binaries --rotate --keep --supervised
+        --no-subprocesses --no-idle --no-tasks --wait-all --tag --save-binaries --rotate --keep --supervised
         --verbose --report'
 }
 
@@ -46,7 +46,7 @@ _rawprof_symb() {
 
 _rawprof_conv() {
     _rawprof_complete "$2" '--to --output --open --mode --frames --own --hide --sort --limit --no-source
-        --threads --processes --no-lines
+        --task --tasks --threads --processes --no-lines
         --full-filenames --base --follow --push --service --pid --thread --tag --from --until
         --focus --ignore --symbols --search --sysroot'
 }

@@ -15,6 +15,7 @@ add_library(formats_export STATIC
   stacks.c
   stall_list.c
   summary.c
+  task_tree.c
   top.c)
 target_link_libraries(formats_export PUBLIC formats_profile
                       PRIVATE flamegraph_script schema_pprof dep::zlib m)

@@ -13,6 +13,9 @@
 #define MOST_SAMPLES UINT64_C(200000000)
 
 /* Each thread has tables of its own. They are written after its samples, which fill them. */
+/* Viewers tell tracks apart by their ids, and no system has threads with ids this high. */
+#define FIRST_LANE_TID 1000000000U
+
 struct writer {
     const struct profile *profile;
     struct sink *sink;
@@ -178,7 +181,7 @@ static struct error *put_thread(struct writer *writer, const struct track *track
         "\"unregisterTime\":null,\"markers\":{\"schema\":{\"name\":0,\"startTime\":1,"
         "\"endTime\":2,\"phase\":3,\"category\":4,\"data\":5},\"data\":[]},\n"
         "\"samples\":{\"schema\":{\"stack\":0,\"time\":1,\"responsiveness\":2},\"data\":[",
-        process.pid, thread.tid);
+        process.pid, thread.lane ? FIRST_LANE_TID + track->thread : thread.tid);
     struct error *error = timeline_visit(&profile->timeline, track, put_samples, writer);
     buffer_put_string(out, "]},\n");
     put_tables(writer);

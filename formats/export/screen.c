@@ -72,7 +72,8 @@ void screen_put_heading(struct sink *sink, const struct profile *profile)
     label_put_title(&title, profile);
     screen_print(sink, STYLE_BOLD, "%s", buffer_string(&title));
     struct profile_sums sums = profile_sum_up(profile);
-    bool has_idle = profile->mode == MODE_WALL && sums.span_ns[ACTIVITY_IDLE];
+    bool has_idle =
+        (profile->mode == MODE_WALL || profile->mode == MODE_TASK) && sums.span_ns[ACTIVITY_IDLE];
     screen_print(sink, STYLE_PLAIN, "%s of %s in %s, from %" PRIu64 " sample%s%s",
                  estimate_time(sums.time_ns, sums.samples).text, label_mode(profile->mode),
                  label_time((uint64_t)(profile->until_ns - profile->from_ns)).text, sums.samples,

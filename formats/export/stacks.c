@@ -1,6 +1,7 @@
 /* Every thread's last stack, innermost frame first. Threads that stand alike are shown once. */
 #include "formats/base/duration.h"
 #include "formats/export/export.h"
+#include "formats/export/task_tree.h"
 #include "formats/profile/label.h"
 #include "formats/raw/sample_state.h"
 
@@ -142,6 +143,8 @@ struct error *stacks_write(const struct profile *profile, struct sink *sink)
         }
         put_threads(profile, group, end - first, sink);
         put_stack(profile, group->stack, sink);
+        if (end == entries.count || entries.items[end].process != group->process)
+            task_tree_put(profile, group->process, sink);
     }
     return NULL;
 }

@@ -18,6 +18,7 @@ enum {
     HOTSPOT_ROWS = 2,
     NEXT_ROWS = 2,
     MOST_STALLS = 3,
+    MOST_AWAITS = 3,
     FEW_LINES = 3, /* From here on, stalls make room for lines. */
     FIGURES_WIDTH = 16,
     LEAST_SAMPLES = 3,
@@ -26,12 +27,15 @@ enum {
     LEAST_HELPER_SHARE = 5,
 };
 
+#define AWAITS_HEADING "Slowest awaits, summed over tasks"
+
 struct summary {
     const struct profile *profile;
     struct sink *sink;
     struct profile_sums sums;
     hotspot_vector hot;
     hotspot_vector waits;
+    hotspot_vector awaits;
     stall_vector stalls;
     size_t stall_count; /* Before the list was cut. */
     struct buffer remarks;
@@ -43,6 +47,7 @@ static void summary_deinit(struct summary *summary)
     summary->sink->out.failed |= summary->remarks.failed || summary->line.failed;
     vector_deinit(&summary->hot);
     vector_deinit(&summary->waits);
+    vector_deinit(&summary->awaits);
     vector_deinit(&summary->stalls);
     buffer_deinit(&summary->remarks);
     buffer_deinit(&summary->line);
@@ -273,14 +278,15 @@ static void put_hotspot(struct summary *summary, const struct hotspot *hotspot, 
     flush_line(summary, STYLE_FAINT);
 }
 
-static void put_hotspots(struct summary *summary, const hotspot_vector *hotspots, bool are_waits)
+static void put_hotspots(struct summary *summary, const char *heading,
+                         const hotspot_vector *hotspots)
 {
     if (hotspots->count == 0)
         return;
     buffer_put_u8(&summary->sink->out, '\n');
-    screen_print(summary->sink, STYLE_BOLD, "%s", are_waits ? "Longest waits" : "Hottest lines");
+    screen_print(summary->sink, STYLE_BOLD, "%s", heading);
     vector_for_each (hotspot, hotspots)
-        put_hotspot(summary, hotspot, are_waits);
+        put_hotspot(summary, hotspot, hotspots != &summary->hot);
 }
 
 static void put_stalls(struct summary *summary)
@@ -313,7 +319,9 @@ static void put_next(struct summary *summary)
     for (size_t tries = 0; tries < 2; tries++, command = "conv ...") {
         summary->line.size = 0;
         buffer_printf(&summary->line, "Next: %s --to lines%s", command,
-                      mostly_waits ? " --mode wall" : "");
+                      summary->awaits.count ? " --mode task"
+                      : mostly_waits        ? " --mode wall"
+                                            : "");
         if (add_if_it_fits(summary, ""))
             break;
     }
@@ -337,6 +345,21 @@ static size_t list_rows(size_t count, size_t rows_each)
     return count ? LIST_HEADING_ROWS + count * rows_each : 0;
 }
 
+/* They say what the event loop waits for, so that wait itself is left out. */
+static void cut_awaits(struct summary *summary, uint64_t least_ns, size_t limit)
+{
+    hotspot_vector *awaits = &summary->awaits;
+    if (awaits->count)
+        least_ns = MAX_OF(least_ns, awaits->items->time_ns / LEAST_SHARE);
+    awaits->count = count_large(awaits, least_ns, MIN_OF(limit, MOST_AWAITS));
+    size_t kept = 0;
+    vector_for_each (wait, &summary->waits) {
+        if (!awaits->count || wait->wait != WAIT_EVENT_LOOP)
+            summary->waits.items[kept++] = *wait;
+    }
+    summary->waits.count = kept;
+}
+
 /* Drops the lightest entries until the lists fit, and the first of each last of all. */
 static void cut_lists(struct summary *summary, size_t rows)
 {
@@ -348,9 +371,11 @@ static void cut_lists(struct summary *summary, size_t rows)
     uint64_t running_ns = summary->sums.running_ns;
     uint64_t busy_ns =
         MIN_OF(running_ns + summary->sums.span_ns[ACTIVITY_BLOCKED], MAX_OF(running_ns, span_ns));
+    cut_awaits(summary, busy_ns / LEAST_SHARE, limit);
+    rows -= MIN_OF(rows, list_rows(summary->awaits.count, HOTSPOT_ROWS));
     waits->count = count_large(waits, busy_ns / LEAST_SHARE, limit);
     /* However few the samples, something is shown. */
-    size_t least_count = waits->count ? 0 : MIN_OF(hot->count, 1);
+    size_t least_count = waits->count + summary->awaits.count ? 0 : MIN_OF(hot->count, 1);
     hot->count = MAX_OF(count_large(hot, busy_ns / LEAST_SHARE, limit), least_count);
     summary->stall_count = summary->stalls.count;
     summary->stalls.count = MIN_OF(summary->stalls.count, MIN_OF(limit, MOST_STALLS));
@@ -372,6 +397,18 @@ static void cut_lists(struct summary *summary, size_t rows)
     }
 }
 
+static void add_ready_remark(struct summary *summary, uint64_t ready_ns)
+{
+    uint64_t period_ns = summary->profile->longest_period_ns[false];
+    uint64_t all_ns = ready_ns + summary->sums.running_ns;
+    vector_for_each (await, &summary->awaits)
+        all_ns += await->time_ns;
+    if (ready_ns >= all_ns / 10 && ready_ns >= LEAST_SAMPLES * period_ns && period_ns)
+        buffer_printf(&summary->remarks,
+                      "Tasks spend %s ready to run, while other code keeps their loop busy.\n",
+                      estimate_time(ready_ns, ready_ns / period_ns).text);
+}
+
 static struct error *write_screen(const struct profile *profile, struct sink *sink)
 {
     CLEANUP(summary_deinit)
@@ -380,6 +417,11 @@ static struct error *write_screen(const struct profile *profile, struct sink *si
     if (!error)
         error = hotspots_find(profile, HOTSPOTS_BLOCKED, &summary.waits);
     if (!error)
+        error = hotspots_find(profile, HOTSPOTS_AWAITING, &summary.awaits);
+    uint64_t ready_ns = 0;
+    if (!error)
+        error = hotspots_sum_ready(profile, &ready_ns);
+    if (!error)
         error = stalls_find(profile, &summary.stalls);
     if (error)
         return error;
@@ -387,15 +429,25 @@ static struct error *write_screen(const struct profile *profile, struct sink *si
     put_running(&summary);
     put_waiting(&summary);
     size_t rows = 3;
+    /* The samples of awaits are as good a basis as those of waits. */
+    vector_for_each (await, &summary.awaits)
+        summary.sums.samples_of[ACTIVITY_BLOCKED] += await->samples;
     remarks_put(&summary.remarks, profile, &summary.sums);
+    add_ready_remark(&summary, ready_ns);
     for (const char *remark = buffer_string(&summary.remarks); *remark; rows++) {
         size_t size = strcspn(remark, "\n");
         screen_print(sink, STYLE_PLAIN, "%.*s", (int)size, remark);
         remark += size + 1;
     }
     cut_lists(&summary, ROWS - NEXT_ROWS - rows);
-    put_hotspots(&summary, &summary.hot, false);
-    put_hotspots(&summary, &summary.waits, true);
+    bool leads_with_awaits =
+        summary.awaits.count && summary.awaits.items->time_ns > summary.sums.running_ns;
+    if (leads_with_awaits)
+        put_hotspots(&summary, AWAITS_HEADING, &summary.awaits);
+    put_hotspots(&summary, "Hottest lines", &summary.hot);
+    if (!leads_with_awaits)
+        put_hotspots(&summary, AWAITS_HEADING, &summary.awaits);
+    put_hotspots(&summary, "Longest waits", &summary.waits);
     put_stalls(&summary);
     put_next(&summary);
     return NULL;

@@ -30,6 +30,8 @@ static const struct {
     [INDEX_STACKS] = {"stacks", true},
     [INDEX_TAGS] = {"tags", false},
     [INDEX_SAMPLES] = {"samples", true},
+    [INDEX_TASKS] = {"tasks", false},
+    [INDEX_TASK_SAMPLES] = {"task_samples", true},
     [INDEX_SOURCE_FILES] = {"source_files", false},
     [INDEX_SOURCE_LINES] = {"source_lines", false},
 };

@@ -273,21 +273,51 @@ static bool read_source_line(struct row *row)
            vector_append(&index->source_line_texts, text);
 }
 
+/* A set without rows is empty. */
+static uint32_t take_tag_set(struct row *row)
+{
+    int64_t id = take_integer(row);
+    const uint64_t *position = id ? map_find(&row->index->tag_set_positions, (uint64_t)id) : NULL;
+    return position ? (uint32_t)*position : 0;
+}
+
+static bool read_task(struct row *row)
+{
+    struct index_task task;
+    take_own_id(row, row->index->tasks.count);
+    task.thread = take_reference(row, row->index->threads.count);
+    task.name = take_text(row);
+    task.awaiter = take_optional_reference(row, INT32_MAX);
+    return vector_append(&row->index->tasks, task);
+}
+
+static bool read_task_sample(struct row *row)
+{
+    const struct index *index = row->index;
+    struct index_sample sample = {.task = take_reference(row, index->tasks.count)};
+    sample.thread = index->tasks.items[sample.task].thread;
+    sample.time_ns = take_between(row, -INDEX_MAX_NS, INDEX_MAX_NS);
+    sample.wall_ns = take_between(row, 0, INDEX_MAX_NS);
+    sample.state = (uint32_t)take_integer(row);
+    sample.stack = take_reference(row, index->stacks.count);
+    sample.tag_set = take_tag_set(row);
+    sample.awaiter = take_optional_reference(row, index->tasks.count);
+    if (!row->bad_column)
+        row->error = row->visit(row->context, &sample);
+    return true;
+}
+
 static bool read_sample(struct row *row)
 {
     const struct index *index = row->index;
-    struct index_sample sample;
+    struct index_sample sample = {0};
     sample.thread = take_reference(row, index->threads.count);
     sample.time_ns = take_between(row, -INDEX_MAX_NS, INDEX_MAX_NS);
     sample.wall_ns = take_between(row, 0, INDEX_MAX_NS);
     sample.cpu_ns = take_between(row, 0, INDEX_MAX_NS);
     sample.state = (uint32_t)take_integer(row);
     sample.stack = take_reference(row, index->stacks.count);
-    /* A set without rows is empty. */
-    int64_t tag_set = take_integer(row);
-    const uint64_t *position =
-        tag_set ? map_find(&index->tag_set_positions, (uint64_t)tag_set) : NULL;
-    sample.tag_set = position ? (uint32_t)*position : 0;
+    sample.tag_set = take_tag_set(row);
     if (!row->bad_column)
         row->error = row->visit(row->context, &sample);
     return true;
@@ -347,6 +377,7 @@ void index_deinit(struct index *index)
     vector_deinit(&index->warnings);
     vector_deinit(&index->processes);
     vector_deinit(&index->threads);
+    vector_deinit(&index->tasks);
     vector_deinit(&index->modules);
     vector_deinit(&index->functions);
     vector_deinit(&index->locations);
@@ -424,4 +455,26 @@ struct error *index_visit_samples(struct index *index, index_sample_visitor *vis
         "samples", "thread_id, time_ns, wall_ns, cpu_ns, state, stack_id, tag_set_id", "rowid",
         read_sample};
     return read_table(&samples, (struct row){.index = index, .visit = visit, .context = context});
+}
+
+struct error *index_load_tasks(struct index *index)
+{
+    static const struct table tasks = {"tasks", "id, thread_id, name, awaiter_id", "id", read_task};
+    struct error *error =
+        vector_resize(&index->tasks, 1) ? read_optional_table(&tasks, index) : error_no_memory();
+    vector_for_each (task, &index->tasks) {
+        if (!error && task->awaiter >= index->tasks.count)
+            error = error_new("%s is damaged: table tasks has a bad awaiter_id", index->name);
+    }
+    return error;
+}
+
+struct error *index_visit_task_samples(struct index *index, index_sample_visitor *visit,
+                                       void *context)
+{
+    static const struct table samples = {
+        "task_samples", "task_id, time_ns, wall_ns, state, stack_id, tag_set_id, awaiter_id",
+        "rowid", read_task_sample};
+    struct row row = {.index = index, .visit = visit, .context = context};
+    return index->tasks.count > 1 ? read_table(&samples, row) : NULL;
 }

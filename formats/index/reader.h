@@ -39,6 +39,12 @@ struct index_thread {
     uint32_t name;
 };
 
+struct index_task {
+    uint32_t thread;
+    uint32_t name;
+    uint32_t awaiter; /* The first that was seen. */
+};
+
 struct index_module {
     uint32_t path;
     uint32_t build_id;
@@ -113,6 +119,8 @@ struct index_sample {
     int64_t time_ns;
     int64_t wall_ns;
     int64_t cpu_ns;
+    uint32_t task; /* This and the next are 0 in the samples of threads. */
+    uint32_t awaiter;
 };
 
 struct index {
@@ -124,6 +132,8 @@ struct index {
     struct index_recording recording;
 
     VECTOR(uint32_t) python_files; /* Filled by index_load_python_files. Some are repeated. */
+
+    VECTOR(struct index_task) tasks; /* Filled by index_load_tasks. */
 
     /* Filled by index_load. */
     VECTOR(uint32_t) warnings;
@@ -161,6 +171,13 @@ typedef struct error *index_sample_visitor(void *context, const struct index_sam
 /* After index_load: visits the samples in the file's order, and stops at the first error. */
 MUST_USE struct error *index_visit_samples(struct index *index, index_sample_visitor *visit,
                                            void *context);
+
+/* After index_load. An index of the first release has none. */
+MUST_USE struct error *index_load_tasks(struct index *index);
+
+/* After that: like index_visit_samples. Each has the thread of its task. */
+MUST_USE struct error *index_visit_task_samples(struct index *index, index_sample_visitor *visit,
+                                                void *context);
 
 static inline const char *index_text(const struct index *index, uint32_t id)
 {

@@ -32,6 +32,8 @@ const char *wait_name(enum wait_kind wait)
         [WAIT_POLL] = "waiting in poll or select",
         [WAIT_EVENT_LOOP] = "waiting in the event loop",
         [WAIT_SIGNAL] = "waiting for a signal",
+        [WAIT_AWAIT] = "suspended",
+        [WAIT_TURN] = "ready to run",
     };
     return names[wait];
 }

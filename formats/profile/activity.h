@@ -32,6 +32,8 @@ enum wait_kind {
     WAIT_POLL,
     WAIT_EVENT_LOOP,
     WAIT_SIGNAL,
+    WAIT_AWAIT, /* A task's, of which no more is known. */
+    WAIT_TURN,  /* A task is ready, and its loop does something else. */
     WAIT_COUNT,
 };
 
@@ -39,6 +41,7 @@ enum activity_mark {
     MARK_COLLECTING = 1,
     MARK_IMPORTING = 2,
     MARK_HOLDS_GIL = 4,
+    MARK_SUSPENDED = 8, /* A task that no thread runs. */
 };
 
 /* Has no padding. */

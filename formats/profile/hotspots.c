@@ -8,6 +8,7 @@ struct finder {
     struct map helper_ns;         /* A position and a frame's function, to time. */
     struct map routine_ns;
     struct map wait_ns;
+    bool failed;
 };
 
 static void finder_deinit(struct finder *finder)
@@ -147,6 +148,49 @@ static bool add_total(struct finder *finder, struct profile_total total, uint64_
             add_helper(finder, &finder->routine_ns, hotspot, routine, &hotspot->routine, 1));
 }
 
+static struct error *visit_tasks(const struct profile *profile, timeline_visitor *visit,
+                                 void *context)
+{
+    const struct timeline *timeline = &profile->task_timeline;
+    struct error *error = NULL;
+    for (size_t i = 0; !error && i < timeline->tracks.count; i++)
+        error = timeline_visit(timeline, &timeline->tracks.items[i], visit, context);
+    return error;
+}
+
+static bool add_await(void *context, const struct timeline_sample *sample)
+{
+    struct finder *finder = context;
+    struct profile_total total = {sample->stack, profile_origin(finder->profile, sample->origin),
+                                  &(struct cost){.wall_ns = sample->wall_ns}};
+    struct activity activity = total.origin.activity;
+    if (activity.marks & MARK_SUSPENDED && activity.wait != WAIT_TURN && sample->wall_ns &&
+        finder->places[sample->stack].line)
+        finder->failed |= !add_total(finder, total, sample->wall_ns);
+    return !finder->failed;
+}
+
+struct ready_sum {
+    const struct profile *profile;
+    uint64_t ns;
+};
+
+static bool add_ready(void *context, const struct timeline_sample *sample)
+{
+    struct ready_sum *sum = context;
+    if (profile_origin(sum->profile, sample->origin).activity.wait == WAIT_TURN)
+        sum->ns += sample->wall_ns;
+    return true;
+}
+
+struct error *hotspots_sum_ready(const struct profile *profile, uint64_t *ns_ret)
+{
+    struct ready_sum sum = {profile, 0};
+    struct error *error = visit_tasks(profile, add_ready, &sum);
+    *ns_ret = sum.ns;
+    return error;
+}
+
 static int compare_heaviest_first(const void *first, const void *second)
 {
     const struct hotspot *a = first;
@@ -168,7 +212,11 @@ struct error *hotspots_find(const struct profile *profile, enum hotspot_measure 
     };
     if (!finder.places)
         return error_no_memory();
-    for (size_t i = 0; i < profile_total_count(profile); i++) {
+    struct error *error =
+        measure == HOTSPOTS_AWAITING ? visit_tasks(profile, add_await, &finder) : NULL;
+    if (error || finder.failed)
+        return error ? error : error_no_memory();
+    for (size_t i = 0; measure != HOTSPOTS_AWAITING && i < profile_total_count(profile); i++) {
         struct profile_total total = profile_total(profile, i);
         struct activity activity = total.origin.activity;
         bool counts = measure == HOTSPOTS_RUNNING ? activity_is_running(activity)

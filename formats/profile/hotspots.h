@@ -29,8 +29,9 @@ struct hotspot {
 typedef VECTOR(struct hotspot) hotspot_vector;
 
 enum hotspot_measure {
-    HOTSPOTS_RUNNING, /* The mode's time, while running. */
-    HOTSPOTS_BLOCKED, /* Wall time. */
+    HOTSPOTS_RUNNING,  /* The mode's time, while running. */
+    HOTSPOTS_BLOCKED,  /* Wall time. */
+    HOTSPOTS_AWAITING, /* That of tasks which wait in own code, from the timeline of tasks. */
 };
 
 /* Fills an empty vector from the totals, whose origins must have activities. Leaves out the base.
@@ -47,6 +48,9 @@ struct hotspot_place {
 
 /* An array by stack, which the caller frees. Null when out of memory. */
 MUST_USE struct hotspot_place *hotspots_place_stacks(const struct profile *profile);
+
+/* How long tasks were ready to run, and had to wait for their loop. */
+MUST_USE struct error *hotspots_sum_ready(const struct profile *profile, uint64_t *ns_ret);
 
 /* Whether time can be charged to the frame: it is own code, and has a line unless none has. */
 bool hotspot_is_own_line(const struct profile *profile, uint32_t frame);

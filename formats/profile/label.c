@@ -74,8 +74,11 @@ const char *label_category(enum category category)
 void label_put_thread(struct buffer *out, const struct profile *profile, uint32_t thread_id)
 {
     struct profile_thread thread = profile_thread(profile, thread_id);
-    buffer_printf(out, "thread (%u)%s%s", thread.tid, thread.name ? ": " : "",
-                  profile_text(profile, thread.name));
+    if (thread.lane)
+        buffer_put_string(out, "task");
+    else
+        buffer_printf(out, "thread (%u)", thread.tid);
+    buffer_printf(out, "%s%s", thread.name ? ": " : "", profile_text(profile, thread.name));
 }
 
 /* A command can be megabytes long, and folded stacks repeat it on every line. */
@@ -109,6 +112,7 @@ const char *label_mode(enum profile_mode mode)
         [MODE_CPU] = "CPU time",
         [MODE_WALL] = "wall time",
         [MODE_GIL] = "time holding the GIL",
+        [MODE_TASK] = "task time",
     };
     return names[mode];
 }

@@ -36,6 +36,8 @@ void profile_deinit(struct profile *profile)
     tree_deinit(&profile->totals);
     vector_deinit(&profile->costs);
     timeline_deinit(&profile->timeline);
+    timeline_deinit(&profile->task_timeline);
+    vector_deinit(&profile->task_sightings);
     vector_deinit(&profile->sightings);
     map_deinit(&profile->source);
 }
@@ -62,7 +64,7 @@ uint32_t profile_add_text(struct profile *profile, const char *text)
 
 uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread)
 {
-    struct profile_thread nameless = {thread.process, thread.tid, 0};
+    struct profile_thread nameless = {thread.process, thread.tid, 0, thread.lane};
     uint32_t id = profile_add(profile, threads, &nameless);
     if (!vector_resize(&profile->thread_names, interner_count(&profile->threads)) ||
         profile->failed) {
@@ -168,9 +170,13 @@ uint32_t profile_stack_package(const struct profile *profile, uint32_t stack)
         uint32_t frame = profile->stacks.nodes.items[stack].item;
         struct function_note note = profile_note(profile, frame);
         uint32_t function = profile_frame(profile, frame).function;
+        bool is_python = profile_function(profile, function).kind == FUNCTION_PYTHON;
+        /* A greenlet's entry, at the root, says nothing of the Python that it runs. */
+        bool is_entry =
+            !is_python && installed && profile->stacks.nodes.items[stack].parent == TREE_ROOT;
         if (note.provenance != PROVENANCE_RUNTIME)
-            installed = note.package;
-        else if (profile_function(profile, function).kind == FUNCTION_PYTHON)
+            installed = is_entry ? installed : note.package;
+        else if (is_python)
             python = python ? python : note.package;
         else if (note.package)
             native = note.package;

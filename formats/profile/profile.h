@@ -17,7 +17,8 @@
 enum profile_mode {
     MODE_CPU,
     MODE_WALL,
-    MODE_GIL, /* The wall time of the samples that hold the GIL. */
+    MODE_GIL,  /* The wall time of the samples that hold the GIL. */
+    MODE_TASK, /* That of tasks and greenlets, running or waiting, in place of threads'. */
 };
 
 /* These records are compared as bytes, so they have no padding. Text is ids of strings. */
@@ -58,6 +59,7 @@ struct profile_thread {
     uint32_t process;
     uint32_t tid;
     uint32_t name; /* The latest. It is no part of the thread's identity. */
+    uint32_t lane; /* From 1 if it is no thread, but a track for tasks of that one. */
 };
 
 /* What keeps samples with the same stack apart. Only what the output shows is filled in. */
@@ -104,6 +106,15 @@ struct sighting {
     int64_t time_ns;
 };
 
+/* A task that was there at the end of the selected time. */
+struct task_sighting {
+    uint32_t process;
+    uint32_t name;
+    uint32_t awaiter; /* Its position among the sightings, plus 1; or 0. */
+    uint32_t stack;   /* On top of the awaiter's. */
+    uint32_t state;
+};
+
 struct profile {
     enum profile_mode mode;
     bool has_base;
@@ -142,6 +153,8 @@ struct profile {
 
     /* Filled only for the formats that need them. */
     struct timeline timeline;
+    struct timeline task_timeline; /* Beside that of threads. Without idle time, and not summed. */
+    VECTOR(struct task_sighting) task_sightings;
     VECTOR(struct sighting) sightings; /* By thread. Later threads were never seen. */
 
     bool failed;

@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+/* As nanoseconds, a time up to this fits an index. */
+#define MOST_TASK_US (UINT64_C(1) << 47)
+
 enum {
     TASK_OVERHEAD = 256,
 };
@@ -67,6 +70,7 @@ void recording_deinit(struct recording *recording)
     chunk_reader_deinit(&recording->chunks);
     free_message(TAKE(recording->header));
     free_message(TAKE(recording->footer));
+    free_message(TAKE(recording->tasks));
     epoch_deinit(&recording->epoch);
     sample_block_deinit(&recording->block);
     interner_deinit(&recording->warnings);
@@ -270,6 +274,42 @@ static struct error *read_samples(struct recording *recording, const struct chun
     return NULL;
 }
 
+static bool is_sound_change(const struct recording *recording, const Raw__TaskChange *change)
+{
+    const Raw__Thread *thread = recording_thread(recording, change->thread_id);
+    const struct epoch *epoch = &recording->epoch;
+    bool is_sample = change->state == RAW__TASK_CHANGE__STATE__SAMPLED;
+    return thread && recording_process(recording, thread->process_id) &&
+           (change->stack_id ? epoch_stack(epoch, change->stack_id) != NULL : !is_sample) &&
+           (!change->tag_set_id || epoch_tag_set(epoch, change->tag_set_id));
+}
+
+/* A change that refers to what was lost only ends what the task did before. */
+static struct error *read_tasks(struct recording *recording, const struct chunk *chunk,
+                                enum recording_step *step_ret)
+{
+    free_message(recording->tasks);
+    recording->tasks = raw__task_changes__unpack(NULL, chunk->payload_size, chunk->payload);
+    if (!recording->tasks)
+        return skip_malformed(recording, chunk);
+    for (size_t i = 0; i < recording->tasks->n_changes; i++) {
+        Raw__TaskChange *change = recording->tasks->changes[i];
+        if (change->time_us > MOST_TASK_US || change->task_id == MAP_NO_KEY)
+            return skip_malformed(recording, chunk);
+        if (change->state == RAW__TASK_CHANGE__STATE__CUT_OFF)
+            change->thread_id = 0;
+        else if (change->state == RAW__TASK_CHANGE__STATE__ENDED ||
+                 !is_sound_change(recording, change)) {
+            change->task_id =
+                change->state == RAW__TASK_CHANGE__STATE__SAMPLED ? 0 : change->task_id;
+            change->state = RAW__TASK_CHANGE__STATE__ENDED;
+            change->thread_id = 0;
+        }
+    }
+    *step_ret = RECORDING_TASKS;
+    return NULL;
+}
+
 struct error *recording_step(struct recording *recording, enum recording_step *step_ret)
 {
     struct chunk chunk;
@@ -297,6 +337,8 @@ struct error *recording_step(struct recording *recording, enum recording_step *s
     }
     if (strcmp(chunk.tag, CHUNK_SAMPLES) == 0)
         return read_samples(recording, &chunk, step_ret);
+    if (strcmp(chunk.tag, CHUNK_TASKS) == 0)
+        return read_tasks(recording, &chunk, step_ret);
     return read_message(recording, &chunk);
 }
 

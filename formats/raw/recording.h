@@ -17,6 +17,7 @@
 enum recording_step {
     RECORDING_DECLARED, /* A chunk without samples was read or skipped. */
     RECORDING_SAMPLES,  /* `block.samples` has new samples, which refer to `epoch`. */
+    RECORDING_TASKS,    /* Likewise `tasks`, with changes of tasks. */
     RECORDING_AT_END,   /* There is no more for now. A further step follows a growing file. */
 };
 
@@ -27,6 +28,7 @@ struct recording {
     struct epoch epoch;
     uint64_t epoch_serial; /* Rises whenever `epoch` is emptied. */
     struct sample_block block;
+    Raw__TaskChanges *tasks;
     uint64_t bytes_read;
     struct interner warnings;
 

@@ -41,6 +41,7 @@ static void set_python(struct program *program, struct python *python)
     program->has_new_python = true;
     map_for_each (entry, &program->subjects)
         bind_to_python(map_find_pointer(&program->subjects, entry->key));
+    tasks_destroy(TAKE(program->tasks));
     python_destroy(old);
 }
 
@@ -125,6 +126,7 @@ void program_open(struct program *program, uint64_t id)
 
 void program_close(struct program *program)
 {
+    tasks_destroy(program->tasks);
     python_destroy(program->python);
     code_map_deinit(&program->code);
     map_deinit(&program->subjects);

@@ -4,6 +4,7 @@
 #include "formats/base/map.h"
 #include "recorder/probe_format.h"
 #include "recorder/python/python.h"
+#include "recorder/python/tasks/tasks.h"
 #include "recorder/space/code_map.h"
 
 struct program {
@@ -17,6 +18,7 @@ struct program {
     struct code_map code;
     uint64_t next_search_ns; /* For a mapping that holds an unknown address. */
     struct python *python;
+    struct tasks *tasks; /* Owned, and of that interpreter. The sampler makes it. */
     uint64_t python_base;
     bool has_new_python; /* For the sampler to clear. */
 

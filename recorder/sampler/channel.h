@@ -26,6 +26,8 @@ struct sampler_counters {
     uint64_t torn;     /* Snapshots dropped, because the Python frames were being changed. */
     uint64_t spared;   /* Stops left out, to leave a thread three quarters of its time. */
     uint64_t unusable; /* Samples of the probe that lacked something, or came too late to check. */
+    uint64_t task_readings;
+    uint64_t torn_tasks; /* Those that were dropped, because the task moved meanwhile. */
     uint64_t stops;
     uint64_t held_ns; /* In all the stops. */
     uint64_t longest_hold_ns;

@@ -1,6 +1,7 @@
 #include "recorder/sampler/round.h"
 
 #include "recorder/sampler/roster.h"
+#include "recorder/sampler/task_round.h"
 
 static void count_hold(struct sampler *sampler, struct thread *thread,
                        const struct snapshot *snapshot)
@@ -51,8 +52,11 @@ void round_take_snapshot(void *context, const struct snapshot *snapshot)
         schedule_is_long_wait(snapshot->held_since_ns - thread->core.account.looked_ns);
     if (has_waited || thread->core.state == THREAD_ASLEEP)
         roster_recount(thread, os_now_ns());
+    struct snapshot_event event = snapshot->event;
+    if (thread->process->program.tasks)
+        tasks_find_running(thread->process->program.tasks, &event);
     core_step_thread(&sampler->core, &thread->core, snapshot->is_parked ? ON_PARKED : ON_SAMPLED,
-                     snapshot->time_ns, &snapshot->event);
+                     snapshot->time_ns, &event);
 }
 
 static void drain_timers(struct sampler *sampler, bool drops)
@@ -95,6 +99,10 @@ static void stop_runners(struct sampler *sampler)
 
 void round_serve_timers(struct sampler *sampler, bool drops)
 {
+    vector_for_each (process, &sampler->processes) {
+        if (!drops && (*process)->task_pace.debt_ns && sampler->capture.method->drain)
+            task_round_run(sampler, *process);
+    }
     drain_timers(sampler, drops);
     stop_runners(sampler);
 }
@@ -161,6 +169,7 @@ static bool visit(struct sampler *sampler, struct thread *thread)
     drain_timers(sampler, false);
     bool was_asleep = core_step_thread(core, &thread->core, ON_MOVED, now_ns, NULL);
     thread->may_be_renamed = thread->process->core.schedule.has_moved = true;
+    thread->process->owes_task_look = true;
     if (look.activity == OS_RUNNING)
         check_sight(sampler, thread);
     return thread->core.state == THREAD_DONE || !roster_prepare(sampler, thread->process) ||
@@ -218,6 +227,7 @@ void round_run(struct sampler *sampler)
     size_t sleepers = 0;
     vector_for_each (process, &sampler->processes) {
         sleepers += visit_process(sampler, *process);
+        task_round_run(sampler, *process);
         stop_runners(sampler);
         roster_upkeep(sampler, *process, false);
     }

@@ -18,6 +18,7 @@ struct sampler_options {
     enum capture capture;
     bool records_native;
     bool records_idle;
+    bool records_tasks;
     bool follows_children;
     bool waits_for_all;
     bool is_once;

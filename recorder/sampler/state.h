@@ -3,6 +3,7 @@
 
 #include "recorder/capture/capture.h"
 #include "recorder/core/core.h"
+#include "recorder/core/task_pace.h"
 #include "recorder/os_quota.h"
 #include "recorder/sampler/channel.h"
 #include "recorder/sampler/sampler.h"
@@ -28,6 +29,10 @@ struct process {
     bool may_have_called_exec; /* A thread has vanished since the last look at the first one. */
     uint64_t prepared_round;
     bool owes_poll; /* It has run since it was last polled. */
+
+    struct task_pace task_pace;
+    bool owes_task_look;       /* It has run since its tasks were last looked at. */
+    uint64_t task_look_due_ns; /* When the next look is due even if it does not run; or 0. */
 
     struct os_quota *quota; /* Null if no limit on CPU time applies. */
     uint64_t quota_read_ns;

@@ -5,6 +5,7 @@ add_library(recorder_writer STATIC
   gdb_jit.c
   jit_names.c
   jitdump.c
+  greenlet_root.c
   kernel_symbols.c
   rows.c
   output.c
@@ -15,6 +16,7 @@ add_library(recorder_writer STATIC
   source_witness.c
   stack_builder.c
   symbol_list.c
+  task_log.c
   writer.c)
 target_link_libraries(recorder_writer
   PUBLIC recorder_event recorder_unwind formats_object formats_raw

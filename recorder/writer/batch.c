@@ -14,6 +14,7 @@ static const char *const tags[DECLARATION_KINDS] = {
     [DECLARE_PROCESS] = CHUNK_PROCESSES,  [DECLARE_THREAD] = CHUNK_THREADS,
     [DECLARE_MAPPING] = CHUNK_MAPPINGS,   [DECLARE_SYMBOL] = CHUNK_SYMBOLS,
     [DECLARE_FUNCTION] = CHUNK_FUNCTIONS, [DECLARE_TAG_SET] = CHUNK_TAG_SETS,
+    [DECLARE_TASK_CHANGE] = CHUNK_TASKS,
 };
 
 void batch_deinit(struct batch *batch)
@@ -50,7 +51,7 @@ static void seal_payload(struct batch *batch, const char *tag, struct buffer *pa
 
 static void seal_declarations(struct batch *batch)
 {
-    for (size_t kind = 0; kind < DECLARATION_KINDS; kind++)
+    for (size_t kind = 0; kind < DECLARE_TASK_CHANGE; kind++)
         seal_payload(batch, tags[kind], &batch->declarations[kind]);
 }
 
@@ -62,7 +63,7 @@ static void declare_scratch(struct batch *batch, enum declaration_kind kind)
     buffer_put(list, batch->scratch.data, batch->scratch.size);
     batch_check(batch, !batch->scratch.failed);
     buffer_clear(&batch->scratch);
-    if (list->size >= FULL_BYTES)
+    if (list->size >= FULL_BYTES && kind != DECLARE_TASK_CHANGE)
         seal_declarations(batch);
 }
 
@@ -85,13 +86,13 @@ bool batch_is_full(const struct batch *batch)
 {
     const struct sample_block *block = &batch->block;
     return block->samples.count >= FULL_ROWS || block->stacks.count >= FULL_ROWS ||
-           batch->chunks.out.size >= FULL_BYTES;
+           batch->chunks.out.size >= FULL_BYTES ||
+           batch->declarations[DECLARE_TASK_CHANGE].size >= FULL_BYTES;
 }
 
-void batch_seal(struct batch *batch)
+static void seal_rows(struct batch *batch)
 {
     struct sample_block *block = &batch->block;
-    seal_declarations(batch);
     if (!block->stacks.count && !block->samples.count)
         return;
     sample_block_encode(block, &batch->scratch);
@@ -99,6 +100,13 @@ void batch_seal(struct batch *batch)
     block->first_frame_id += (uint32_t)block->frames.count;
     block->first_stack_id += (uint32_t)block->stacks.count;
     block->frames.count = block->stacks.count = block->samples.count = 0;
+}
+
+void batch_seal(struct batch *batch)
+{
+    seal_declarations(batch);
+    seal_rows(batch);
+    seal_payload(batch, CHUNK_TASKS, &batch->declarations[DECLARE_TASK_CHANGE]);
 }
 
 void batch_put_message(struct batch *batch, const char *tag, const ProtobufCMessage *message)

@@ -17,6 +17,7 @@ enum declaration_kind {
     DECLARE_SYMBOL,
     DECLARE_FUNCTION,
     DECLARE_TAG_SET,
+    DECLARE_TASK_CHANGE, /* These refer to stacks, so they follow the SMPL chunk. */
     DECLARATION_KINDS,
 };
 

@@ -50,6 +50,7 @@ void recording_deinit(struct recording *recording)
     binary_store_deinit(&recording->store);
     binary_set_deinit(&recording->binaries);
     stack_builder_deinit(&recording->builder);
+    task_log_deinit(&recording->task_log);
     rows_deinit(&recording->rows);
     epoch_deinit(&recording->epoch);
     batch_deinit(&recording->batch);
@@ -129,6 +130,9 @@ static bool end_thread(struct recording *recording, struct thread *thread, uint6
         return false;
     rows_add_time(&recording->rows, &thread->account, time_ns, end->wall_ns, end->cpu_ns,
                   end->wait);
+    task_log_continue(&recording->task_log, thread->account.thread_id, time_ns, end->wall_ns,
+                      &recording->epoch);
+    task_log_forget_thread(&recording->task_log, thread->account.thread_id);
     recording->totals.cpu_ns += end->cpu_ns;
     rank_trouble(&recording->totals, thread);
     return true;
@@ -201,6 +205,11 @@ static void handle_snapshot(struct recording *recording, const struct snapshot_e
         .state = snapshot->state & (SAMPLE_RUNNING | SAMPLE_HOLDS_GIL),
     };
     rows_add_snapshot(&recording->rows, &thread->account, time_ns, snapshot, activity);
+    struct task_sample sample = {process->id, thread->account.thread_id, stack.id, activity.tag_set,
+                                 snapshot->task_frames};
+    if (stack.is_greenlet && !sample.frames && recording->options->records_tasks)
+        sample.frames = UINT32_MAX;
+    task_log_sample(&recording->task_log, sample, snapshot, time_ns, epoch);
     notice_new_frames(recording);
     count_snapshot(&recording->totals, thread, snapshot, stack.markers);
 
@@ -229,7 +238,20 @@ static void handle_still(struct recording *recording, const struct still_event *
     else
         rows_add_time(&recording->rows, &thread->account, time_ns, event->wall_ns, event->cpu_ns,
                       event->wait);
+    if (event->is_unsampled)
+        task_log_forget_thread(&recording->task_log, thread->account.thread_id);
+    else if (event->wall_ns)
+        task_log_continue(&recording->task_log, thread->account.thread_id, time_ns, event->wall_ns,
+                          &recording->epoch);
     recording->totals.cpu_ns += event->cpu_ns;
+}
+
+static void handle_task(struct recording *recording, struct process *process,
+                        const struct event *event)
+{
+    const struct thread *thread = map_find_pointer(&recording->threads, event->task.thread);
+    task_log_change(&recording->task_log, process, thread ? thread->account.thread_id : 0,
+                    &event->task, event->time_ns, &recording->epoch);
 }
 
 /* Processes */
@@ -260,6 +282,7 @@ static void end_process(struct recording *recording, struct process *process, ui
             thread_destroy(unseen);
     }
     jit_names_update(&process->jit_names, &recording->epoch);
+    task_log_end_process(&recording->task_log, process->id, time_ns, &recording->epoch);
     /* Its binaries stay until the flush, for the next process of a shell script or a build. */
     if (batch_check(&recording->batch, vector_append(&recording->ended_processes, process)))
         map_remove(&recording->processes, process->id);
@@ -278,6 +301,8 @@ static void handle_within_process(struct recording *recording, uint64_t id,
         end_process(recording, process, event->time_ns, event->process_end.unclaimed_cpu_ns);
     else if (event->type == EVENT_THREAD)
         handle_thread(recording, &event->thread);
+    else if (event->type == EVENT_TASK)
+        handle_task(recording, process, event);
     else if (event->type == EVENT_MAPPING)
         process_map(process, &event->mapping, event->time_ns, epoch);
     else if (event->type == EVENT_UNMAPPING)
@@ -303,6 +328,8 @@ static uint64_t process_named_by(const struct event *event)
         return event->unmapping.process;
     case EVENT_FUNCTION:
         return event->function.process;
+    case EVENT_TASK:
+        return event->task.process;
     case EVENT_TAG_SET:
         return event->tag_set.process;
     default:
@@ -338,6 +365,7 @@ void recording_seal(struct recording *recording, bool ends_file)
     }
     map_for_each (entry, &recording->processes)
         jit_names_update(&((struct process *)pointer_in(entry))->jit_names, &recording->epoch);
+    task_log_flush(&recording->task_log, recording->latest_ns, &recording->epoch);
     batch_seal(&recording->batch);
     recording->frames_noticed = 0;
     free_ended(recording);
@@ -362,6 +390,8 @@ void recording_start_epoch(struct recording *recording, const ProtobufCMessage *
         if (batch_is_full(batch))
             recording_seal(recording, false);
     }
+    task_log_carry(&recording->task_log, &recording->epoch, &earlier);
+    notice_new_frames(recording);
 }
 
 void recording_get_totals(const struct recording *recording, struct writer_totals *totals_ret)

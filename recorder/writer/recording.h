@@ -5,6 +5,7 @@
 #include "recorder/writer/kernel_symbols.h"
 #include "recorder/writer/rows.h"
 #include "recorder/writer/stack_builder.h"
+#include "recorder/writer/task_log.h"
 
 struct thread {
     struct account account; /* Its thread_id is the one in the file, not the sampler's. */
@@ -21,6 +22,7 @@ struct recording {
     struct batch batch;
     struct epoch epoch;
     struct rows rows;
+    struct task_log task_log;
     struct stack_builder builder;
     struct binary_set binaries;
     struct binary_store store;

@@ -1,6 +1,7 @@
 #include "recorder/writer/stack_builder.h"
 
 #include "recorder/unwind/unwinder.h"
+#include "recorder/writer/greenlet_root.h"
 #include "recorder/writer/python_jit.h"
 
 #define MOST_KERNEL_FRAMES 256U
@@ -91,14 +92,18 @@ struct built_stack stack_build(struct stack_builder *builder, struct process *pr
     bool has_native = registers_know(&snapshot->registers, REGISTER_PC);
     uint64_t root = 0;
     bool had_memory =
-        (!has_native ||
-         unwind_snapshot(&process->space, snapshot, time_ns, &builder->native, &root)) &&
+        !has_native || unwind_snapshot(&process->space, snapshot, time_ns, &builder->native, &root);
+    building.stack.is_greenlet =
+        had_memory && has_native &&
+        greenlet_root_cut(&builder->native, &process->interpreter, snapshot->python_frames);
+    had_memory =
+        had_memory &&
         python_merge(process->has_interpreter ? &process->interpreter : NULL,
                      has_native ? &builder->native : NULL, building.python,
                      snapshot->python_frames.size / sizeof(struct python_frame), &builder->merged);
     if (!batch_check(epoch->batch, had_memory))
         return building.stack;
-    if (has_native && builder->native.is_complete)
+    if (has_native && builder->native.is_complete && !building.stack.is_greenlet)
         building.stack.root = root;
     building.stack.unknown_pc = has_native ? builder->native.unknown_pc : 0;
     building.leaf_offset =

@@ -20,6 +20,7 @@ struct built_stack {
     uint32_t markers;    /* Bit N is set if it has the enum raw_marker N. */
     uint64_t root;       /* Where the native stack ended; 0 unless it was unwound whole. */
     uint64_t unknown_pc; /* As in the native stack. */
+    bool is_greenlet;    /* It begins at a greenlet's entry. */
 };
 
 /* Reports a lack of memory to the epoch's batch. */

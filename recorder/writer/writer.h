@@ -14,6 +14,7 @@ struct writer_tag {
 struct writer_options {
     const char *path; /* "-" is standard output. */
     uint64_t period_ns;
+    bool records_tasks;
     char *const *command; /* Ends with null. Null when attached. */
     const struct writer_tag *tags;
     size_t tag_count;

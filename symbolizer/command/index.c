@@ -17,6 +17,8 @@ static struct error *read_samples(struct recording *recording, struct indexer *i
         struct error *error = recording_step(recording, &step);
         if (!error && step == RECORDING_SAMPLES)
             error = indexer_add_samples(indexer);
+        else if (!error && step == RECORDING_TASKS)
+            error = indexer_add_tasks(indexer);
         if (error)
             return error;
         if (total)

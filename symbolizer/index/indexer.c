@@ -6,6 +6,7 @@
 #include "symbolizer/index/catalog.h"
 #include "symbolizer/index/run_tables.h"
 #include "symbolizer/index/tag_sets.h"
+#include "symbolizer/index/task_tables.h"
 #include "symbolizer/source/python_lines.h"
 #include "symbolizer/source/python_sources.h"
 
@@ -24,6 +25,7 @@ struct translation {
     struct id_table locations; /* uint32_t, by frame */
     struct id_table stacks;    /* struct index_stack */
     struct id_table tag_sets;  /* uint32_t: the id plus 1 */
+    struct map grafts;         /* From a stack of the index and one of the epoch, to both joined. */
     VECTOR(struct python_lines *) decoded_lines;
 };
 
@@ -52,6 +54,7 @@ struct indexer {
     struct python_sources python_sources;
     uint64_t sampled_thread; /* The raw id, for the sample that is being added. */
     struct tag_sets tag_sets;
+    struct task_tables task_tables;
     struct translation translation;
     struct map shared_stacks; /* From a parent and a location to their stack. */
     uint32_t stack_count;
@@ -71,6 +74,7 @@ static void translation_deinit(struct translation *translation)
     id_table_deinit(&translation->locations);
     id_table_deinit(&translation->stacks);
     id_table_deinit(&translation->tag_sets);
+    map_deinit(&translation->grafts);
 }
 
 struct error *indexer_create(const struct recording *recording, const char *path,
@@ -105,6 +109,7 @@ void indexer_destroy(struct indexer *indexer)
     catalog_deinit(&indexer->catalog);
     call_sites_deinit(&indexer->call_sites);
     python_sources_deinit(&indexer->python_sources);
+    task_tables_deinit(&indexer->task_tables);
     vector_deinit(&indexer->threads);
     free(indexer);
 }
@@ -282,19 +287,68 @@ static bool add_sample(struct indexer *indexer, const struct raw_sample *sample)
     return true;
 }
 
+static void enter_epoch(struct indexer *indexer)
+{
+    if (indexer->translation.epoch_serial == indexer->recording->epoch_serial)
+        return;
+    translation_deinit(&indexer->translation);
+    task_tables_end_spans(&indexer->task_tables, indexer->writer, false);
+    indexer->translation.epoch_serial = indexer->recording->epoch_serial;
+}
+
 struct error *indexer_add_samples(struct indexer *indexer)
 {
     const struct recording *recording = indexer->recording;
-    if (indexer->translation.epoch_serial != recording->epoch_serial) {
-        translation_deinit(&indexer->translation);
-        indexer->translation.epoch_serial = recording->epoch_serial;
-    }
+    enter_epoch(indexer);
     const struct raw_sample *samples = recording->block.samples.items;
     for (size_t i = 0, count = recording->block.samples.count; i < count; i++) {
         id_table_prefetch(&indexer->translation.stacks,
                           samples[MIN_OF(i + SAMPLES_AHEAD, count - 1)].stack,
                           sizeof(struct index_stack));
         if (!add_sample(indexer, &samples[i]))
+            return error_no_memory();
+    }
+    return index_writer_check(indexer->writer);
+}
+
+static uint32_t graft_stack(void *context, uint32_t base, uint32_t raw_id)
+{
+    struct indexer *indexer = context;
+    const struct epoch *epoch = &indexer->recording->epoch;
+    struct map *grafts = &indexer->translation.grafts;
+    uint64_t prefix = (uint64_t)base << 32;
+    const uint64_t *known = NULL;
+    for (; raw_id && !(known = map_find(grafts, prefix | raw_id));
+         raw_id = epoch_stack(epoch, raw_id)->parent) {
+        if (!vector_append(&indexer->new_path, raw_id))
+            return 0;
+    }
+    uint32_t stack = known ? (uint32_t)*known : base;
+    while (indexer->new_path.count) {
+        raw_id = indexer->new_path.items[--indexer->new_path.count];
+        stack =
+            add_stack(indexer, stack, translate_frame(indexer, epoch_stack(epoch, raw_id)->frame));
+        if (!stack || !map_put(grafts, prefix | raw_id, stack))
+            return 0;
+    }
+    return stack;
+}
+
+struct error *indexer_add_tasks(struct indexer *indexer)
+{
+    const Raw__TaskChanges *list = indexer->recording->tasks;
+    enter_epoch(indexer);
+    for (size_t i = 0; i < list->n_changes; i++) {
+        const Raw__TaskChange *change = list->changes[i];
+        struct task_references references = {.graft = graft_stack, .context = indexer};
+        if (change->thread_id) {
+            indexer->sampled_thread = change->thread_id;
+            references.thread = translate_thread(indexer, change->thread_id);
+            references.tag_set = translate_tag_set(indexer, change->tag_set_id);
+            if (!references.thread || !references.tag_set--)
+                return error_no_memory();
+        }
+        if (!task_tables_add(&indexer->task_tables, indexer->writer, change, references))
             return error_no_memory();
     }
     return index_writer_check(indexer->writer);
@@ -336,6 +390,7 @@ struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
                              size_t first_warning, struct coverage *coverage_ret)
 {
     stop_reading(indexer);
+    task_tables_write(&indexer->task_tables, indexer->writer);
     call_sites_write(&indexer->call_sites, indexer->writer);
     call_sites_deinit(&indexer->call_sites);
     uint64_t last_us = 0;

@@ -20,6 +20,9 @@ void indexer_destroy(struct indexer *indexer);
 /* Adds the samples of the recording's last step. */
 MUST_USE struct error *indexer_add_samples(struct indexer *indexer);
 
+/* Likewise after RECORDING_TASKS. */
+MUST_USE struct error *indexer_add_tasks(struct indexer *indexer);
+
 /* Resolves the code and puts the index in place, with the warnings from `first_warning` on. */
 MUST_USE struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
                                       size_t first_warning, struct coverage *coverage_ret);

@@ -23,8 +23,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static char *const formats[] = {"top",   "stacks", "flamegraph", "speedscope",
                                     "gecko", "pprof",  "folded",     "summary",
                                     "lines", "tree",   "callers",    "stalls"};
-    char *format = formats[hash_bytes(0, data, size) % ARRAY_COUNT(formats)];
-    char *arguments[] = {"conv", "--to", format, "--mode=wall", "--threads", "--ignore=z$", NULL};
+    uint64_t hash = hash_bytes(0, data, size);
+    char *format = formats[hash % ARRAY_COUNT(formats)];
+    char *mode = hash >> 63 ? "--tasks" : "--mode=wall";
+    char *arguments[] = {"conv", "--to", format, mode, "--threads", "--ignore=z$", NULL};
     CLEANUP(options_deinit) struct options options;
     struct progress progress = {0};
     CLEANUP(survey_deinit) struct survey survey = {0};

@@ -31,12 +31,15 @@ static void read_recording(const void *data, size_t size)
     struct error *error = NULL;
     for (enum recording_step step = RECORDING_DECLARED; !error && step != RECORDING_AT_END;) {
         error = recording_step(&recording, &step);
-        if (error || step != RECORDING_SAMPLES)
+        if (error || (step != RECORDING_SAMPLES && step != RECORDING_TASKS))
             continue;
-        for (size_t i = 0; i < MIN_OF(recording.block.samples.count, 8); i++)
+        for (size_t i = 0;
+             step == RECORDING_SAMPLES && i < MIN_OF(recording.block.samples.count, 8); i++)
             use_sample(&recording, &recording.block.samples.items[i]);
         error = indexer ? NULL : indexer_create(&recording, "/dev/null", &indexer);
-        error = error ? error : indexer_add_samples(indexer);
+        error = error
+                    ? error
+                    : (step == RECORDING_TASKS ? indexer_add_tasks : indexer_add_samples)(indexer);
     }
     error_free(error ? error : recording_conclude(&recording));
     indexer_destroy(indexer);

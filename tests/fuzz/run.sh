@@ -37,6 +37,24 @@ make_seeds() {
     fi
     cp "$checkout"/tests/released/*.raw seeds/fuzz_recording
     python3 "$checkout/tests/fuzz/seeds.py" "$checkout/tests/released" seeds
+    mkdir -p recorded
+    ../../bin/rec -q --no-native -o recorded/tasks.raw -- \
+        /usr/bin/python3 "$checkout/tests/workloads/tasks/shop.py" 0.1 2 >/dev/null
+    ../../bin/symb -q --no-source recorded/tasks.raw
+    python3 "$checkout/tests/fuzz/seeds.py" recorded seeds
+}
+
+# The commands that fuzz_tasks starts, one a line.
+list_task_programs() {
+    local python library script=$checkout/tests/fuzz/still_tasks.py
+    for python in /usr/bin/python3 "$RAWPROF_TOOLS"/python-3.{[89],1*}/bin/python \
+        "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.{[89],1?}.*/bin/python; do
+        [[ ! -x $python ]] || echo "exec '$python' '$script' asyncio"
+    done
+    python=$RAWPROF_TOOLS/apps/bin/python
+    for library in gevent trio uvloop; do
+        [[ ! -x $python ]] || echo "exec '$python' '$script' $library"
+    done
 }
 
 # Usage: fuzz SECONDS TARGET
@@ -50,5 +68,7 @@ fuzz() {
 export -f fuzz
 
 make_seeds
+RAWPROF_TASK_PROGRAMS=$(list_task_programs)
+export RAWPROF_TASK_PROGRAMS
 (($#)) || mapfile -t all < <(find . -maxdepth 1 -name 'fuzz_*' -executable -type f -printf '%f\n')
 printf '%s\n' "${@:-${all[@]}}" | xargs -n 1 -P "$(nproc)" bash -c 'fuzz "$@"' fuzz "$seconds"

@@ -123,7 +123,7 @@ static void put_tracks(struct writer *writer)
                       writer->rows.track_ends.items[i], id, thread.process, thread.tid);
         put_json_string(json, profile_text(profile, thread.name));
         if (!is_listed[thread.process])
- put_owner(writer, profile_process(profile, thread.process));
+            put_owner(writer, profile_process(profile, thread.process));
         is_listed[thread.process] = true;
         buffer_put_string(json, "},");
     }
@@ -149,7 +149,7 @@ static void put_stalls(struct writer *writer)
 static void put_tables(struct writer *writer)
 {
     static const char *const measures[] = {
-        [MODE_CPU] = "cpu", [MODE_WALL] = "wall", [MODE_GIL] = "gil"};
+        [MODE_CPU] = "cpu", [MODE_WALL] = "wall", [MODE_GIL] = "gil", [MODE_TASK] = "wall"};
     static const char *const activities[ACTIVITY_COUNT] = {
         [ACTIVITY_PYTHON] = "python",   [ACTIVITY_NATIVE] = "native",
         [ACTIVITY_KERNEL] = "kernel",   [ACTIVITY_GIL] = "gil",
