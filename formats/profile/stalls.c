@@ -129,7 +129,7 @@ static bool take_sample(void *context, const struct timeline_sample *sample)
 }
 
 /*
- * The innermost own line that runs mostly in stalls. One that is busy all the time is not the
+ * The innermost own line that hardly runs outside stalls. One that is busy all the time is not the
  * cause, even if the stall spent its time there: the caller that kept it running is.
  */
 static uint32_t frame_to_name(const struct examiner *examiner, uint32_t stack)
@@ -142,7 +142,7 @@ static uint32_t frame_to_name(const struct examiner *examiner, uint32_t stack)
         uint32_t frame = profile->stacks.nodes.items[stack].item;
         if (hotspot_is_own_line(profile, frame)) {
             uint64_t whole_ns = stretch_finder_frame_time(examiner->finder, frame);
-            if (examiner->stalled_ns[frame] > whole_ns / 2)
+            if (examiner->stalled_ns[frame] > whole_ns / 5 * 4)
                 return frame;
             own = own ? own : frame;
         }

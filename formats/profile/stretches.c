@@ -40,7 +40,7 @@ struct node {
     uint32_t depth; /* 0 for "busy" and "waiting". */
 };
 
-/* Of one node in the current track. Times are as seen: see MOST_SEEN_PERIODS. */
+/* Of one node in the current track. Times are those of seen_time. */
 struct history {
     uint64_t time_ns;
     uint64_t stretches;
@@ -159,7 +159,10 @@ static void close_stretch(struct stretch_finder *finder, bool reaches_event_loop
     struct history *parent = &finder->histories[finder->nodes.items[open.node].parent];
     uint64_t seen_ns = finder->seen_ns - open.start_seen_ns;
     parent->child_ns += seen_ns;
-    if (open.node == finder->waiting)
+    if (open.node < finder->profile->stacks.nodes.count)
+        finder->frame_ns[finder->profile->stacks.nodes.items[open.node].item] +=
+            (uint64_t)(finder->now_ns - open.start_ns);
+    if (open.node == finder->waiting || !seen_ns)
         return;
     uint64_t repeats_before = parent->child_repeats;
     finder->failed |= !own->stretches && !vector_append(&finder->touched, open.node);
@@ -168,9 +171,6 @@ static void close_stretch(struct stretch_finder *finder, bool reaches_event_loop
     parent->child_log_sum += log((double)seen_ns);
     own->stretches++;
     own->time_ns += seen_ns;
-    if (open.node < finder->profile->stacks.nodes.count)
-        finder->frame_ns[finder->profile->stacks.nodes.items[open.node].item] +=
-            (uint64_t)(finder->now_ns - open.start_ns);
     if (seen_ns < finder->least_ns)
         return;
     struct candidate candidate = {
@@ -195,6 +195,15 @@ static bool is_open(const struct stretch_finder *finder, uint32_t node)
 {
     uint32_t depth = finder->nodes.items[node].depth;
     return depth < finder->open.count && finder->open.items[depth].node == node;
+}
+
+/* The part of a sample's time that says how long its code takes. */
+static uint64_t seen_time(struct activity activity, uint64_t wall_ns, uint64_t period_ns)
+{
+    /* A busy machine draws out every stretch, which is not the code's doing. */
+    if (activity.kind == ACTIVITY_CORE)
+        return 0;
+    return activity_is_running(activity) ? MIN_OF(wall_ns, MOST_SEEN_PERIODS * period_ns) : wall_ns;
 }
 
 static bool take_sample(void *context, const struct timeline_sample *sample)
@@ -227,9 +236,7 @@ static bool take_sample(void *context, const struct timeline_sample *sample)
     if (waits_for_work)
         finder->last_wait_was_event_loop = is_event_loop;
     finder->now_ns = sample->time_ns;
-    finder->seen_ns += activity_is_running(activity)
-                           ? MIN_OF(sample->wall_ns, MOST_SEEN_PERIODS * period_ns)
-                           : sample->wall_ns;
+    finder->seen_ns += seen_time(activity, sample->wall_ns, period_ns);
     return !finder->failed;
 }
 

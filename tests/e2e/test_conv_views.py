@@ -271,6 +271,17 @@ def test_stalls_stand_out_from_a_loop_and_chance_does_not(conv, share):
     ]
 
 
+def test_a_busy_machine_neither_hides_a_stall_nor_makes_one(conv):
+    def crowded(rows):
+        for number, row in enumerate(rows):
+            ms = 500 if number == 50 else 90
+            yield from (Row(row.stack, ms, RUNNING | QUEUED | NO_SNAPSHOT, cpu_ms=0), row)
+
+    pause = Row([Code("<module>", 4), "flush"], 300, WAITING)
+    rows = [*crowded(random_loop(1, 100, 0.5)), pause, *crowded(random_loop(2, 100, 0.5))]
+    assert stalls(conv, rows) == ["10.41s 300ms 100 MainThread flush (app.py:1), blocked"]
+
+
 def test_a_stall_that_recurs_is_listed_each_time(conv):
     pause = Row([Code("<module>", 4), "flush"], 300, WAITING)
     rows = [row for seed in range(20) for row in (*random_loop(seed, 200, 0.5), pause)]
