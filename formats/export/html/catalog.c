@@ -120,9 +120,9 @@ uint32_t catalog_add_stand_in(struct catalog *catalog, uint32_t stack)
     if (!package)
         return catalog_add_frame(catalog, profile->stacks.nodes.items[stack].item);
     buffer_printf(&catalog->label, "[%s]", profile_text(profile, package));
-    struct function_entry function = {buffer_string(&catalog->label), "", profile_text(profile, package), "other"};
-    struct entry entry = {
-        .function = add_function(catalog, function)};
+    struct function_entry function = {buffer_string(&catalog->label), "",
+                                      profile_text(profile, package), "other"};
+    struct entry entry = {.function = add_function(catalog, function)};
     return intern(catalog, &catalog->frames, &entry, sizeof(entry));
 }
 

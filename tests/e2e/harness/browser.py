@@ -1,6 +1,7 @@
 """Headless Chromium, driven through its DevTools protocol over a pair of pipes."""
 
 import base64
+import contextlib
 import json
 import os
 import select
@@ -80,6 +81,24 @@ class Browser:
         self.requests.clear()
         self._call("Page.navigate", url=url)
         self.wait_for(f"location.href == {json.dumps(url)} && document.readyState == 'complete'")
+
+    @contextlib.contextmanager
+    def inside_frame(self):
+        """Turns to the tab's one sandboxed frame, which has a process of its own."""
+
+        def frames():
+            targets = self._call("Target.getTargets")["targetInfos"]
+            return [target["targetId"] for target in targets if target["type"] == "iframe"]
+
+        (frame,) = wait_until(frames, "the frame")
+        tab = self._session
+        self._session = self._call("Target.attachToTarget", targetId=frame, flatten=True)
+        try:
+            self._call("Runtime.enable")
+            self._call("Log.enable")
+            yield
+        finally:
+            self._session = tab
 
     def _mouse(self, step, x, y, **details):
         self._call("Input.dispatchMouseEvent", type=step, x=x, y=y, **details)

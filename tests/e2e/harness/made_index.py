@@ -49,8 +49,13 @@ class _Ids(dict):
         return number
 
 
-def make_index(path, rows, period_ms=10, start_s=None, host="alpha", command="python app.py"):
-    """Each thread's samples follow each other from time 0. `start_s` is Unix time."""
+def make_index(
+    path, rows, period_ms=10, start_s=None, host="alpha", command="python app.py", source=None
+):
+    """Each thread's samples follow each other from time 0. `start_s` is Unix time.
+
+    `source` has the text of /srv/app.py, by line.
+    """
     with contextlib.closing(sqlite3.connect(path)) as database, database:
         database.executescript(
             "PRAGMA synchronous = OFF;" + (CHECKOUT / "schema/index.sql").read_text()
@@ -75,6 +80,11 @@ def make_index(path, rows, period_ms=10, start_s=None, host="alpha", command="py
         stacks = _Ids(lambda n, key: insert("stacks", n, *key))
         locations, tag_sets = _Ids(add_location), _Ids(add_tags)
         insert("modules", 1, "elf", "/usr/lib/libwork.so", None, 0, 0, 0, 1 << 30, 0)
+
+        if source:
+            insert("source_files", 1, Code.file, 1, Code.file, None, None, None)
+            for line, text in source.items():
+                insert("source_lines", 1, line, text)
 
         clocks = {}
         for row in rows:

@@ -9,10 +9,12 @@ _BOX_HEIGHT = 22
 class Report:
     """Elements are named by a CSS selector, and if need be by text that they hold."""
 
-    def __init__(self, browser, path, fragment=""):
+    def __init__(self, browser, path=None, fragment=""):
+        """Without a path, it is the page that is open already."""
         self.browser = browser
-        browser.open("about:blank")
-        browser.open(path.as_uri() + fragment)
+        if path:
+            browser.open("about:blank")
+            browser.open(path.as_uri() + fragment)
         browser.wait_for("document.querySelector('section') != null")
 
     def texts(self, selector):

@@ -1,8 +1,10 @@
 // Numbers as the terminal spells them: see label.c and estimate.c in formats/profile.
 
+const COUNT_FORMAT = new Intl.NumberFormat("en");
+
 /** @param {number} count @param {string} noun */
 export const plural = (count, noun) =>
-    `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+    `${COUNT_FORMAT.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** A time that was measured, to three digits. @param {number} time */
 export function timeText(time) {

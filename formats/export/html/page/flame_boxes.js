@@ -1,9 +1,9 @@
 // Lays out flame graphs. Only boxes that are wide enough to see are opened, so the cost follows
 // the picture and not the number of stacks.
-import { SAMPLES, SELF, SELF_SAMPLES, SUM_COUNT, TOTAL } from "./tally.js";
+import { SAMPLES, TIME } from "./tally.js";
 import { framesOfStack } from "./stack_tree.js";
 
-const LEAST_BOX_PIXELS = 1.5;
+const LEAST_BOX_PIXELS = 2;
 
 /** How many rows are drawn below the box that fills the width. A canvas cannot be of any height. */
 export const FLAME_ROWS = 150;
@@ -16,10 +16,6 @@ export const FLAME_ROWS = 150;
  * @property {Box[]} children From left to right.
  * @property {number} start In the unit of `size`.
  * @property {number} size
- * @property {number} time
- * @property {number} samples
- * @property {number} baseTime
- * @property {number} baseSamples
  * @property {number[]} members Pairs: a node with this function, and the node whose time it brings.
  */
 
@@ -31,10 +27,7 @@ const emptyBox = (parent, id) => ({
     children: [],
     start: 0,
     size: 0,
-    time: 0,
-    samples: 0,
-    baseTime: 0,
-    baseSamples: 0,
+
     members: [],
 });
 
@@ -43,7 +36,7 @@ export class MergedCalls {
     /**
      * @param {import("./selection.js").Selection} selection
      * @param {boolean} isInverted
-     * @param {Float64Array} [baseSums] A box is then as wide as its time on both sides.
+     * @param {import("./tally.js").Sums} [baseSums] A box is then as wide as its time on both sides.
      */
     constructor(selection, isInverted, baseSums) {
         this.tree = selection.tree;
@@ -52,32 +45,28 @@ export class MergedCalls {
         this.isInverted = isInverted;
         this.frameSizes = new Float64Array(selection.report.frames.length);
         this.root = emptyBox(undefined, 0);
-        this.addMember(this.root, 0, 0, TOTAL, SAMPLES);
-    }
-
-    /** @param {number} node @param {number} field */
-    sizeOf(node, field) {
-        const at = node * SUM_COUNT + field;
-        return this.sums[at] + (this.baseSums ? this.baseSums[at] : 0);
+        this.root.members.push(0, 0);
+        this.root.size = this.sums.total(0) + (baseSums?.total(0) ?? 0);
     }
 
     /**
-     * @param {Box} box
-     * @param {number} node
+     * @param {import("./tally.js").Sums | undefined} sums
      * @param {number} giver
-     * @param {number} timeField
-     * @param {number} samplesField
+     * @param {number} kind
      */
-    addMember(box, node, giver, timeField, samplesField) {
-        const at = giver * SUM_COUNT;
-        box.members.push(node, giver);
-        box.time += this.sums[at + timeField];
-        box.samples += this.sums[at + samplesField];
-        if (this.baseSums) {
-            box.baseTime += this.baseSums[at + timeField];
-            box.baseSamples += this.baseSums[at + samplesField];
+    brought(sums, giver, kind) {
+        if (!sums) return 0;
+        return this.isInverted && giver ? sums.self(giver, kind) : sums.total(giver, kind);
+    }
+
+    /** The box's time on one side, and the samples that it rests on. @param {Box} box */
+    timeOf({ members }, sums = this.sums) {
+        let [time, samples] = [0, 0];
+        for (let i = 1; i < members.length; i += 2) {
+            time += this.brought(sums, members[i], TIME);
+            samples += this.brought(sums, members[i], SAMPLES);
         }
-        box.size = box.time + box.baseTime;
+        return { time, samples };
     }
 
     /**
@@ -102,17 +91,19 @@ export class MergedCalls {
 
     /** Gives the box its children, widest first. @param {Box} box */
     open(box) {
-        const [timeField, samplesField] = this.isInverted ? [SELF, SELF_SAMPLES] : [TOTAL, SAMPLES];
         const { frameSizes, tree } = this;
         /** @type {Map<number, Box>} */
         const children = new Map();
         this.visitNext(box, (node, giver) => {
-            const size = this.sizeOf(giver, timeField);
+            const size =
+                this.brought(this.sums, giver, TIME) + this.brought(this.baseSums, giver, TIME);
             if (!size) return;
-            const [id, frame] = [tree.function[node], tree.frame[node]];
+            const id = tree.function[node];
+            const frame = tree.frame[node];
             let child = children.get(id);
             if (!child) children.set(id, (child = emptyBox(box, id)));
-            this.addMember(child, node, giver, timeField, samplesField);
+            child.members.push(node, giver);
+            child.size += size;
             if ((frameSizes[frame] += size) > frameSizes[child.frame]) child.frame = frame;
         });
         box.children = [...children.values()].sort((a, b) => b.size - a.size);
@@ -163,7 +154,7 @@ export function callsInOrder(selection, thread, width) {
     const { report, state, tree } = selection;
     const { rows, cells } = report;
     const root = { ...emptyBox(undefined, 0), start: state.from, size: state.until - state.from };
-    const pixel = root.size / width;
+    const pixel = (root.size * LEAST_BOX_PIXELS) / width;
     /** @type {Box[]} */
     let open = [];
     // Samples do not quite meet, and that must not look as if every call had returned.
@@ -181,7 +172,8 @@ export function callsInOrder(selection, thread, width) {
             const hasGap = start - reached > widestGap;
             widestGap = jitter;
             if (hasGap || end - openedAt > pixel) {
-                grow(open, hasGap ? reached : start); const stack = framesOfStack(tree, cells.stack[rows.cell[row]]).reverse();
+                grow(open, hasGap ? reached : start);
+                const stack = framesOfStack(tree, cells.stack[rows.cell[row]]).reverse();
                 open = continued(hasGap ? [] : open, stack.slice(0, FLAME_ROWS), start);
                 openedAt = start;
             }
@@ -193,7 +185,7 @@ export function callsInOrder(selection, thread, width) {
 
     /** @param {Box[]} boxes @param {number} end */
     function grow(boxes, end) {
-        for (const box of boxes) box.time = box.size = end - box.start;
+        for (const box of boxes) box.size = end - box.start;
     }
 
     /** @param {Box[]} boxes @param {number[]} stack @param {number} start */
@@ -203,7 +195,7 @@ export function callsInOrder(selection, thread, width) {
             const id = report.frames[frame].function;
             let box = boxes[depth];
             if (box?.parent !== parent || box.function !== id)
-                parent.children.push((box = { ...emptyBox(parent, id), frame, start }));
+                parent.children.push((box = Object.assign(emptyBox(parent, id), { frame, start })));
             return (parent = box);
         });
     }

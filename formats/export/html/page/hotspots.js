@@ -1,49 +1,40 @@
-// Where the selected time went: by activity, and by line of own code, as in formats/profile/hotspots.c.
+// Where the selected time went: by activity, and by line of own code, as in
+// formats/profile/hotspots.c.
 
 /**
  * @typedef {object} Hotspot
  * @property {number} frame The own line, or the stand-in of stacks that have none.
  * @property {boolean} isOwn
  * @property {number} time
- * @property {number} native
- * @property {number} collecting
  * @property {number} samples
- * @property {number[]} parts Each of its cells' stack, then time.
- * @property {Map<string, number>} waits Time by what was waited for.
+ * @property {number[]} parts Pairs: a cell, and its time.
  */
 
 /** @param {import("./selection.js").Selection} selection */
 export function findHotspots(selection) {
-    const { activities, frames, stacks } = selection.report;
+    const { activities, cells, frames, stacks } = selection.report;
     const spent = activities.map((activity) => ({ ...activity, time: 0, samples: 0 }));
     const marked = { collecting: 0, importing: 0 };
-    const lists = { running: new HotspotList(frames), blocked: new HotspotList(frames) };
-    selection.visitCells((stack, origin, measured, wall, samples) => {
+    const [running, blocked] = [new HotspotList(frames), new HotspotList(frames)];
+    const lists = activities.map(({ name, isRunning }) =>
+        isRunning ? running : name === "blocked" ? blocked : undefined,
+    );
+    selection.visitCells((cell, origin, measured, wall, samples) => {
         const activity = spent[origin.activity];
+        const list = lists[origin.activity];
         const time = activity.isRunning ? measured : wall;
         activity.time += time;
         activity.samples += samples;
-        if (!time || (!activity.isRunning && activity.name !== "blocked")) return;
+        if (!time || !list) return;
         if (origin.isCollecting) marked.collecting += time;
         if (origin.isImporting) marked.importing += time;
-
-        const list = activity.isRunning ? lists.running : lists.blocked;
-        const hotspot = list.at(
-            stacks.ownLine[stack] || stacks.standIn[stack],
-            stacks.ownLine[stack] > 0,
-        );
+        const ownLine = stacks.ownLine[cells.stack[cell]];
+        const hotspot = list.at(ownLine || stacks.standIn[cells.stack[cell]], ownLine > 0);
         hotspot.time += time;
         hotspot.samples += samples;
-        hotspot.parts.push(stack, time);
-        if (activity.name !== "python") hotspot.native += time;
-        if (origin.isCollecting) hotspot.collecting += time;
-        if (!activity.isRunning)
-            hotspot.waits.set(
-                origin.description,
-                (hotspot.waits.get(origin.description) ?? 0) + time,
-            );
+        hotspot.parts.push(cell, time);
     });
-    return { spent, marked, running: lists.running.sorted(), blocked: lists.blocked.sorted() };
+    return { spent, marked, running: running.sorted(), blocked: blocked.sorted() };
 }
 
 /** Functions that share a line, such as a lambda and the one that made it, count as that line. */
@@ -63,16 +54,7 @@ class HotspotList {
         const { function: id, file, line } = this.frames[frame];
         const place = line ? `${file}:${line}` : String(id);
         /** @type {Hotspot} */
-        const hotspot = this.byPlace.get(place) ?? {
-            frame,
-            isOwn,
-            time: 0,
-            native: 0,
-            collecting: 0,
-            samples: 0,
-            parts: [],
-            waits: new Map(),
-        };
+        const hotspot = this.byPlace.get(place) ?? { frame, isOwn, time: 0, samples: 0, parts: [] };
         this.byPlace.set(place, hotspot);
         return (this.byFrame[frame] = hotspot);
     }
@@ -83,19 +65,21 @@ class HotspotList {
 }
 
 /**
- * The functions outside own code that a hotspot's time was spent under, heaviest first.
+ * Splits a hotspot's time by any trait of its cells, heaviest first.
+ * @template Key
  * @param {import("./report.js").Report} report
  * @param {Hotspot} hotspot
- * @param {Uint32Array} frameOfStack
+ * @param {(origin: import("./report.js").Origin, stack: number) => Key} keyOf
  */
-export function helpersOf({ frames }, { parts }, frameOfStack) {
-    /** @type {Map<number, {frame: number, time: number}>} */
-    const helpers = new Map();
+export function splitHotspot({ cells, origins }, { parts }, keyOf) {
+    /** @type {Map<Key, {key: Key, stack: number, time: number}>} */
+    const shares = new Map();
     for (let i = 0; i < parts.length; i += 2) {
-        const frame = frameOfStack[parts[i]];
-        const helper = helpers.get(frames[frame].function) ?? { frame, time: 0 };
-        helper.time += parts[i + 1];
-        if (frame) helpers.set(frames[frame].function, helper);
+        const stack = cells.stack[parts[i]];
+        const key = keyOf(origins[cells.origin[parts[i]]], stack);
+        const share = shares.get(key) ?? { key, stack, time: 0 };
+        share.time += parts[i + 1];
+        shares.set(key, share);
     }
-    return [...helpers.values()].sort((a, b) => b.time - a.time);
+    return [...shares.values()].sort((a, b) => b.time - a.time);
 }

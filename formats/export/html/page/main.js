@@ -4,7 +4,7 @@ import { Header } from "./header.js";
 import { loadReport, shortCommand } from "./report.js";
 import { Selection } from "./selection.js";
 import { fragmentOf, initialState, stateOf, wholeSelection } from "./state.js";
-import { TOTAL } from "./tally.js";
+
 import { hideTooltip } from "./tooltip.js";
 import { drawComparison } from "./view_comparison.js";
 import { drawFlame } from "./view_flame.js";
@@ -31,7 +31,7 @@ export class Page {
         };
         this.state = stateOf(location.hash, report);
         this.previous = initialState(report);
-this.selection = new Selection(report, this.state);
+        this.selection = new Selection(report, this.state);
         /** @type {string | undefined} */
         this.gesture = undefined;
         this.main = el("main", { tabindex: -1 });
@@ -71,7 +71,7 @@ this.selection = new Selection(report, this.state);
         this.gesture = gesture;
         this.state = stateOf(fragment, this.report);
         if (!this.selection.fits(this.state))
-            this.selection = new Selection(this.report, this.state);
+            this.selection = new Selection(this.report, this.state, this.selection);
         if (this.hasChanged("view")) scrollTo(0, 0);
         this.draw();
     }
@@ -88,12 +88,16 @@ this.selection = new Selection(report, this.state);
             main.style.minHeight = `${main.offsetHeight}px`;
             fill(main, this.whyEmpty());
             if (!main.firstChild) view.draw(this, main);
-if (scrollY) fillWindow(main);
-            main.style.minHeight = ""; }, main);
- this.previous = state; }
+            if (scrollY) fillWindow(main);
+            main.style.minHeight = "";
+        }, main);
+        this.previous = state;
+    }
 
-/** Since the last drawing. @param {(keyof import("./state.js").State)[]} keys */
-hasChanged(...keys) { return keys.some((key) => this.state[key] !== this.previous[key]); }
+    /** Since the last drawing. @param {(keyof import("./state.js").State)[]} keys */
+    hasChanged(...keys) {
+        return keys.some((key) => this.state[key] !== this.previous[key]);
+    }
 
     /** What to show in place of a view that has nothing to show. */
     whyEmpty() {
@@ -105,7 +109,7 @@ hasChanged(...keys) { return keys.some((key) => this.state[key] !== this.previou
             state.view === "timeline" || (state.view === "flame" && state.graph === "time");
         if (total || (showsWaits && waiting) || (showsIdle && selection.hasSamples))
             return undefined;
-        if (state.view === "comparison" && selection.baseSums[TOTAL]) return undefined;
+        if (state.view === "comparison" && selection.baseSums.total(0)) return undefined;
         const isWhole = this.fragmentWith(wholeSelection(report)) === this.fragmentWith({});
         const clear =
             !isWhole && pageLink(this, wholeSelection(report), "button", "Clear the selection");

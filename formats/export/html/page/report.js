@@ -1,6 +1,6 @@
 // Reads the data that data.c wrote into the page. Times are microseconds. Ids count from 1, and 0 is
 // none, except for activities and origins.
-import { makeTree, ownTree } from "./stack_tree.js";
+import { makeTree, ownShape } from "./stack_tree.js";
 
 /**
  * @typedef {{function: number, file: number, line: number}} Frame
@@ -120,7 +120,8 @@ function readRows(reader, { rowCount: count, tracks }) {
     const earliest = start.slice();
     tracks.forEach(({ end }, position) => {
         const first = tracks[position - 1]?.end ?? 0;
-        for (let row = end - 1; row > first; row--) earliest[row - 1] = Math.min(start[row - 1], earliest[row]);
+        for (let row = end - 1; row > first; row--)
+            earliest[row - 1] = Math.min(start[row - 1], earliest[row]);
     });
     return { start, earliest, wall, cpu, snapshots, cell };
 }
@@ -134,15 +135,18 @@ function threadsOf(tracks) {
     const threads = [];
     /** @type {string[]} */
     const processNames = [];
-const hosts = new Set(tracks.flatMap(({ owner }) => owner?.host ?? []));
+    const hosts = new Set(tracks.flatMap(({ owner }) => owner?.host ?? []));
     tracks.forEach((track, position) => {
         threads[track.thread] ??= { ...track, rowRanges: [] };
         threads[track.thread].rowRanges.push([tracks[position - 1]?.end ?? 0, track.end]);
         if (!track.owner) return;
         const { pid, host, command } = track.owner;
-        processNames[track.process] = `Process ${pid}${hosts.size > 1 ? ` on ${host}` : ""}: ${shortCommand(command)}`;
+        processNames[track.process] =
+            `Process ${pid}${hosts.size > 1 ? ` on ${host}` : ""}: ${shortCommand(command)}`;
     });
-    const order = threads.flat().sort((a, b) => a.process - b.process || (a.tid || Infinity) - (b.tid || Infinity));
+    const order = threads
+        .flat()
+        .sort((a, b) => a.process - b.process || (a.tid || Infinity) - (b.tid || Infinity));
     return { threads, processNames, threadOrder: order.map(({ thread }) => thread) };
 }
 
@@ -152,8 +156,13 @@ function makeReport(tables, reader) {
     const stacks = readStacks(reader, tables.stackCount);
     const cells = readCells(reader, tables.cellCount);
     const { threads, processNames, threadOrder } = threadsOf(tables.tracks);
-    const everyStack = stacks.parent.map((_, stack) => stack);
-    const all = makeTree(stacks.parent, stacks.frame, everyStack, frames);
+    const nodeOfStack = stacks.parent.map((_, stack) => stack);
+    const all = makeTree(
+        { parent: stacks.parent, frame: stacks.frame, nodeOfStack },
+        frames,
+        cells.stack,
+    );
+    const own = makeTree(ownShape(all, stacks.standIn, tables), frames, cells.stack);
     return {
         ...tables,
         stacks,
@@ -163,10 +172,11 @@ function makeReport(tables, reader) {
         threadOrder,
         processNames,
         /** @type {Record<string, import("./stack_tree.js").StackTree>} */
-        trees: { all, own: ownTree(all, stacks.standIn, tables) },
+        trees: { all, own },
 
         /** @param {number} id */
-        threadName: (id) => (threads[id].name || "Thread") + (threads[id].tid ? ` (${threads[id].tid})` : ""),
+        threadName: (id) =>
+            (threads[id].name || "Thread") + (threads[id].tid ? ` (${threads[id].tid})` : ""),
         /** @param {number} frame */
         functionOfFrame: (frame) => functions[frames[frame].function],
         /** @param {number} frame @returns {string | undefined} */

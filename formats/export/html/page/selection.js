@@ -1,9 +1,8 @@
 // The samples that the state selects, summed by cell and by stack. Every view is drawn from these.
 // What counts as which time follows formats/profile/function_table.c.
-import { NATIVE, SAMPLES, SELF, SELF_SAMPLES, SUM_COUNT, tally, TOTAL, WAITING } from "./tally.js";
 
-/** What `Selection.costs` holds for each cell. */
-const [WALL, CPU, SNAPSHOTS, COST_COUNT] = [0, 1, 2, 3];
+import { NATIVE, SAMPLES, Sums, tally, tallyBy, TIME, WAITING } from "./tally.js";
+import { COST_COUNT, CPU, RowCosts, rowRangesOf, SNAPSHOTS, WALL } from "./row_costs.js";
 
 /** @param {import("./state.js").State} state */
 const selectionKey = ({ from, until, threads, tags, measure, frames, search }) =>
@@ -34,29 +33,22 @@ const hasTags = (wanted, tags) =>
         tags.some((one) => one.startsWith(`${tag.split("=")[0]}=`) && wanted.includes(one)),
     );
 
-/**
- * The first place from which a test holds.
- * @param {number} low
- * @param {number} high
- * @param {(at: number) => boolean} holds
- */
-function bisect(low, high, holds) {
-    while (low < high) {
-        const middle = (low + high) >>> 1;
-        if (holds(middle)) high = middle;
-        else low = middle + 1;
-    }
-    return low;
-}
-
 export class Selection {
-    /** @param {import("./report.js").Report} report @param {import("./state.js").State} state */
-    constructor(report, state) {
+    /**
+     * @param {import("./report.js").Report} report
+     * @param {import("./state.js").State} state
+     * @param {Selection} [previous]
+     */
+    constructor(report, state, previous) {
         this.report = report;
         this.state = state;
         this.tree = report.trees[state.frames];
-        const chosen = new Set(state.threads);
-        this.threads = report.threadOrder.filter((id) => !chosen.size || chosen.has(id));
+        /** @type {RowCosts} */
+        this.rowCosts = previous?.rowCosts.fits(state)
+            ? previous.rowCosts
+            : new RowCosts(report, state);
+        this.threads = this.rowCosts.threads;
+        this.costs = this.rowCosts.ofCell;
         /** @type {Map<string, any>} */
         this.results = new Map();
 
@@ -67,13 +59,6 @@ export class Selection {
         );
         /** By cell: its activity, or one past the last if the tags or the search leave it out. */
         this.layerOfCell = this.findLayers();
-        this.costs = new Float64Array(report.cellCount * COST_COUNT);
-        this.cpuOfThread = new Float64Array(report.threads.length);
-        for (const thread of this.threads)
-            for (const [first, last] of this.rowRanges(thread))
-                this.cpuOfThread[thread] += this.addRows(first, last, this.edgesOf(state));
-        const baseStart = report.tracks.at(-1)?.end ?? 0;
-        this.addRows(baseStart, report.rowCount, [-Infinity, Infinity]);
     }
 
     /** Whether it is also that state's selection. @param {import("./state.js").State} state */
@@ -115,57 +100,14 @@ export class Selection {
         return this.layerOfCell[cell] < this.report.activities.length;
     }
 
-    /**
-     * A range that reaches an end of the recording takes what lies past it too.
-     * @param {{from: number, until: number}} range
-     */
-    edgesOf({ from, until }) {
-        return [
-            from > this.report.from ? from : -Infinity,
-            until < this.report.until ? until : Infinity,
-        ];
-    }
-
-    /**
-     * The thread's rows that touch the range, as pairs of the first and the one after the last.
-     * @param {number} thread
-     * @param {{from: number, until: number}} range
-     */
+    /** @param {number} thread @param {{from: number, until: number}} range */
     rowRanges(thread, range = this.state) {
-        const { start, earliest, wall } = this.report.rows;
-        const [from, until] = this.edgesOf(range);
-        return this.report.threads[thread].rowRanges.map(([first, last]) => [
-            bisect(first, last, (row) => start[row] >= from || start[row] + wall[row] > from),
-            bisect(first, last, (row) => earliest[row] >= until),
-        ]);
-    }
-
-    /**
-     * A row on an edge counts in part. Returns the CPU time.
-     * @param {number} first
-     * @param {number} last
-     * @param {number[]} edges
-     */
-    addRows(first, last, [from, until]) {
-        const { costs } = this;
-        const { start, wall, cpu, snapshots, cell } = this.report.rows;
-        let sum = 0;
-        for (let row = first; row < last; row++) {
-            const at = cell[row] * COST_COUNT;
-            const inside = Math.min(start[row] + wall[row], until) - Math.max(start[row], from);
-            if (inside <= 0 && (wall[row] || inside < 0)) continue;
-            const used = inside < wall[row] ? (cpu[row] * inside) / wall[row] : cpu[row];
-            costs[at + WALL] += inside;
-            costs[at + CPU] += used;
-            costs[at + SNAPSHOTS] += snapshots[row];
-            sum += used;
-        }
-        return sum;
+        return rowRangesOf(this.report, thread, range);
     }
 
     /**
      * Calls `visit` for each cell that is selected. Its time is in the selected measure.
-     * @param {(stack: number, origin: import("./report.js").Origin, time: number, wall: number, samples: number) => void} visit
+     * @param {(cell: number, origin: import("./report.js").Origin, time: number, wall: number, samples: number) => void} visit
      */
     visitCells(visit, ofBase = false) {
         const { costs, report } = this;
@@ -183,7 +125,7 @@ export class Selection {
             const samples = isWhole[origin.activity]
                 ? Math.max(Math.round(wall / period), 1)
                 : costs[at + SNAPSHOTS];
-            visit(cells.stack[cell], origin, costs[at + measured], wall, samples);
+            visit(cell, origin, costs[at + measured], wall, samples);
         }
     }
 
@@ -198,33 +140,24 @@ export class Selection {
         );
     }
 
-    /** See tally.js. Idle time is left out. @param {string} frames "own" or "all" */
+    /** Idle time is left out. @param {string} frames "own" or "all" @returns {Sums} */
     sumsOver(frames, ofBase = false) {
         return this.once(`sums ${frames} ${ofBase}`, () => {
             const { activities, trees } = this.report;
-            const { parent, nodeOfStack } = trees[frames];
-            const sums = new Float64Array(parent.length * SUM_COUNT);
+            const sums = new Sums(trees[frames]);
             const countsWaits = this.state.measure !== "cpu";
             const [python, idle] = ["python", "idle"].map((wanted) =>
                 activities.findIndex(({ name }) => name === wanted),
             );
-            this.visitCells((stack, { activity }, time, wall, samples) => {
+            this.visitCells((cell, { activity }, time, wall, samples) => {
                 if (activity === idle) return;
                 const { isRunning } = activities[activity];
-                const at = nodeOfStack[stack] * SUM_COUNT;
-                sums[at + SELF] += time;
-                if (isRunning || countsWaits) sums[at + SELF_SAMPLES] += samples;
-                if (!isRunning) sums[at + WAITING] += wall;
-                else if (activity !== python) sums[at + NATIVE] += time;
+                sums.set(cell, TIME, time);
+                if (isRunning || countsWaits) sums.set(cell, SAMPLES, samples);
+                if (!isRunning) sums.set(cell, WAITING, wall);
+                else if (activity !== python) sums.set(cell, NATIVE, time);
             }, ofBase);
-            for (let node = parent.length - 1; node > 0; node--) {
-                const [at, above] = [node * SUM_COUNT, parent[node] * SUM_COUNT];
-                sums[above + TOTAL] += sums[at + TOTAL] += sums[at + SELF];
-                sums[above + SAMPLES] += sums[at + SAMPLES] += sums[at + SELF_SAMPLES];
-                sums[above + NATIVE] += sums[at + NATIVE];
-                sums[above + WAITING] += sums[at + WAITING];
-            }
-            return sums;
+            return sums.accumulate();
         });
     }
 
@@ -237,17 +170,15 @@ export class Selection {
     }
 
     get whole() {
-        return {
-            total: this.sums[TOTAL],
-            waiting: this.sums[WAITING],
-            samples: this.sums[SAMPLES],
-        };
+        const [total, waiting, samples] = [TIME, WAITING, SAMPLES].map((kind) =>
+            this.sums.total(0, kind),
+        );
+        return { total, waiting, samples };
     }
 
+    /** @returns {import("./tally.js").Times[]} */
     get functions() {
-        return this.once("functions", () =>
-            tally(this.tree, this.sums, (node) => this.tree.function[node]),
-        );
+        return this.once("functions", () => tally(this.sums, this.tree.function));
     }
 
     /**
@@ -255,15 +186,21 @@ export class Selection {
      * @param {number} id
      */
     hottestFrame(id) {
-        const { frames, functions, trees } = this.report;
-        const hottest = this.once("hottest frames", () => {
-            const frameOf = new Uint32Array(functions.length);
-            frames.forEach((frame, frameId) => (frameOf[frame.function] = frameId));
-            const timed = tally(trees.all, this.sumsOver("all"), (node) => trees.all.frame[node]);
-            for (const { key } of timed.reverse()) frameOf[frames[key].function] = key;
-            return frameOf;
+        const { frames, trees } = this.report;
+        return this.once(`hottest frame ${id}`, () => {
+            const { frame, nodesOfFunction } = trees.all;
+            const [hottest] = tallyBy(
+                this.sumsOver("all"),
+                nodesOfFunction(id),
+                (node) => frame[node],
+            );
+            return hottest?.key ?? frames.findIndex((one) => one.function === id);
         });
-        return hottest[id];
+    }
+
+    /** How many samples a time rests on, where they were not counted. @param {number} time */
+    samplesIn(time) {
+        return Math.floor(time / this.once("interval", () => this.interval(false)));
     }
 
     /**

@@ -1,9 +1,50 @@
-// Sums of the selected time by function, by line, or by whatever else stands in a stack.
+// Sums of the selected time: under any node of a tree, and by function, line or file.
 
-/** What `Selection.sums` holds for each node of the tree, with all that it called. */
-export const [TOTAL, NATIVE, WAITING, SAMPLES, SELF, SELF_SAMPLES, SUM_COUNT] = [
-    0, 1, 2, 3, 4, 5, 6,
-];
+/** The kinds of sum. */
+export const [TIME, NATIVE, WAITING, SAMPLES, SUM_COUNT] = [0, 1, 2, 3, 4];
+
+/**
+ * Running totals over the cells, in the tree's order. A subtree is a range of those, so its sum is
+ * one subtraction, and a new selection need not touch the nodes.
+ */
+export class Sums {
+    /** @param {import("./stack_tree.js").StackTree} tree */
+    constructor(tree) {
+        this.tree = tree;
+        this.totals = new Float64Array((tree.rankOfCell.length + 1) * SUM_COUNT);
+    }
+
+    /** @param {number} cell @param {number} kind @param {number} value A whole number. */
+    set(cell, kind, value) {
+        this.totals[(this.tree.rankOfCell[cell] + 1) * SUM_COUNT + kind] = value;
+    }
+
+    /** Call it once, after the last `set`. */
+    accumulate() {
+        const { totals } = this;
+        for (let at = SUM_COUNT; at < totals.length; at++) totals[at] += totals[at - SUM_COUNT];
+        return this;
+    }
+
+    /** @param {number} first @param {number} end @param {number} kind */
+    between(first, end, kind) {
+        const { totals, tree } = this;
+        return (
+            totals[tree.firstRank[end] * SUM_COUNT + kind] -
+            totals[tree.firstRank[first] * SUM_COUNT + kind]
+        );
+    }
+
+    /** With all that the node called. @param {number} node @param {number} kind */
+    total(node, kind = TIME) {
+        return this.between(node, this.tree.end[node], kind);
+    }
+
+    /** As the innermost frame. @param {number} node @param {number} kind */
+    self(node, kind = TIME) {
+        return this.between(node, node + 1, kind);
+    }
+}
 
 /**
  * @typedef {object} Times
@@ -28,38 +69,45 @@ export const noTimes = (key) => ({
 });
 
 /**
- * @param {import("./stack_tree.js").StackTree} tree
- * @param {Float64Array} sums
- * @param {(node: number) => number} keyOf A small number, or 0 for a node that does not count.
- * @returns {Times[]} Greatest total first.
+ * @param {Sums} sums
+ * @param {Uint32Array} keys For each of the nodes, an id of any kind, or 0 if it does not count.
+ * @param {Uint32Array} [nodes] In rising order. By default, all.
+ * @returns {Times[]} Those that have any time, greatest total first.
  */
-export function tally(tree, sums, keyOf) {
-    /** @type {Map<number, {times: Times, countedUntil: number}>} */
-    const entries = new Map();
-    for (let node = 1; node < tree.end.length; node++) {
-        const at = node * SUM_COUNT;
-        if (!sums[at + TOTAL] && !sums[at + WAITING]) {
-            node = tree.end[node] - 1;
-            continue;
-        }
-        const key = keyOf(node);
-        if (!key) continue;
-        let entry = entries.get(key);
-        if (!entry) entries.set(key, (entry = { times: noTimes(key), countedUntil: 0 }));
-        const { times } = entry;
-        times.self += sums[at + SELF];
-        times.selfSamples += sums[at + SELF_SAMPLES];
-        if (node < entry.countedUntil) continue;
-        entry.countedUntil = tree.end[node];
-        times.total += sums[at + TOTAL];
-        times.native += sums[at + NATIVE];
-        times.waiting += sums[at + WAITING];
-        times.samples += sums[at + SAMPLES];
+export function tally(sums, keys, nodes) {
+    const {
+        totals,
+        tree: { end, firstRank },
+    } = sums;
+
+    /** @type {(Times & {countedUntil: number})[]} */
+    const entries = [];
+    /** @type {number[]} */
+    const numberOfKey = [];
+    for (let i = 0; i < keys.length; i++) {
+        const key = keys[i];
+        const node = nodes ? nodes[i] : i;
+        const first = firstRank[node] * SUM_COUNT;
+        const last = firstRank[end[node]] * SUM_COUNT;
+        const total = totals[last + TIME] - totals[first + TIME];
+        const waiting = totals[last + WAITING] - totals[first + WAITING];
+        if (!key || (!total && !waiting)) continue;
+        numberOfKey[key] ||= entries.push(Object.assign(noTimes(key), { countedUntil: 0 }));
+        const times = entries[numberOfKey[key] - 1];
+        times.self += sums.self(node);
+        times.selfSamples += sums.self(node, SAMPLES);
+        if (node < times.countedUntil) continue;
+        times.countedUntil = end[node];
+        times.total += total;
+        times.waiting += waiting;
+        times.native += totals[last + NATIVE] - totals[first + NATIVE];
+        times.samples += totals[last + SAMPLES] - totals[first + SAMPLES];
     }
-    return Array.from(entries.values(), ({ times }) => times).sort(
-        (a, b) => b.total - a.total || b.waiting - a.waiting,
-    );
+    return entries.sort((a, b) => b.total - a.total || b.waiting - a.waiting);
 }
+
+/** @param {Sums} sums @param {Uint32Array} nodes @param {(node: number) => number} keyOf */
+export const tallyBy = (sums, nodes, keyOf) => tally(sums, nodes.map(keyOf), nodes);
 
 /** The time of running Python code. @param {Times} times @param {string} measure */
 export const pythonTime = (times, measure) =>

@@ -4,7 +4,7 @@ import { estimateText, isNoise, plural, shareText, timeWithin } from "./figures.
 import { MergedCalls } from "./flame_boxes.js";
 import { FlameChart } from "./flame_chart.js";
 import { sortableTable } from "./table.js";
-import { noTimes, SAMPLES, tally, TOTAL } from "./tally.js";
+import { noTimes, SAMPLES, tally } from "./tally.js";
 import { zoomByPath } from "./view_flame.js";
 import { card, functionCell, legend, measureName, timeCell } from "./widgets.js";
 
@@ -59,11 +59,12 @@ export function drawComparison(page, main) {
 
 /** @param {import("./main.js").Page} page @param {Judge} judge */
 function verdictCard({ report, selection, state }, judge) {
-    const [after, before] = [selection.sums, selection.baseSums];
-    const { text, verdict } = judge(after[TOTAL], before[TOTAL]);
-    const share = before[TOTAL]
-        ? ` (${shareText(Math.abs(after[TOTAL] - before[TOTAL]), before[TOTAL])})`
-        : "";
+    const [after, before] = [selection.sums.total(0), selection.baseSums.total(0)];
+    const [afterSamples, beforeSamples] = [selection.sums, selection.baseSums].map((sums) =>
+        sums.total(0, SAMPLES),
+    );
+    const { text, verdict } = judge(after, before);
+    const share = before ? ` (${shareText(Math.abs(after - before), before)})` : "";
     const isPart =
         state.threads.length > 0 || state.from > report.from || state.until < report.until;
     return el(
@@ -79,8 +80,8 @@ function verdictCard({ report, selection, state }, judge) {
         el(
             "p",
             "note",
-            `The ${measureName(state.measure)} went from ${estimateText(before[TOTAL], before[SAMPLES])} ` +
-                `(${plural(before[SAMPLES], "sample")}) to ${estimateText(after[TOTAL], after[SAMPLES])} (${plural(after[SAMPLES], "sample")}).`,
+            `The ${measureName(state.measure)} went from ${estimateText(before, beforeSamples)} ` +
+                `(${plural(beforeSamples, "sample")}) to ${estimateText(after, afterSamples)} (${plural(afterSamples, "sample")}).`,
         ),
         isPart &&
             el(
@@ -94,7 +95,7 @@ function verdictCard({ report, selection, state }, judge) {
 /** @param {import("./main.js").Page} page @param {Judge} judge */
 function changeTable(page, judge) {
     const { report, selection } = page;
-    const { tree } = selection;
+
     /** @type {Map<number, Pair>} */
     const pairs = new Map(
         selection.functions.map((after) => [
@@ -102,7 +103,7 @@ function changeTable(page, judge) {
             { key: after.key, after, before: noTimes(0) },
         ]),
     );
-    for (const before of tally(tree, selection.baseSums, (node) => tree.function[node]))
+    for (const before of tally(selection.baseSums, selection.tree.function))
         pairs.set(before.key, {
             key: before.key,
             after: pairs.get(before.key)?.after ?? noTimes(0),
@@ -168,14 +169,18 @@ function changeGraph(page, chart, judge) {
         zoomed: calls.zoom(state.zoom, chart.clientWidth),
         rootName: `All ${measureName(state.measure)}`,
         zoomTo: (box) => zoomByPath(page, box),
-        colourOf({ time, baseTime }) {
+        colourOf(box) {
+            const { time } = calls.timeOf(box);
+            const baseTime = box.size - time;
             const { verdict } = judge(time, baseTime);
             const ratio = Math.max(time, baseTime) / Math.min(time, baseTime);
             return verdict === "same"
                 ? verdict
                 : `${verdict}-${ratio < 1.25 ? 1 : ratio < 2 ? 2 : 3}`;
         },
-        describe({ time, samples, baseTime, baseSamples }) {
+        describe(box) {
+            const { time, samples } = calls.timeOf(box);
+            const { time: baseTime, samples: baseSamples } = calls.timeOf(box, selection.baseSums);
             const { text, verdict } = judge(time, baseTime);
             const times = `from ${estimateText(baseTime, baseSamples)} to ${estimateText(time, samples)}`;
             return `${text}, ${times}${verdict === "same" ? ", within noise" : ""}`;

@@ -54,8 +54,11 @@ function mergedGraph(page, chart) {
         zoomed: calls.zoom(state.zoom, chart.clientWidth),
         rootName: `All ${measureName(state.measure)}`,
         /** @param {import("./flame_boxes.js").Box} box */
-        describe: ({ time, samples }) =>
-            `${estimateText(time, samples)} · ${shareText(time, calls.root.time)} · ${plural(samples, "sample")}`,
+        describe(box) {
+            const { time, samples } = calls.timeOf(box);
+            const share = shareText(time, selection.whole.total, selection.whole.samples);
+            return [estimateText(time, samples), share, plural(samples, "sample")].join(" · ");
+        },
         /** @param {import("./flame_boxes.js").Box} box */
         zoomTo: (box) => zoomByPath(page, box),
     };
@@ -69,7 +72,7 @@ function mergedGraph(page, chart) {
 function orderedGraph(page, chart, controls) {
     const { report, selection, state } = page;
     const threads = selection.threads;
-    const cpu = selection.cpuOfThread;
+    const cpu = selection.rowCosts.cpuOfThread;
     const busiest = threads.reduce((best, id) => (cpu[id] > cpu[best] ? id : best));
     const thread = threads.includes(state.thread) ? state.thread : busiest;
     const picker = el("select", { "aria-label": "Thread", "data-key": "thread" });

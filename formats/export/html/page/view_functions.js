@@ -1,8 +1,9 @@
 // The table of functions, and the callers and callees of the chosen one.
 import { batched, el, reveal } from "./dom.js";
 import { estimateText, plural, shareText } from "./figures.js";
+import { calleesOf } from "./stack_tree.js";
 import { sortableTable } from "./table.js";
-import { noTimes, pythonTime, tally } from "./tally.js";
+import { noTimes, pythonTime, tallyBy } from "./tally.js";
 import {
     card,
     frameLink,
@@ -30,7 +31,7 @@ export function drawFunctions(page, main) {
     );
     const details = state.function > 0 && functionDetails(page, state.function);
     main.append(el("div", details ? "with-details" : "", details, table));
-if (details && page.hasChanged("function")) reveal(details.querySelector("h2"));
+    if (details && page.hasChanged("function")) reveal(details.querySelector("h2"));
 }
 
 /** @param {import("./main.js").Page} page @returns {import("./table.js").Column<FunctionRow>[]} */
@@ -45,7 +46,7 @@ function functionColumns(page) {
         style: "number optional",
         value,
         /** @param {FunctionRow} row */
-        content: (row) => [timeCell(value(row), row.samples)],
+        content: (row) => [timeCell(value(row), selection.samplesIn(value(row)))],
     });
     const isBeside = state.measure === "cpu";
     return [
@@ -88,12 +89,9 @@ function functionDetails(page, id) {
     const { report, selection } = page;
     const { tree, sums } = selection;
     const times = selection.functions.find(({ key }) => key === id) ?? noTimes(id);
-    const callers = tally(tree, sums, (node) =>
-        tree.function[node] === id ? tree.frame[tree.parent[node]] : 0,
-    );
-    const callees = tally(tree, sums, (node) =>
-        tree.function[tree.parent[node]] === id ? tree.function[node] : 0,
-    );
+    const calls = tree.nodesOfFunction(id);
+    const callers = tallyBy(sums, calls, (node) => tree.frame[tree.parent[node]]);
+    const callees = tallyBy(sums, calleesOf(tree, calls), (node) => tree.function[node]);
 
     /**
      * @param {string} label
@@ -103,7 +101,7 @@ function functionDetails(page, id) {
     const list = (label, rows, frameOf) => {
         const items = el("ol", { class: "calls", "aria-label": label });
         const timed = rows.filter(({ total }) => total || !times.total);
-const more = batched(items, timed, ({ key, total, samples }) =>
+        const more = batched(items, timed, ({ key, total, samples }) =>
             el(
                 "li",
                 {},

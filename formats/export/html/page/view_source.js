@@ -2,24 +2,23 @@
 import { batched, el, reveal } from "./dom.js";
 import { shareText } from "./figures.js";
 import { highlighted } from "./highlight.js";
-import { noTimes, pythonTime, tally } from "./tally.js";
+import { calleesOf } from "./stack_tree.js";
+import { noTimes, pythonTime, tally, tallyBy } from "./tally.js";
 import {
     card,
     emptyState,
     frameLink,
     measureName,
     pageLink,
-    splitBar, swatch, timeCell,
+    splitBar,
+    swatch,
+    timeCell,
 } from "./widgets.js";
 
 /** @param {import("./main.js").Page} page @param {HTMLElement} main */
 export function drawSource(page, main) {
     const { report, selection, state } = page;
-    const { tree, sums } = selection;
-    const files = tally(tree, sums, (node) => {
-        const { file, line } = report.frames[tree.frame[node]];
-        return line && file;
-    });
+    const files = tally(selection.sums, selection.tree.file);
     const own = files.filter(({ key }) => report.files[key].isOwn);
     const others = files.filter(({ key }) => !report.files[key].isOwn);
     const file = state.file || (own[0] ?? others[0])?.key;
@@ -50,56 +49,52 @@ export function drawSource(page, main) {
 function fileList(page, label, files, chosen) {
     if (!files.length) return [];
     const list = el("ul");
-    const more = batched(list, files, ({ key, total, samples }) => {
-        const { name } = page.report.files[key];
-        const attributes = { "aria-current": key === chosen && "true", title: name };
-        const text = el("span", "file-name", el("bdi", {}, name));
-        return el(
-            "li",
-            {},
-            pageLink(page, { file: key, line: 0 }, attributes, text, timeCell(total, samples))); }, files.findIndex(({ key }) => key === chosen) + 1);
+    const more = batched(
+        list,
+        files,
+        ({ key, total, samples }) => {
+            const { name } = page.report.files[key];
+            const attributes = { "aria-current": key === chosen && "true", title: name };
+            const text = el("span", "file-name", el("bdi", {}, name));
+            return el(
+                "li",
+                {},
+                pageLink(page, { file: key, line: 0 }, attributes, text, timeCell(total, samples)),
+            );
+        },
+        files.findIndex(({ key }) => key === chosen) + 1,
+    );
     return [el("h3", {}, label), list, more];
 }
 
 /**
- * What each of the file's lines called, by line. Own code only would hide most of it.
- * @param {import("./main.js").Page} page
- * @param {number} file
+ * What a line called. What a lambda on it calls is within that.
+ * @param {import("./tally.js").Sums} sums
+ * @param {number[]} nodes Of the line.
  */
-function calleesByLine({ report, selection }, file) {
-    const [tree, sums] = [report.trees.all, selection.sumsOver("all")];
-    const stride = report.functions.length;
-    /** @type {Map<number, number>} What a lambda calls is within what its line called. */
-    const countedUntil = new Map();
-    const calls = tally(tree, sums, (node) => {
-        const caller = report.frames[tree.frame[tree.parent[node]]];
-        if (caller.file !== file || node < (countedUntil.get(caller.line) ?? 0)) return 0;
-        countedUntil.set(caller.line, tree.end[node]);
-        return caller.line * stride + tree.function[node];
-    });
-    /** @type {Map<number, import("./tally.js").Times[]>} */
-    const byLine = new Map();
-    for (const times of calls) {
-        const line = Math.floor(times.key / stride);
-        if (!byLine.has(line)) byLine.set(line, []);
-        byLine.get(line)?.push({ ...times, key: times.key % stride });
-    }
-    return byLine;
+function calledFrom(sums, nodes) {
+    const { tree } = sums;
+    let end = 0;
+    const outermost = nodes.filter((node) => node >= end && (end = tree.end[node]));
+    return tallyBy(sums, calleesOf(tree, outermost), (node) => tree.function[node]);
 }
 
 /** @param {import("./main.js").Page} page @param {number} file */
 function fileCard(page, file) {
     const { report, selection, state } = page;
     const { name, reason, isPython, lines: texts } = report.files[file];
-    const tree = report.trees.all;
-    const timed = tally(tree, selection.sumsOver("all"), (node) => {
-        const frame = report.frames[tree.frame[node]];
-        return frame.file === file ? frame.line : 0;
-    });
+    // Own frames alone would hide most of what the lines called.
+    const sums = selection.sumsOver("all");
+    const nodes = sums.tree.nodesOfFile(file);
+    const lines = nodes.map((node) => report.frames[sums.tree.frame[node]].line);
+    const timed = tally(sums, lines, nodes);
+    /** @type {Map<number, number[]>} */
+    const nodesOfLine = new Map(timed.map(({ key }) => [key, []]));
+    nodes.forEach((node, at) => nodesOfLine.get(lines[at])?.push(node));
     const timesOfLine = new Map(timed.map((times) => [times.key, times]));
     const numbers = [...new Set([...Object.keys(texts).map(Number), ...timesOfLine.keys()])];
     numbers.sort((a, b) => a - b);
-    const callees = calleesByLine(page, file);
+
     const longest = timed.reduce((most, times) => Math.max(most, times.total), 0);
 
     const body = el("tbody");
@@ -113,7 +108,8 @@ function fileCard(page, file) {
             const isChosen = line === state.line;
             const classes = [isChosen && "chosen", line > previous + 1 && "after-gap"];
             previous = line;
-const text = texts[line] ?? "";
+            const callees = calledFrom(sums, nodesOfLine.get(line) ?? []);
+            const text = texts[line] ?? "";
             const parts = [pythonTime(times, state.measure), times.native, times.waiting];
             const number = timesOfLine.has(line)
                 ? pageLink(
@@ -129,28 +125,29 @@ const text = texts[line] ?? "";
                 el(
                     "td",
                     "number metered",
-                    times.total > 0 && timeCell(times.total, times.samples),
+                    times.total > 0 && timeCell(times.total, selection.samplesIn(times.total)),
                     times.total > 0 && splitBar(times, state.measure, longest),
                 ),
                 ...parts.map((time) =>
-                    el("td", "number optional", time > 0 && timeCell(time, times.samples)),
+                    el(
+                        "td",
+                        "number optional",
+                        time > 0 && timeCell(time, selection.samplesIn(time)),
+                    ),
                 ),
                 el("th", { scope: "row", class: "line-number" }, number),
-                el("td", { class: "text", "--indent": Math.max(text.search(/\S/), 0) }, highlighted(text || " ", isPython),
-                    calleeList(page, callees.get(line) ?? [], times, isChosen),
+                el(
+                    "td",
+                    { class: "text", "--indent": Math.max(text.search(/\S/), 0) },
+                    highlighted(text || " ", isPython),
+                    calleeList(page, callees, times, isChosen),
                 ),
             );
         },
         numbers.indexOf(state.line) + LINES_AFTER_CHOSEN,
     );
     /** @param {string} label @param {string} colour */
-    const partHeading = (label, colour) =>
-        el(
-            "th",
-            "number optional",
-            swatch(colour),
-            label,
-        );
+    const partHeading = (label, colour) => el("th", "number optional", swatch(colour), label);
     const head = el(
         "tr",
         {},
@@ -195,7 +192,12 @@ function calleeList(page, callees, line, isChosen) {
         el(
             "li",
             {},
-            `${shareText(weight(times), weight(line))} in `, frameLink(page, page.selection.hottestFrame(times.key), page.report.functions[times.key].name),
+            `${shareText(weight(times), weight(line))} in `,
+            frameLink(
+                page,
+                page.selection.hottestFrame(times.key),
+                page.report.functions[times.key].name,
+            ),
         ),
     );
     const left = callees.length - shown.length;

@@ -2,7 +2,7 @@
 import { el } from "./dom.js";
 import { capitalized, estimateText, plural, shareText } from "./figures.js";
 import { highlighted } from "./highlight.js";
-import { findHotspots, helpersOf } from "./hotspots.js";
+import { findHotspots, splitHotspot } from "./hotspots.js";
 import { card, frameLink, pageLink, stackedBar, stallList, swatch, timeCell } from "./widgets.js";
 
 /** @typedef {ReturnType<typeof findHotspots>} Findings */
@@ -27,7 +27,7 @@ export function drawSummary(page, main) {
             .slice(0, MOST_HOTSPOTS)
             .filter(({ time }, rank) => rank < leastCount || time >= busy / 100);
 
-    const hot = large(findings.running, 3);
+    const hot = large(findings.running, 1);
     const waits = large(findings.blocked, 0);
     const stalls = selection.stalls();
     const hotCard =
@@ -59,7 +59,13 @@ export function drawSummary(page, main) {
     const leadsWithWaits = (waits[0]?.time ?? 0) > running.time;
     const [first, second] = leadsWithWaits || !hotCard ? [waitCard, hotCard] : [hotCard, waitCard];
     const notes = remarks(page, findings, running, busy);
-    const overall = el("div", "stack", breakdown(findings, notes, selection.interval(false)), stallCard, !leadsWithWaits && second);
+    const overall = el(
+        "div",
+        "stack",
+        breakdown(page, findings, notes),
+        stallCard,
+        !leadsWithWaits && second,
+    );
     const lines = el("div", "stack", first, leadsWithWaits && second);
     main.append(el("div", first ? "columns" : "stack", lines, overall));
 }
@@ -70,26 +76,44 @@ const sumOf = (parts) => ({
     samples: parts.reduce((sum, { samples }) => sum + samples, 0),
 });
 
-/** @param {Findings} findings @param {string[]} notes @param {number} interval */
-function breakdown(findings, notes, interval) {
-    const spent = findings.spent.map((part) => part.isRunning ? part : { ...part, samples: Math.floor(part.time / interval) });
+/** @param {import("./main.js").Page} page @param {Findings} findings @param {string[]} notes */
+function breakdown({ selection }, findings, notes) {
+    const spent = findings.spent.map((part) =>
+        part.isRunning ? part : { ...part, samples: selection.samplesIn(part.time) },
+    );
     const parts = spent.filter(({ name, time }) => time > 0 && name !== "idle");
     const idle = sumOf(spent.filter(({ name }) => name === "idle"));
     const groups = [true, false].map((runs) => parts.filter(({ isRunning }) => isRunning === runs));
     const longest = Math.max(...groups.map((group) => sumOf(group).time));
-    const blocks = groups.filter((group) => group.length).map((group) => {
-        const whole = sumOf(group);
-        const rows = group.map(({ name, label, time, samples }) =>
-            el("li", {}, el("span", {}, swatch(name), capitalized(label)), timeCell(time, samples), el("span", "note", shareText(time, whole.time))),
-        );
-        return el(
-            "div",
-            "breakdown",
-            el("h3", {}, el("span", {}, group[0].isRunning ? "Running" : "Waiting"), timeCell(whole.time, whole.samples)),
-            stackedBar(group.map(({ name, time }) => ({ colour: name, time })), longest),
-            el("ul", {}, ...rows),
-        );
-    });
+    const blocks = groups
+        .filter((group) => group.length)
+        .map((group) => {
+            const whole = sumOf(group);
+            const rows = group.map(({ name, label, time, samples }) =>
+                el(
+                    "li",
+                    {},
+                    el("span", {}, swatch(name), capitalized(label)),
+                    timeCell(time, samples),
+                    el("span", "note", shareText(time, whole.time)),
+                ),
+            );
+            return el(
+                "div",
+                "breakdown",
+                el(
+                    "h3",
+                    {},
+                    el("span", {}, group[0].isRunning ? "Running" : "Waiting"),
+                    timeCell(whole.time, whole.samples),
+                ),
+                stackedBar(
+                    group.map(({ name, time }) => ({ colour: name, time })),
+                    longest,
+                ),
+                el("ul", {}, ...rows),
+            );
+        });
     return card(
         "Where the time went",
         idle.time > 0 && `Not counting ${estimateText(idle.time, idle.samples)} idle`,
@@ -107,11 +131,11 @@ function breakdown(findings, notes, interval) {
  */
 function remarks({ selection }, { spent, marked }, running, busy) {
     const ENOUGH_SAMPLES = 30;
-    const interval = selection.interval(false);
+
     /** @param {number} time @param {number} whole @param {(text: string) => string} say */
     const ifLarge = (time, whole, say) =>
-        time >= whole / 10 && time >= 3 * interval
-            ? [say(estimateText(time, Math.floor(time / interval)))]
+        time >= whole / 10 && selection.samplesIn(time) >= 3
+            ? [say(estimateText(time, selection.samplesIn(time)))]
             : [];
     /** @param {string} activity @param {(text: string) => string} say */
     const shortage = (activity, say) => {
@@ -156,13 +180,10 @@ function remarks({ selection }, { spent, marked }, running, busy) {
  */
 function hotspotList(page, label, hotspots, whole) {
     const items = hotspots.map((hotspot) => {
-        const { time, native, samples, waits } = hotspot;
-        const parts = waits.size
-            ? [{ colour: "blocked", time }]
-            : [
-                  { colour: "python", time: time - native },
-                  { colour: "native", time: native },
-              ];
+        const { time, samples } = hotspot;
+        const parts = splitHotspot(page.report, hotspot, ({ activity }) => activity)
+            .sort((a, b) => a.key - b.key)
+            .map((part) => ({ colour: page.report.activities[part.key].name, time: part.time }));
         const amount = el(
             "div",
             "amount",
@@ -221,29 +242,38 @@ function placeOf(page, { frame, isOwn, samples }) {
  */
 function workOf(page, hotspot) {
     const { report } = page;
-    const [called, routines] = [report.stacks.called, report.stacks.routine].map((column) =>
-        helpersOf(report, hotspot, column).filter(({ time }) => time >= hotspot.time / 10),
+    const { activities, frames, stacks } = report;
+    /** @param {{key: unknown, time: number}} share */
+    const isLarge = ({ key, time }) => Boolean(key) && time >= hotspot.time / 10;
+    const [called, routines] = [stacks.called, stacks.routine].map((frameOf) =>
+        splitHotspot(report, hotspot, (_, stack) => frames[frameOf[stack]].function)
+            .filter(isLarge)
+            .map((share) => ({ ...share, frame: frameOf[share.stack] })),
+    );
+    const [wait] = splitHotspot(
+        report,
+        hotspot,
+        ({ activity, description }) => !activities[activity].isRunning && description,
+    ).filter(isLarge);
+    const [collecting] = splitHotspot(report, hotspot, ({ isCollecting }) => isCollecting).filter(
+        isLarge,
     );
     const helpers = called.slice(0, 2);
-    const [wait] = [...hotspot.waits].sort((a, b) => b[1] - a[1])[0] ?? [];
-    const isListed = (/** @type {number} */ frame) =>
-        helpers.some(
-            (helper) => report.functionOfFrame(helper.frame) === report.functionOfFrame(frame),
-        );
-    if (!wait && routines.length && !isListed(routines[0].frame)) helpers.push(routines[0]);
+    const [routine] = routines;
+    if (
+        !wait &&
+        routine?.time >= hotspot.time / 3 &&
+        !helpers.some(({ key }) => key === routine.key)
+    )
+        helpers.push(routine);
     const items = [
-        wait && el("li", {}, wait),
-        hotspot.collecting >= hotspot.time / 10 &&
-            el("li", {}, `${shareText(hotspot.collecting, hotspot.time)} collecting garbage`),
+        wait && el("li", {}, wait.key),
+        collecting &&
+            el("li", {}, `${shareText(collecting.time, hotspot.time)} collecting garbage`),
         ...helpers.map(({ frame, time }) => {
             const { name, package: owner } = report.functionOfFrame(frame);
-            return el(
-                "li",
-                {},
-                `${shareText(time, hotspot.time)} in `,
-                frameLink(page, frame, name),
-                owner && ` (${owner})`,
-            );
+            const share = `${shareText(time, hotspot.time)} in `;
+            return el("li", {}, share, frameLink(page, frame, name), owner && ` (${owner})`);
         }),
     ];
     return items.some(Boolean) && el("ul", "callees", ...items);
