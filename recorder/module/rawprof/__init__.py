@@ -4,6 +4,8 @@ This is only an interface. `rec` does the sampling from outside, and profiles a 
 without it.
 """
 
+from typing import Any
+
 from ._errors import RecordingError
 from ._recording import pause, record, resume, start, stop
 from ._tags import add_tag, remove_tag, tag
@@ -19,3 +21,10 @@ __all__ = [
     "stop",
     "tag",
 ]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Called by `%load_ext rawprof`."""
+    from ._notebook import CellProfiler
+
+    shell.register_magic_function(CellProfiler(shell).run, "cell", "rawprof")
