@@ -136,7 +136,8 @@ static size_t read_batch(struct os_process *process, struct os_read *reads, size
 {
     /* Another thread's id may have been reused since its last look, so the first is preferred. */
     ssize_t result = kernel_read_memory(process->pid, reads, count);
-    if (result < 0 && errno == ESRCH && process->living_tid != process->pid)
+    if (result < 0 && errno == ESRCH && process->living_tid != process->pid &&
+        discovery_is_alive(&process->tracker->discovery, process->member))
         result = kernel_read_memory(process->living_tid, reads, count);
     size_t left = (size_t)MAX_OF(result, 0);
     for (size_t i = 0; i < count; i++) {

@@ -410,8 +410,11 @@ static void remove_gone_threads(struct sampler *sampler, struct process *process
     process->threads.count = kept;
     /* A thread that calls exec ends the first one, and then goes on under its id. */
     struct thread *first = map_find_pointer(&sampler->thread_by_tid, process->pid);
-    if (roster_read_clock(sampler, process) && first)
-        ledger_check_exec(&first->core.account, process->core.account.clock_ns);
+    /* If the process has just gone, assume the least that its clock could show. */
+    bool has_clock = roster_read_clock(sampler, process);
+    if (first)
+        ledger_check_exec(&first->core.account,
+                          has_clock ? process->core.account.clock_ns : first->core.account.cpu_ns);
     process->may_have_called_exec = true;
     /* The first thread's timer ends with it, so no sample would show the new program. */
     if (first && first->core.account.has_timer && !program_is_current(&process->program))

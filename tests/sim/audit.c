@@ -271,7 +271,8 @@ static void check_cpu_total(uint64_t used_ns, uint64_t missable_ns, uint64_t rec
      * Only a parent is told the exact total, once all have ended. Otherwise each thread's counters
      * lag, and its last moments are missed. A command that is never seen has nothing to carry it.
      */
-    bool is_exact = scenario->options.command && audit.unreaped_at_end == 0 && world.root->is_announced;
+    bool is_exact =
+        scenario->options.command && audit.unreaped_at_end == 0 && world.root->is_announced;
     uint64_t lag_ns = scenario->tick_us * NS_PER_US + 2 * round_length() + world.stalled_ns;
     if (recorded_ns + (is_exact ? 0 : world.tasks.count * lag_ns + missable_ns) < used_ns)
         world_fail("%" PRIu64 " us of CPU time were used, but only %" PRIu64 " recorded",

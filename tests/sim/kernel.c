@@ -128,7 +128,8 @@ ssize_t kernel_read_memory(os_tid tid, const struct os_read *reads, size_t count
     world_pass(world.scenario->read_us * NS_PER_US);
     world_enter_call(world_find(tid), false);
     const struct task *task = world_find(tid);
-    if (world_call_fails() || !answer("read the memory of", tid, task && !task->exited_ns ? 0 : ESRCH) || !task)
+    if (world_call_fails() ||
+        !answer("read the memory of", tid, task && !task->exited_ns ? 0 : ESRCH) || !task)
         return -1;
     const struct program *program = task->process->program;
     size_t total = 0;

@@ -35,8 +35,8 @@ MUTATIONS = [
         "12fe8de",
         "a traced first thread vanishes in another's exec, and stays listed",
         "recorder/linux/thread.c",
-        "return has_vanished ? OS_RUNNING : OS_DELICATE;",
-        "return OS_DELICATE;",
+        "thread->tid == thread->process->pid && !tracer_check(tracer, tracee);",
+        "false;",
     ),
     Mutation(
         "12fe8de",

@@ -62,7 +62,9 @@ static void put_values(struct text *text, const char *pattern, const uint64_t *v
     put_bytes(text, pattern, strlen(pattern));
 }
 
-#define put(text, pattern, ...) put_values(text, pattern, (const uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
+#define put(text, pattern, ...)                                \
+    put_values(text, pattern, (const uint64_t[]){__VA_ARGS__}, \
+               sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
 
 static void put_state(struct text *text, const struct task *task)
 {

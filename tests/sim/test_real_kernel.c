@@ -198,7 +198,9 @@ FACT(a_runner_shows_no_call_and_takes_no_request_until_it_stops)
     assert_true(kernel_seize(puppet->pid, false));
     assert_fails(kernel_seize(puppet->pid, false), EPERM);
     assert_fails(kernel_detach(puppet->pid, 0), ESRCH);
-    assert_fails(kernel_write_memory(puppet->pid, (uintptr_t)&puppet->result, &(long){0}, sizeof(long)), ESRCH);
+    assert_fails(
+        kernel_write_memory(puppet->pid, (uintptr_t)&puppet->result, &(long){0}, sizeof(long)),
+        ESRCH);
     assert_true(kernel_interrupt(puppet->pid));
     AWAIT(kernel_sleep(NS_PER_MS, -1, -1));
     expect_report(puppet->pid, KERNEL_INTERRUPTED, 0);

@@ -37,7 +37,7 @@ struct process {
     os_pid pid;
     struct process *parent; /* Null for a child of the sampler or of init, and once it has ended. */
     os_pid parent_pid;
-    bool is_stranger; /* The recording must hold nothing of it. */
+    bool is_stranger;             /* The recording must hold nothing of it. */
     const struct process *origin; /* That forked it, or null. */
     bool is_elusive; /* Its id was in use before, or it was orphaned before it was found. */
     bool is_announced;
