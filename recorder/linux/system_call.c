@@ -62,8 +62,8 @@ static const struct call_rule rules[] = {
     [CALL_EPOLL_PWAIT2] = {.interruption = RESTARTS_TIMEOUT},
     [SYS_rt_sigtimedwait] = {.interruption = RESTARTS_TIMEOUT},
     [SYS_semtimedop] = {.interruption = RESTARTS_TIMEOUT},
-    [SYS_io_getevents] = {.interruption = RESTARTS_TIMEOUT},
-    [CALL_IO_PGETEVENTS] = {.interruption = RESTARTS_TIMEOUT},
+    [SYS_io_getevents] = {RESTARTS_TIMEOUT, .hides_timeout = true},
+    [CALL_IO_PGETEVENTS] = {RESTARTS_TIMEOUT, .hides_timeout = true},
 
     /* Restarted, connect would report a time-out as EALREADY. */
     [SYS_connect] = {REPEATS, .descriptors = 1},

@@ -175,7 +175,11 @@ static enum os_activity read_activity(struct os_thread *thread, struct registers
         system_call_wants_all(&call) && rule->files & (FILE_STREAM | FILE_DATAGRAMS);
     if (rule->interruption == RESTARTS_TIMEOUT || rule->interruption == REPEATS) {
         thread->in_call = thread->counters;
-        thread->way_out_ns = rule->hides_timeout ? SURE_WAY_OUT_NS : WAY_OUT_NS;
+        /* A read of a local socket hides its time-out too. But few have one, and caution costs
+         * samples. */
+        bool is_read = rule->work != WORK_WHOLE && !rule->sends;
+        bool is_risky = rule->hides_timeout || (is_read && thread->uses_timeouts);
+        thread->way_out_ns = is_risky ? SURE_WAY_OUT_NS : WAY_OUT_NS;
     }
     return OS_ASLEEP;
 }
@@ -341,6 +345,7 @@ void os_thread_release(struct os_thread *thread)
         /* Stopped again before it is back in its wait, it would start its time-out yet again. */
         bool restarts = system_call_rule(&call)->interruption == RESTARTS_TIMEOUT &&
                         convention_result(&tracee->registers) == -EINTR;
+        thread->uses_timeouts |= restarts;
         thread->way_out_ns = restarts ? SURE_WAY_OUT_NS : WAY_OUT_NS;
     }
     tracer_release(&tracker->tracer, tracee);

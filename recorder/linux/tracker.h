@@ -66,6 +66,7 @@ struct os_thread {
 
     /* As of the last stop. */
     bool stopped_promptly;
+    bool uses_timeouts;      /* Some stop has found it in a call that has one. */
     uint64_t thread_pointer; /* 0 if unknown. */
 };
 
