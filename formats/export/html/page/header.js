@@ -131,7 +131,10 @@ export class Header {
         this.tags.set(state.tags);
         if (this.search.value !== state.search) this.search.value = state.search;
         const { total, samples } = selection.whole;
-        this.status.textContent = `${estimateText(total, samples)} of ${measureName(state.measure)}, from ${plural(samples, "sample")}`;
+        const measure = measureName(state.measure);
+        this.status.textContent = total
+            ? `${estimateText(total, samples)} of ${measure}, from ${plural(samples, "sample")}`
+            : `No ${measure}`;
         fill(this.chips, ...selectionChips(page));
         this.overview.update();
     }

@@ -57,7 +57,7 @@ export class Selection {
         this.isFound = report.functions.map(
             ({ name, place }) => state.search !== "" && (matches(name) || matches(place)),
         );
-        /** By cell: its activity, or one past the last if the tags or the search leave it out. */
+        /** By cell: its activity, plus the number of those if tags or the search leave it out. */
         this.layerOfCell = this.findLayers();
     }
 
@@ -84,14 +84,13 @@ export class Selection {
         const isKept = new Uint8Array(end.length).fill(Number(!this.state.search));
         for (let stack = 1; this.state.search && stack < end.length; stack++)
             if (!isKept[stack] && this.isFound[functions[stack]]) isKept.fill(1, stack, end[stack]);
-        const layerOfOrigin = origins.map(({ activity, tags }) =>
-            hasTags(this.state.tags, tags) ? activity : activities.length,
-        );
+        const isTagged = origins.map(({ tags }) => hasTags(this.state.tags, tags));
         const layers = new Uint8Array(cells.stack.length);
-        for (let cell = 0; cell < layers.length; cell++)
-            layers[cell] = isKept[cells.stack[cell]]
-                ? layerOfOrigin[cells.origin[cell]]
-                : activities.length;
+        for (let cell = 0; cell < layers.length; cell++) {
+            const origin = cells.origin[cell];
+            const isMatch = isKept[cells.stack[cell]] && isTagged[origin];
+            layers[cell] = origins[origin].activity + (isMatch ? 0 : activities.length);
+        }
         return layers;
     }
 

@@ -33,7 +33,7 @@ export function ruler(scale) {
 
 /**
  * How much of each pixel's time went to each activity, summed over threads. Samples that the tags
- * or the search leave out count as one more activity, after the report's.
+ * or the search leave out count in a second set of layers.
  */
 export class ActivityColumns {
     /**
@@ -44,7 +44,7 @@ export class ActivityColumns {
     constructor(selection, scale, threads) {
         this.activities = selection.report.activities;
         this.width = Math.max(Math.floor(scale.width), 1);
-        this.layerCount = this.activities.length + 1;
+        this.layerCount = 2 * this.activities.length;
         this.shares = new Float32Array((this.width + 1) * this.layerCount);
         for (const thread of threads)
             for (const [first, last] of selection.rowRanges(thread, scale))
@@ -65,9 +65,14 @@ export class ActivityColumns {
             const start = (rows.start[row] - from) * pixels;
             const right = Math.min(start + rows.wall[row] * pixels, width);
             const layer = layerOfCell[rows.cell[row]];
-            for (let left = Math.max(start, reached), x = Math.floor(left); left < right; left = ++x)
+            for (
+                let left = Math.max(start, reached), x = Math.floor(left);
+                left < right;
+                left = ++x
+            )
                 shares[x * layerCount + layer] += Math.min(x + 1, right) - left;
-reached = Math.max(reached, right); }
+            reached = Math.max(reached, right);
+        }
     }
 
     /** @param {number} x */
@@ -80,7 +85,7 @@ reached = Math.max(reached, right); }
         let peak = 0;
         for (let x = 0; x < this.width; x++) {
             const busy = this.column(x).filter(
-                (_, layer) => this.activities[layer]?.name !== "idle",
+                (_, layer) => this.activities[layer % this.activities.length].name !== "idle",
             );
             peak = Math.max(
                 peak,
@@ -119,15 +124,15 @@ reached = Math.max(reached, right); }
  * @param {boolean} showsIdle
  */
 export function layerColours({ activities }, showsIdle) {
-    const canvas = new OffscreenCanvas(activities.length + 1, 1);
+    const layerCount = 2 * activities.length;
     const context = /** @type {OffscreenCanvasRenderingContext2D} */ (
-        canvas.getContext("2d", { willReadFrequently: true })
+        new OffscreenCanvas(layerCount, 1).getContext("2d", { willReadFrequently: true })
     );
-    [...activities, { name: "unselected" }].forEach(({ name }, x) => {
-        context.fillStyle = themed(name);
+    [...activities, ...activities].forEach(({ name }, x) => {
+        context.fillStyle = themed(x < activities.length || name === "idle" ? name : "unselected");
         if (showsIdle || name !== "idle") context.fillRect(x, 0, 1, 1);
     });
-    return new Uint32Array(context.getImageData(0, 0, activities.length + 1, 1).data.buffer);
+    return new Uint32Array(context.getImageData(0, 0, layerCount, 1).data.buffer);
 }
 
 /**
