@@ -15,28 +15,29 @@ bool source_read(int fd, uint64_t size, struct buffer *content)
 }
 
 /* Each use of the hash has a label, so that no other digest can pass for it. */
-static struct sha256 start_with(const char *label)
+static SHA2_CTX start_with(const char *label)
 {
-    struct sha256 hash = sha256_start();
-    sha256_add(&hash, label, strlen(label) + 1);
+    SHA2_CTX hash;
+    SHA256Init(&hash);
+    SHA256Update(&hash, (const uint8_t *)label, strlen(label) + 1);
     return hash;
 }
 
 struct source_key source_key_of(const struct buffer *content)
 {
     struct source_key key;
-    struct sha256 hash = start_with("rawprof source");
-    sha256_add(&hash, content->data, content->size);
-    sha256_finish(&hash, key.bytes);
+    SHA2_CTX hash = start_with("rawprof source");
+    SHA256Update(&hash, content->data, content->size);
+    SHA256Final(key.bytes, &hash);
     return key;
 }
 
-static struct source_proof conclude(struct sha256 *hash, const struct source_key *key)
+static struct source_proof conclude(SHA2_CTX *hash, const struct source_key *key)
 {
-    uint8_t digest[SHA256_SIZE];
+    uint8_t digest[SHA256_DIGEST_LENGTH];
     struct source_proof proof;
-    sha256_add(hash, key->bytes, sizeof(key->bytes));
-    sha256_finish(hash, digest);
+    SHA256Update(hash, key->bytes, sizeof(key->bytes));
+    SHA256Final(digest, hash);
     memcpy(proof.bytes, digest, sizeof(proof.bytes));
     return proof;
 }
@@ -46,24 +47,24 @@ struct source_proof source_prove_function(const struct source_key *key,
 {
     uint32_t numbers[] = {(uint32_t)function->first_line, function->line_format,
                           (uint32_t)function->name.len};
-    struct sha256 hash = start_with("function");
-    sha256_add(&hash, numbers, sizeof(numbers));
-    sha256_add(&hash, function->name.data, function->name.len);
-    sha256_add(&hash, function->line_table.data, function->line_table.len);
+    SHA2_CTX hash = start_with("function");
+    SHA256Update(&hash, (const uint8_t *)numbers, sizeof(numbers));
+    SHA256Update(&hash, function->name.data, function->name.len);
+    SHA256Update(&hash, function->line_table.data, function->line_table.len);
     return conclude(&hash, key);
 }
 
 struct source_proof source_prove_lines(const struct source_key *key, const uint32_t *lines,
                                        size_t count)
 {
-    struct sha256 hash = start_with("lines");
-    sha256_add(&hash, lines, count * sizeof(*lines));
+    SHA2_CTX hash = start_with("lines");
+    SHA256Update(&hash, (const uint8_t *)lines, count * sizeof(*lines));
     return conclude(&hash, key);
 }
 
 struct source_proof source_stamp_binary(const struct file_facts *facts)
 {
-    struct sha256 hash = start_with("binary");
-    sha256_add(&hash, facts, sizeof(*facts));
+    SHA2_CTX hash = start_with("binary");
+    SHA256Update(&hash, (const uint8_t *)facts, sizeof(*facts));
     return conclude(&hash, &(struct source_key){0});
 }

@@ -5,9 +5,10 @@
  */
 #pragma once
 
+#include <sha2.h>
+
 #include "formats/base/buffer.h"
 #include "formats/object/file_facts.h"
-#include "formats/object/sha256.h"
 #include "schema/raw.pb-c.h"
 
 #define SOURCE_MAX_BYTES (16U << 20)
@@ -15,7 +16,7 @@
 
 /* Stands for a file's bytes. Never store it: any proof can be made from it. */
 struct source_key {
-    uint8_t bytes[SHA256_SIZE];
+    uint8_t bytes[SHA256_DIGEST_LENGTH];
 };
 
 struct source_proof {

@@ -15,10 +15,11 @@ void source_witness_deinit(struct source_witness *witness)
 /* Such a name says which text was compiled, whenever the file was written. */
 static bool is_named_by_content(const char *path, const struct buffer *content)
 {
-    uint8_t digest[SHA256_SIZE];
-    struct sha256 hash = sha256_start();
-    sha256_add(&hash, content->data, content->size);
-    sha256_finish(&hash, digest);
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SHA2_CTX hash;
+    SHA256Init(&hash);
+    SHA256Update(&hash, content->data, content->size);
+    SHA256Final(digest, &hash);
     AUTO_BUFFER struct buffer digits = {0};
     text_put_hex(&digits, digest, NAMING_DIGEST_SIZE);
     const char *wanted = buffer_string(&digits);

@@ -63,6 +63,13 @@ build_libiberty() (
         libiberty/{xexit,xmalloc,xmemdup,xstrdup}.c
 )
 
+build_libmd() (
+    cd libmd-*/ || return
+    touch config.h
+    install -t "$windows_libraries/include" include/sha2.h
+    static_library md -I. -Iinclude src/sha2.c
+)
+
 build_cmocka() (
     cd cmocka-*/ || return
     install -t "$windows_libraries/include" include/cmocka.h
@@ -102,8 +109,8 @@ build_pcre2() (
 
 # Linked in, these spare the commands every DLL. Debian packages them for mingw-w64 only as source.
 build_windows_libraries() (
-    [[ -e $windows_libraries/.ready ]] && return
-    local sources=(cmocka dwarfutils libiberty libzstd pcre2 protobuf-c sqlite3)
+    local sources=(cmocka dwarfutils libiberty libmd libzstd pcre2 protobuf-c sqlite3)
+    grep -sqxF "${sources[*]}" "$windows_libraries/.ready" && return
     say "Building Debian's ${sources[*]} into $windows_libraries"
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
@@ -112,7 +119,7 @@ build_windows_libraries() (
     unpack_sources "${sources[@]}"
     build_sqlite &
     build_protobuf_c && build_libiberty && build_cmocka && build_libdwarf && build_zstd &&
-        build_pcre2 && wait $! && touch "$windows_libraries/.ready"
+        build_libmd && build_pcre2 && wait $! && echo "${sources[*]}" >"$windows_libraries/.ready"
 )
 
 install_windows() {
