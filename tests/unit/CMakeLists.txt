@@ -30,7 +30,8 @@ if(NOT WIN32)
   rawprof_unit_test(test_writer recorder_writer)
   rawprof_unit_test(test_unwind recorder_unwind recorder_event)
   target_sources(test_unwind PRIVATE unwind_subjects.c)
-  target_link_options(test_unwind PRIVATE -Wl,-z,lazy)
+  # It steps through the loader's binding of a symbol. As a library, this follows the hardening flags.
+  target_link_libraries(test_unwind PRIVATE -Wl,-z,lazy)
   set_source_files_properties(unwind_subjects.c PROPERTIES
     COMPILE_OPTIONS "-O2;-fno-omit-frame-pointer;-fno-sanitize=all")
 endif()
