@@ -9,7 +9,7 @@ from test_python_or_native import native_shares
 
 SCRIPT = WORKLOADS / "hot_line.py"
 HOT_LINES = [n for n, line in enumerate(SCRIPT.read_text().splitlines(), 1) if "# hot" in line]
-LOOPS = dict(zip(("arithmetic", "sorting", "calling_back"), HOT_LINES))
+LOOPS = dict(zip(("arithmetic", "sorting", "calling_back"), HOT_LINES, strict=True))
 
 pytestmark = pytest.mark.pythons("3.15", since="3.14")
 

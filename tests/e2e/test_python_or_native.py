@@ -6,13 +6,20 @@ from harness import WORKLOADS
 
 
 def native_shares(recording):
-    """Returns the native fraction of the CPU time under each Python function, as conv shows it."""
+    """Returns the native fraction of the CPU time under each Python function, as conv shows it.
+
+    The kernel's time is left out: only bpf tells it apart, and a loaded machine has more of it.
+    """
     shares = {}
+    profile = recording.folded("--frames", "all")
     for line in recording.convert("top", "--frames", "python").decode().splitlines():
         words = line.split()
-        if len(words) == 9 and ".py:" in words[8]:
+        if len(words) == 9 and ".py:" in words[8] and "site.py" not in words[8]:
             python, native = map(seconds, words[4:6])
-            shares[words[7]] = native / (python + native or 1)
+            stacks = profile.under_python(words[7])
+            in_kernel = stacks.where(lambda stack: stack.frames[-1].place == "[kernel]")
+            kernel = (python + native) * in_kernel.total / (stacks.total or 1)
+            shares[words[7]] = (native - kernel) / (python + native - kernel or 1)
     return shares
 
 

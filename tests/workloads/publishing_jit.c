@@ -89,13 +89,12 @@ struct entry {
     uint64_t size;
 };
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming) */
 static volatile struct {
     uint32_t version;
     uint32_t action;
     struct entry *changed;
     struct entry *first;
-} __jit_debug_descriptor __attribute__((used)) = {.version = 1};
+} descriptor __asm__("__jit_debug_descriptor") __attribute__((used)) = {.version = 1};
 
 static void publish_to_gdb(uint64_t address, const char *name)
 {
@@ -129,9 +128,9 @@ static void publish_to_gdb(uint64_t address, const char *name)
     };
     snprintf(object->strings + 1, sizeof(object->strings) - 1, "%s", name);
     *entry = (struct entry){.object = object, .size = sizeof(*object)};
-    __jit_debug_descriptor.action = 1;
-    __jit_debug_descriptor.changed = entry;
-    __jit_debug_descriptor.first = entry;
+    descriptor.action = 1;
+    descriptor.changed = entry;
+    descriptor.first = entry;
 }
 
 static void *make_code(const char *memory)
