@@ -28,8 +28,6 @@ enum {
     TIMES_THE_USUAL = 5,
     /* A running sample vouches for no more than this, however late rec was in taking it. */
     MOST_SEEN_PERIODS = 2,
-    /* A longer time without samples ends every stretch. */
-    MOST_GAP_PERIODS = 3,
 };
 
 /* The node of a line has the id of its stack, so "busy" is the root of the stacks. */
@@ -54,6 +52,7 @@ struct open_stretch {
     uint32_t node;
     int64_t start_ns;
     uint64_t start_seen_ns;
+    bool follows_gap; /* It may be the last one going on, which is no sign of a loop. */
 };
 
 struct candidate {
@@ -166,7 +165,7 @@ static void close_stretch(struct stretch_finder *finder, bool reaches_event_loop
         return;
     uint64_t repeats_before = parent->child_repeats;
     finder->failed |= !own->stretches && !vector_append(&finder->touched, open.node);
-    parent->child_repeats += own->stretches > 0;
+    parent->child_repeats += own->stretches > 0 && !open.follows_gap;
     parent->child_stretches++;
     parent->child_log_sum += log((double)seen_ns);
     own->stretches++;
@@ -213,8 +212,9 @@ static bool take_sample(void *context, const struct timeline_sample *sample)
         return true;
     uint64_t period_ns = finder->profile->longest_period_ns[false];
     int64_t start_ns = sample->time_ns - (int64_t)sample->wall_ns;
-    if (start_ns > finder->now_ns &&
-        (uint64_t)(start_ns - finder->now_ns) / MOST_GAP_PERIODS > period_ns)
+    /* Short gaps mean nothing: under bpf, the samples of a crowded machine do not meet. */
+    bool follows_gap = start_ns - finder->now_ns >= (int64_t)finder->least_ns;
+    if (follows_gap)
         close_down_to(finder, 0, false);
 
     struct activity activity = profile_origin(finder->profile, sample->origin).activity;
@@ -229,7 +229,7 @@ static bool take_sample(void *context, const struct timeline_sample *sample)
     /* Under bpf a sample can overlap the one before it. */
     start_ns = MAX_OF(start_ns, finder->now_ns);
     for (size_t i = finder->path.count; i-- > 0;) {
-        struct open_stretch open = {finder->path.items[i], start_ns, finder->seen_ns};
+        struct open_stretch open = {finder->path.items[i], start_ns, finder->seen_ns, follows_gap};
         finder->failed |= !vector_append(&finder->open, open);
     }
 

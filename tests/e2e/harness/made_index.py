@@ -35,6 +35,7 @@ class Row:
     thread: tuple = (100, 100, "MainThread")
     tags: dict = field(default_factory=dict)
     cpu_ms: float | None = None  # By default, all of `ms` if it is running.
+    gap_ms: float = 0  # Between it and the sample before.
 
 
 class _Ids(dict):
@@ -92,7 +93,7 @@ def make_index(
             for frame in row.stack:
                 stack = stacks[stack, locations[frame if isinstance(frame, Code) else Code(frame)]]
             ns = round(row.ms * MS)
-            clocks[row.thread] = now = clocks.get(row.thread, 0) + ns
+            clocks[row.thread] = now = clocks.get(row.thread, 0) + round(row.gap_ms * MS) + ns
             cpu = ns if row.state & RUNNING else 0
             cpu = cpu if row.cpu_ms is None else round(row.cpu_ms * MS)
             tags = tag_sets[tuple(row.tags.items())] if row.tags else 0
