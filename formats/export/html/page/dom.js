@@ -86,8 +86,20 @@ export function batched(list, items, make, firstCount = 0) {
 /** Adds batches until the lists reach the bottom of the window. @param {HTMLElement} parent */
 export function fillWindow(parent) {
     for (const more of parent.querySelectorAll("button.more"))
-        while (more instanceof HTMLElement && !more.hidden && more.getBoundingClientRect().top < innerHeight) more.click();
+        while (
+            more instanceof HTMLElement &&
+            !more.hidden &&
+            more.getBoundingClientRect().top < innerHeight
+        )
+            more.click();
 }
+
+/**
+ * Charts are drawn once, from many small shapes. That is quicker without the graphics processor.
+ * @param {HTMLCanvasElement} canvas
+ */
+export const softwareContext = (canvas) =>
+    /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d", { willReadFrequently: true }));
 
 /**
  * Sizes a canvas for the screen's density. The context draws in CSS pixels.
@@ -99,7 +111,7 @@ export function canvasContext(canvas, width, height) {
     canvas.width = Math.round(width * devicePixelRatio);
     canvas.height = Math.round(height * devicePixelRatio);
     canvas.style.height = `${height}px`;
-    const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    const context = softwareContext(canvas);
     context.scale(devicePixelRatio, devicePixelRatio);
     return context;
 }

@@ -1,5 +1,5 @@
 // What the charts over time share: the ruler, painting by activity, and dragging out a range.
-import { el, themed } from "./dom.js";
+import { el, softwareContext, themed } from "./dom.js";
 
 /**
  * A range of time, spread over a width in pixels.
@@ -114,7 +114,7 @@ export class ActivityColumns {
                 while (y > 0 && y - 0.5 > top) pixels[--y * width + x] = colours[layer];
             }
         }
-        Object.assign(canvas, { width, height }).getContext("2d")?.putImageData(image, 0, 0);
+        softwareContext(Object.assign(canvas, { width, height })).putImageData(image, 0, 0);
     }
 }
 
@@ -125,9 +125,7 @@ export class ActivityColumns {
  */
 export function layerColours({ activities }, showsIdle) {
     const layerCount = 2 * activities.length;
-    const context = /** @type {OffscreenCanvasRenderingContext2D} */ (
-        new OffscreenCanvas(layerCount, 1).getContext("2d", { willReadFrequently: true })
-    );
+    const context = softwareContext(el("canvas", { width: layerCount, height: 1 }));
     [...activities, ...activities].forEach(({ name }, x) => {
         context.fillStyle = themed(x < activities.length || name === "idle" ? name : "unselected");
         if (showsIdle || name !== "idle") context.fillRect(x, 0, 1, 1);
