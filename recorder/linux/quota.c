@@ -35,18 +35,18 @@ static const char *find_group(const char *lines, const struct cgroup_version **v
         const char *mark = strstr(lines, marks[i]);
         *version_ret = &version_1;
         if (mark)
-            return strstr(mark, ":/");
+            return strchr(mark, '/');
     }
     *version_ret = &version_2;
     const char *mark = strstr(lines, "0::/");
-    return mark ? strchr(mark, '/') - 1 : NULL;
+    return mark ? strchr(mark, '/') : NULL;
 }
 
 struct os_quota *quota_find(const char *lines, const char *mount)
 {
     struct os_quota found = {0};
     const char *group = find_group(lines, &found.version);
-    if (!group++)
+    if (!group)
         return NULL;
     for (size_t size = strcspn(group, "\n");; size--) {
         if (size && (group[size - 1] == '/' || !strchr("/\n", group[size])))
