@@ -43,15 +43,20 @@ const char *source_reason(const struct profile *profile, uint32_t file)
     return find(profile, file, 0);
 }
 
-bool source_list_lines(const struct profile *profile, uint32_t file, id_vector *lines_ret)
+static int compare_places(const void *first, const void *second)
 {
-    lines_ret->count = 0;
-    if (source_reason(profile, file))
-        return true;
+    const struct source_place *a = first;
+    const struct source_place *b = second;
+    return a->file != b->file ? compare_ids(&a->file, &b->file) : compare_ids(&a->line, &b->line);
+}
+
+bool source_list_lines(const struct profile *profile, source_place_vector *places_ret)
+{
     map_for_each (entry, &profile->source) {
-        if (entry->key >> 32 == file && !vector_append(lines_ret, (uint32_t)entry->key))
+        struct source_place place = {(uint32_t)(entry->key >> 32), (uint32_t)entry->key};
+        if (!source_reason(profile, place.file) && !vector_append(places_ret, place))
             return false;
     }
-    vector_sort(lines_ret, compare_ids);
+    vector_sort(places_ret, compare_places);
     return true;
 }

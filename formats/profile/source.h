@@ -18,5 +18,12 @@ const char *source_line(const struct profile *profile, uint32_t file, uint32_t l
 /* Null unless the file is withheld. Borrowed likewise. */
 const char *source_reason(const struct profile *profile, uint32_t file);
 
-/* The numbers of the file's lines that have text, in rising order. False when out of memory. */
-MUST_USE bool source_list_lines(const struct profile *profile, uint32_t file, id_vector *lines_ret);
+struct source_place {
+    uint32_t file;
+    uint32_t line;
+};
+
+typedef VECTOR(struct source_place) source_place_vector;
+
+/* Fills an empty vector with the lines that have text, by file and line. False if out of memory. */
+MUST_USE bool source_list_lines(const struct profile *profile, source_place_vector *places_ret);

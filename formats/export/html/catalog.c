@@ -126,7 +126,28 @@ uint32_t catalog_add_stand_in(struct catalog *catalog, uint32_t stack)
     return intern(catalog, &catalog->frames, &entry, sizeof(entry));
 }
 
-static void put_file(struct catalog *catalog, uint32_t id, struct buffer *out)
+/* The lines of all files that have text. */
+struct listing {
+    source_place_vector places;
+    struct map first_places; /* By file: where its lines start in `places`. */
+};
+
+static void listing_deinit(struct listing *listing)
+{
+    vector_deinit(&listing->places);
+    map_deinit(&listing->first_places);
+}
+
+static bool listing_fill(struct listing *listing, const struct profile *profile)
+{
+    bool ok = source_list_lines(profile, &listing->places);
+    for (size_t i = listing->places.count; ok && i-- > 0;)
+        ok = map_put(&listing->first_places, listing->places.items[i].file, i);
+    return ok;
+}
+
+static void put_file(const struct catalog *catalog, const struct listing *listing, uint32_t id,
+                     struct buffer *out)
 {
     const struct profile *profile = catalog->profile;
     uint32_t file;
@@ -139,11 +160,12 @@ static void put_file(struct catalog *catalog, uint32_t id, struct buffer *out)
     buffer_printf(out, ",\"isOwn\":%s,\"isPython\":%s,\"lines\":{",
                   map_find(&catalog->own_files, id) ? "true" : "false",
                   map_find(&catalog->python_files, id) ? "true" : "false");
-    AUTO_VECTOR id_vector lines = {0};
-    catalog->failed |= !reason && !source_list_lines(profile, file, &lines);
-    vector_for_each (line, &lines) {
-        buffer_printf(out, "%s\"%u\":", line == lines.items ? "" : ",", *line);
-        put_json_string(out, source_line(profile, file, *line));
+    const source_place_vector *places = &listing->places;
+    const uint64_t *known = map_find(&listing->first_places, file);
+    size_t first = known ? (size_t)*known : places->count;
+    for (size_t i = first; i < places->count && places->items[i].file == file; i++) {
+        buffer_printf(out, "%s\"%u\":", i == first ? "" : ",", places->items[i].line);
+        put_json_string(out, source_line(profile, file, places->items[i].line));
     }
     buffer_put_string(out, "}}");
 }
@@ -158,9 +180,11 @@ void catalog_put(struct catalog *catalog, struct buffer *out)
                       entry.function, entry.file, entry.line);
     }
     buffer_put_string(out, "],\"files\":[");
+    CLEANUP(listing_deinit) struct listing listing = {0};
+    catalog->failed |= !listing_fill(&listing, catalog->profile);
     for (uint32_t id = 0; id < interner_count(&catalog->files); id++) {
         buffer_put_string(out, id ? "," : "");
-        put_file(catalog, id, out);
+        put_file(catalog, &listing, id, out);
     }
     buffer_put_string(out, "],");
     out->failed |= catalog->failed || catalog->functions_json.failed;
