@@ -276,7 +276,8 @@ static bool add_sample(struct indexer *indexer, const struct raw_sample *sample)
     /* The index promises that times rise, whatever the raw file does. */
     struct index_thread *thread = &indexer->threads.items[thread_id - 1];
     thread->time_us = MAX_OF(thread->time_us, sample->time_us);
-    indexer->catalog.leaf_samples.items[stack->location]++;
+    /* Like rec, count no row that only carries time. */
+    indexer->catalog.leaf_samples.items[stack->location] += !(sample->state & SAMPLE_NO_SNAPSHOT);
     if ((sample->state & (SAMPLE_RUNNING | SAMPLE_NO_SNAPSHOT)) == SAMPLE_RUNNING)
         call_sites_add_sample(&indexer->call_sites, stack->id);
     index_writer_add(indexer->writer, INDEX_SAMPLES, index_integer(thread_id),
