@@ -358,6 +358,13 @@ static struct error *check_together(struct options *options)
     return NULL;
 }
 
+/* Whether the option belongs in the command that the summary suggests, which asks for lines. */
+static bool carries_over(int option)
+{
+    return option != OPTION_TO && option != 'o' && option != 'q' && option != OPTION_LIMIT &&
+           option != OPTION_NO_LINES;
+}
+
 static void add_to_again(struct options *options, char *const *words, int count)
 {
     for (int i = 0; i < count; i++) {
@@ -376,7 +383,7 @@ struct error *options_init(struct options *options, int argc, char **argv)
          !error && (option = getopt_long(argc, argv, "-:hqo:p:", long_options, NULL)) != -1;
          first = optind) {
         error = take_option(options, option, argv[optind - 1]);
-        if (option != OPTION_TO && option != 'o' && option != 'q' && option != OPTION_LIMIT)
+        if (carries_over(option))
             add_to_again(options, argv + first, optind - first);
     }
     add_to_again(options, argv + optind, argc - optind);

@@ -32,6 +32,13 @@ bool hotspot_is_own_line(const struct profile *profile, uint32_t frame)
             function_of(profile, frame).kind == FUNCTION_PYTHON);
 }
 
+static bool is_built_in(const struct profile *profile, uint32_t frame)
+{
+    struct function_note note = profile_note(profile, frame);
+    return function_of(profile, frame).kind != FUNCTION_PYTHON &&
+           note.provenance == PROVENANCE_RUNTIME && !note.is_import;
+}
+
 /* A decorator's inner function says less than what it goes on to call. */
 static bool is_wrapper(const struct profile *profile, uint32_t frame)
 {
@@ -62,9 +69,13 @@ struct hotspot_place *hotspots_place_stacks(const struct profile *profile)
         struct function_note note = profile_note(profile, node.item);
         bool is_named = note.is_import || note.package;
         if (hotspot_is_own_line(profile, node.item)) {
-            /* In `rows.apply(lambda row: ...)` it is `apply` that the line calls. */
-            bool is_same_line = place_of(profile, node.item) == place_of(profile, place.line);
-            place = (struct hotspot_place){node.item, is_same_line ? place.called : 0, 0};
+            /*
+             * In `rows.apply(lambda row: ...)` it is `apply` that the line calls. But a built-in
+             * such as `sum(x * x for ...)` is not to blame for the time of the code that it drives.
+             */
+            bool keeps_call = place_of(profile, node.item) == place_of(profile, place.line) &&
+                              !is_built_in(profile, place.called);
+            place = (struct hotspot_place){node.item, keeps_call ? place.called : 0, 0};
         } else if (is_named && !note.is_dispatch) {
             if (place.line && (!place.called || is_wrapper(profile, place.called)))
                 place.called = node.item;

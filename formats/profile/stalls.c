@@ -121,7 +121,9 @@ static bool take_sample(void *context, const struct timeline_sample *sample)
     activity.marks &= MARK_COLLECTING;
     uint32_t bits;
     memcpy(&bits, &activity, sizeof(bits));
-    add_to(examiner, &examiner->activity_ns, bits, sample->wall_ns);
+    /* A busy machine makes no stall, so it is never named as the cause of one. */
+    if (activity.kind != ACTIVITY_CORE)
+        add_to(examiner, &examiner->activity_ns, bits, sample->wall_ns);
     add_to(examiner, &examiner->leaf_ns, sample->stack, sample->wall_ns);
     if (sample->time_ns >= stretch->end_ns)
         finish_stall(examiner);

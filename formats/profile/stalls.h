@@ -11,7 +11,7 @@ struct stall {
     uint32_t thread;
     uint32_t stack; /* From the root, always into the callee that took longest in the stall. */
     uint32_t frame; /* The one on that stack to name: own code, if there is any. */
-    struct activity activity; /* The commonest. */
+    struct activity activity; /* The commonest, apart from waiting for a core. */
     int64_t start_ns;
     uint64_t length_ns;
 };

@@ -112,6 +112,19 @@ def test_a_lack_of_cores_is_mentioned_only_when_large(conv, state, remark):
     assert "1.00s Python, 0 native, 2.00s waiting" in conv(rows(2000), "--to=top", "--mode=wall")
 
 
+def test_the_next_command_works(conv):
+    suggestion = conv(ROWS, "--no-lines", "--hide", "split").splitlines()[-1]
+    assert suggestion.startswith("Next: conv --hide split --to lines ")
+
+
+def test_a_built_in_is_not_blamed_for_the_code_that_it_drives(conv):
+    line, inner = Code("total", 7), Code("total.<locals>.<genexpr>", 7)
+    rows = [*spin([line, native("adder"), inner], 700), *spin([line, native("adder")], 300)]
+    assert "; 30% in adder" in conv(rows)
+    rows = spin([line, package("table/frame", "apply"), inner], 700)
+    assert "100% in apply (table)" in conv(rows)
+
+
 def test_digits_follow_the_samples(conv):
     assert " 70ms, 7 samples" in conv([Row([MAIN], 10.3)] * 7)
     assert "With only 7 samples this is rough" in conv([Row([MAIN], 10.3)] * 7)
@@ -280,6 +293,16 @@ def test_a_busy_machine_neither_hides_a_stall_nor_makes_one(conv):
     pause = Row([Code("<module>", 4), "flush"], 300, WAITING)
     rows = [*crowded(random_loop(1, 100, 0.5)), pause, *crowded(random_loop(2, 100, 0.5))]
     assert stalls(conv, rows) == ["10.41s 300ms 100 MainThread flush (app.py:1), blocked"]
+
+    work = crowded(spin([Code("<module>", 4), "audit"], 300))
+    rows = [*random_loop(1, 100, 0.5), *work, *random_loop(2, 100, 0.5)]
+    assert stalls(conv, rows) == ["1.00s 3.00s 100 MainThread audit (app.py:1), running in Python"]
+
+
+@pytest.mark.parametrize("gap_ms", [35, 200])
+def test_gaps_between_samples_do_not_make_a_loop(conv, gap_ms):
+    pieces = [Row([MAIN], gap_ms=gap_ms)] * 20
+    assert "No stalls" in conv([*pieces, *spin([MAIN], 900), *pieces], "--to=stalls")
 
 
 def test_a_stall_that_recurs_is_listed_each_time(conv):
