@@ -99,6 +99,7 @@ struct os_sighting {
 
 struct os_sightings {
     VECTOR(struct os_sighting) threads;
+    bool follow_failure; /* Some may be old ones, which an earlier search missed. */
 };
 
 /*
@@ -242,6 +243,9 @@ void os_thread_look(struct os_thread *thread, struct os_look *look_ret);
 
 /* Whether it has stayed asleep since the look. */
 bool os_thread_slept_on(struct os_thread *thread);
+
+/* Whether its id is sure not to have passed to another process's thread, or to a later one. */
+bool os_thread_keeps_id(struct os_thread *thread);
 
 /* Makes the next look say OS_ASLEEP rather than OS_UNMOVED. */
 void os_thread_forget_sleep(struct os_thread *thread);

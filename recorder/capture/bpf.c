@@ -42,7 +42,9 @@ static bool watch(struct capturer *capture, struct subject *subject, uint64_t fi
                                       .copies_stack = capture->records_native};
         write_orders(subject, &orders);
         subject->orders = os_probe_watch(capture->probe, subject->tid, first_tick_ns, &orders);
-        if (subject->orders && !map_put(&capture->watched, subject->id, (uintptr_t)subject))
+        /* A timer is opened by id, which may just have been reused. */
+        if (subject->orders && (!os_thread_keeps_id(subject->os) ||
+                                !map_put(&capture->watched, subject->id, (uintptr_t)subject)))
             unwatch(capture, subject);
     } else if (subject->has_old_orders) {
         write_orders(subject, subject->orders);

@@ -110,6 +110,11 @@ uint64_t ledger_unexplained(const struct process_account *process)
     return minus(process->clock_ns, process->explained_ns);
 }
 
+void ledger_defer_unexplained(struct process_account *process)
+{
+    process->clock_ns -= ledger_unexplained(process);
+}
+
 static bool counts_time(const struct ledger *ledger, const struct thread_account *account)
 {
     return !ledger->is_instant && !account->process->is_paused;

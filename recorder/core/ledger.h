@@ -83,6 +83,9 @@ void ledger_check_exec(struct thread_account *first, uint64_t clock_ns);
 /* CPU time on the process's clock that no look at a thread has found. */
 uint64_t ledger_unexplained(const struct process_account *process);
 
+/* Forgets that time until the clock is next read, so that the program that ends now gets none. */
+void ledger_defer_unexplained(struct process_account *process);
+
 /* Its timer starts or stops. No timer sample speaks for a long run before `now_ns`. */
 void ledger_set_timer(struct ledger *ledger, struct thread_account *account, bool has_timer,
                       bool is_running, uint64_t now_ns);

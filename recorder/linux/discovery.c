@@ -152,6 +152,7 @@ void discovery_add_root(struct discovery *discovery, os_pid pid, bool has_past)
 void discovery_survey_soon(struct discovery *discovery)
 {
     discovery->next_survey_ns = 0;
+    discovery->has_gaps = true;
 }
 
 /* False if it is worth asking again. */
@@ -214,6 +215,7 @@ static void run_survey(struct discovery *discovery)
 {
     uint64_t start = os_now_ns();
     struct survey survey = {.discovery = discovery};
+    discovery->has_gaps = false;
     if (discovery->follows_children)
         kernel_list("/proc", note_stranger, &survey);
     /* Children mostly have higher ids than their parents, so this seldom takes three passes. */
@@ -226,25 +228,25 @@ static void run_survey(struct discovery *discovery)
     }
     vector_deinit(&survey.strangers);
 
-    bool is_complete = true;
     map_for_each (entry, &discovery->members) {
         size_t before = discovery->found.threads.count;
         char folder[32];
         survey.pid = (os_pid)entry->key;
         snprintf(folder, sizeof(folder), "/proc/%u/task", survey.pid);
         kernel_list(folder, note_task, &survey);
-        is_complete &=
-            discovery->found.threads.count > before || !find_member(discovery, survey.pid);
+        if (discovery->found.threads.count == before && find_member(discovery, survey.pid))
+            discovery->has_gaps = true;
     }
     uint64_t cost = os_now_ns() - start;
     discovery->next_survey_ns =
-        start + (discovery->last_id && is_complete
+        start + (discovery->last_id && !discovery->has_gaps
                      ? MAX_OF(LEAST_SURVEY_INTERVAL_NS, cost * SURVEY_INTERVAL_PER_COST)
                      : cost * BLIND_SURVEY_INTERVAL_PER_COST);
 }
 
 void discovery_look(struct discovery *discovery, bool thorough, struct os_sightings *sightings)
 {
+    sightings->follow_failure = discovery->has_gaps;
     vector_for_each (id, &discovery->unseen)
         ask_about(discovery, *id);
     discovery->unseen.count = 0;

@@ -28,6 +28,7 @@ struct discovery {
     uint32_t last_id;        /* The newest id that was looked at; 0 if the system does not say. */
     VECTOR(uint32_t) unseen; /* Ids that were given out, but were not in /proc yet. */
     uint64_t next_survey_ns;
+    bool has_gaps;     /* Something may have been missed, which the next survey will find. */
     unsigned runnable; /* Threads on the whole system, at the last look. */
 };
 

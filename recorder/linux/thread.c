@@ -256,15 +256,21 @@ bool os_thread_slept_on(struct os_thread *thread)
     if (thread->process->tracker->has_only_stat)
         return look_at_stat(thread) == OS_ASLEEP;
     struct counters counters;
-    thread->is_parked =
-        read_counters(thread, &counters) && counters.dispatches == thread->counters.dispatches;
-    if (!thread->is_parked)
+    thread->is_parked = false;
+    if (!read_counters(thread, &counters) || counters.dispatches != thread->counters.dispatches)
         return false;
     /* The look may have read its time just before it fell asleep, while that still lagged. */
     if (has_not_run(&thread->counters, &thread->in_call))
         thread->in_call = counters;
+    /* Or an exec has given its id to a thread with as many dispatches. Another look will tell. */
+    thread->is_parked = has_not_run(&counters, &thread->counters);
     thread->counters = counters;
-    return true;
+    return thread->is_parked;
+}
+
+bool os_thread_keeps_id(struct os_thread *thread)
+{
+    return read_counters(thread, &(struct counters){0});
 }
 
 void os_thread_forget_sleep(struct os_thread *thread)
@@ -322,8 +328,9 @@ struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
     for (int tries = 0; !state && tries < 3; tries++)
         state = read_state(thread, &stat);
     bool is_ours = state && state != 'X';
-    bool is_dying =
-        is_ours && procfs_stat_field(stat.text, STAT_FLAGS) & STAT_FLAG_KILLED_BY_SIGNAL;
+    uint64_t flags = is_ours ? procfs_stat_field(stat.text, STAT_FLAGS)
+                             : procfs_stat_number(thread->tid, STAT_FLAGS);
+    bool is_dying = flags & STAT_FLAG_KILLED_BY_SIGNAL;
     *asked_ret = tracer_ask(&tracker->tracer, process->pid, thread->tid, is_ours ? thread : NULL,
                             is_dying) &&
                  is_ours;

@@ -1,6 +1,11 @@
 #include "recorder/sampler/roster.h"
 
+#include "formats/base/duration.h"
+
 #define MOST_REFUSALS_TOLD 3U
+
+/* By then, threads that a failed call hid from the first round have been found. */
+#define LONGEST_ATTACH_NS NS_PER_S
 
 bool roster_read_clock(struct sampler *sampler, struct process *process)
 {
@@ -202,8 +207,12 @@ static void retake_threads(struct sampler *sampler, struct process *process)
 void roster_step(struct sampler *sampler, struct process *process, enum process_input input)
 {
     unsigned duties = core_step_process(&process->core, input);
-    if (duties & DUTY_END_PROGRAM) {
+    if (duties & DUTY_BEGIN_PROGRAM)
         check_exec(map_find_pointer(&sampler->thread_by_tid, process->pid));
+    if (duties & DUTY_END_PROGRAM) {
+        /* The new program's other threads are in the clock, and have yet to report that time. */
+        if (os_process_thread_count(process->program.os) != 1)
+            ledger_defer_unexplained(&process->core.account);
         end_program(sampler, process, sampler->core.schedule.last_round_ns, 0);
     }
     if (duties & DUTY_BEGIN_PROGRAM)
@@ -212,6 +221,12 @@ void roster_step(struct sampler *sampler, struct process *process, enum process_
         retake_threads(sampler, process);
         core_switch(&process->core);
     }
+}
+
+void roster_check_timer(struct sampler *sampler, struct thread *first)
+{
+    if (first->core.account.has_timer && !program_is_current(&first->process->program))
+        roster_step(sampler, first->process, ON_MISMATCH);
 }
 
 static void read_program(struct sampler *sampler, struct process *process)
@@ -299,9 +314,13 @@ void roster_upkeep(struct sampler *sampler, struct process *process, bool is_las
 
 /* Arrivals and departures */
 
+/* Whether what is found now may have run before the recording. */
 static bool is_attaching(const struct sampler *sampler)
 {
-    return !sampler->options->command && sampler->core.schedule.round <= 1;
+    const struct schedule *schedule = &sampler->core.schedule;
+    bool is_retry = sampler->sightings.follow_failure &&
+                    schedule->round_ns < sampler->channel->start_ns + LONGEST_ATTACH_NS;
+    return !sampler->options->command && (schedule->round <= 1 || is_retry);
 }
 
 static struct process *add_process(struct sampler *sampler, os_pid pid)
@@ -416,10 +435,9 @@ static void remove_gone_threads(struct sampler *sampler, struct process *process
         ledger_check_exec(&first->core.account,
                           has_clock ? process->core.account.clock_ns : first->core.account.cpu_ns);
     process->may_have_called_exec = true;
-    /* The first thread's timer ends with it, so no sample would show the new program. */
-    if (first && first->core.account.has_timer && !program_is_current(&process->program))
-        roster_step(sampler, process, ON_MISMATCH);
-    if (!first)
+    if (first)
+        roster_check_timer(sampler, first);
+    else
         add_thread(sampler, process, process->pid);
 }
 

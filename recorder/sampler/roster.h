@@ -46,3 +46,9 @@ uint64_t roster_tree_cpu_time(struct sampler *sampler, const struct os_exit *exi
 
 /* Ends and frees everything. `tree_cpu_ns` is what the kernel charged to all of it, or 0. */
 void roster_clear(struct sampler *sampler, uint64_t end_ns, uint64_t tree_cpu_ns);
+
+/*
+ * An exec from a second thread ends the first thread's timer, so no sample would show the new
+ * program. This looks for one. Call it when a thread has vanished, or a sample is late.
+ */
+void roster_check_timer(struct sampler *sampler, struct thread *first);

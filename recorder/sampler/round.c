@@ -131,12 +131,8 @@ static bool sample(struct sampler *sampler, struct thread *thread, const struct 
     bool is_paused = thread->process->core.state == PROCESS_PAUSED;
     subject->stack_root = channel_stack_root(sampler->channel, subject->id);
     /* A thread that has only ever slept is not worth a timer. */
-    bool had_timer = thread->core.account.has_timer;
-    bool has_timer = (!is_asleep || was_asleep || had_timer) &&
+    bool has_timer = (!is_asleep || was_asleep || thread->core.account.has_timer) &&
                      roster_set_timer(sampler, thread, true, !is_asleep);
-    /* A timer is opened by id, which may just have been reused. A sleeper is checked below. */
-    if (has_timer && !had_timer && !is_asleep)
-        roster_look(sampler, thread, schedule->round_ns, &(struct os_look){0});
     if (!has_timer || was_asleep || is_asleep)
         schedule->last_activity_ns = schedule->round_ns;
 
@@ -170,6 +166,8 @@ static bool visit(struct sampler *sampler, struct thread *thread)
     bool was_asleep = core_step_thread(core, &thread->core, ON_MOVED, now_ns, NULL);
     thread->may_be_renamed = thread->process->core.schedule.has_moved = true;
     thread->process->owes_task_look = true;
+    if (thread->subject.is_first && thread->core.account.owed_cpu_ns > core->ledger.timer_period_ns)
+        roster_check_timer(sampler, thread);
     if (look.activity == OS_RUNNING)
         check_sight(sampler, thread);
     return thread->core.state == THREAD_DONE || !roster_prepare(sampler, thread->process) ||

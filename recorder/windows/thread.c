@@ -179,6 +179,13 @@ bool os_thread_slept_on(struct os_thread *thread)
     return thread->is_settled;
 }
 
+/* An id is not reused while a handle to its thread is open. */
+bool os_thread_keeps_id(struct os_thread *thread)
+{
+    (void)thread;
+    return true;
+}
+
 void os_thread_forget_sleep(struct os_thread *thread)
 {
     thread->is_settled = false;

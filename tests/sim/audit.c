@@ -253,9 +253,10 @@ static void check_thread_totals(struct identity *id)
 {
     const struct sampler_options *options = &world.scenario->options;
     uint64_t allowed_ns = MOST_PERIODS_OFF * round_length() + world.stalled_ns;
+    /* A process that is found in the middle of an exec, and ends there, has no program to name. */
+    uint64_t due_ns = id->wall_ns - (id->process->is_announced ? 0 : id->unloaded_ns);
     if (id->recorded_wall_ns > id->wall_ns + allowed_ns ||
-        (id->recorded_wall_ns + allowed_ns < id->wall_ns && options->records_idle &&
-         !may_be_missed(id)))
+        (id->recorded_wall_ns + allowed_ns < due_ns && options->records_idle && !may_be_missed(id)))
         world_fail("thread %u lived for %" PRIu64 " us, but %" PRIu64 " were recorded", id->tid,
                    us(id->wall_ns), us(id->recorded_wall_ns));
     check_seen(id);

@@ -23,6 +23,7 @@ void task_charge(struct task *task)
     if (!world.is_recording || !task_is_alive(task))
         return;
     task->id->wall_ns += passed_ns;
+    task->id->unloaded_ns += task->process->program->is_loaded ? 0 : passed_ns;
     task->id->cpu_ns += used_ns;
     task->id->computed_unseen_ns += task->is_in_user_code ? used_ns : 0;
 }

@@ -69,6 +69,7 @@ struct identity {
     /* The truth, counted while the recording runs. */
     uint64_t wall_ns;
     uint64_t cpu_ns;
+    uint64_t unloaded_ns;        /* Of the wall time: while an exec had left it no program. */
     uint64_t computed_unseen_ns; /* Since its last snapshot. */
 
     uint64_t recorded_wall_ns;
