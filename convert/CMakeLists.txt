@@ -9,6 +9,7 @@ add_library(converter STATIC
   identity.c
   importer.c
   inputs.c
+  inspection.c
   live.c
   loader.c
   options.c

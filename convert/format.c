@@ -9,10 +9,11 @@
 #define VIEW (FORMAT_TABLE | FORMAT_ACTIVITIES | FORMAT_FOLDS_IMPORTS)
 #define REPORT                                                                                 \
     (FORMAT_ACTIVITIES | FORMAT_FOLDS_IMPORTS | FORMAT_HISTORY | FORMAT_TAGS | FORMAT_SOURCE | \
-     FORMAT_COMPARES | FORMAT_COMPARES_WITH_LINES | FORMAT_EVERY_MODE)
+     FORMAT_COMPARES | FORMAT_COMPARES_WITH_LINES | FORMAT_EVERY_MODE | FORMAT_SNAPSHOT)
 
 static const struct format formats[] = {
-    {"summary", VIEW | FORMAT_AWAITS | FORMAT_HISTORY | FORMAT_SOURCE | FORMAT_COMPARES,
+    {"summary",
+     VIEW | FORMAT_SNAPSHOT | FORMAT_AWAITS | FORMAT_HISTORY | FORMAT_SOURCE | FORMAT_COMPARES,
      summary_write, NULL, NULL, false},
     {"lines", VIEW | FORMAT_SOURCE, lines_write, NULL, NULL, false},
     {"tree", VIEW, tree_write, NULL, NULL, false},

@@ -19,6 +19,8 @@ enum format_trait {
     FORMAT_TABLE = 1 << 11,      /* Takes --sort and --limit. */
     FORMAT_EVERY_MODE = 1 << 12, /* Lets its reader choose the mode, so it needs all samples. */
     FORMAT_AWAITS = 1 << 13,     /* Shows tasks beside threads, and needs their timeline. */
+    FORMAT_SNAPSHOT =
+        1 << 14, /* Also needs the sightings, if the recording is a single snapshot. */
 };
 
 struct format {

@@ -1,5 +1,6 @@
 #include "convert/loader.h"
 
+#include "convert/inspection.h"
 #include "convert/situation.h"
 #include "convert/sources.h"
 #include "convert/task_table.h"
@@ -184,6 +185,11 @@ static struct error *match_stacks(struct loader *loader)
     return NULL;
 }
 
+static bool shows_waits(const struct pass *pass, const struct index *index)
+{
+    return index->is_snapshot && pass->traits & FORMAT_SIGHTINGS;
+}
+
 static struct error *prepare_stacks(struct pass *pass, const struct index *index)
 {
     struct loader *loader = pass->loader;
@@ -191,8 +197,8 @@ static struct error *prepare_stacks(struct pass *pass, const struct index *index
     bool reshapes = reshaper_has_work(&loader->reshaper);
     for (size_t id = 1; !error && reshapes && id < index->stacks.count; id++)
         error = reshaper_apply(&loader->reshaper, &loader->profile, &pass->stacks[id].stack);
-    if (!error &&
-        (pass->traits & (FORMAT_ACTIVITIES | FORMAT_TIMELINE) || loader->profile.mode == MODE_TASK))
+    if (!error && (pass->traits & (FORMAT_ACTIVITIES | FORMAT_TIMELINE) ||
+                   shows_waits(pass, index) || loader->profile.mode == MODE_TASK))
         error = situations_find(index, pass->importer.provenances, &pass->situations);
     if (!error && pass->filters & (FILTER_FOCUS | FILTER_IGNORE))
         error = match_stacks(loader);
@@ -220,7 +226,9 @@ static struct error *prepare(struct pass *pass, const struct index *index)
     pass->tag_sets = calloc(index->tag_sets.count, sizeof(*pass->tag_sets));
     if (!pass->threads || !pass->tag_sets)
         return error_no_memory();
-    struct error *error = importer_init(&pass->importer, index, &loader->profile, loader->detail);
+    struct detail detail = loader->detail;
+    detail.notes |= shows_waits(pass, index);
+    struct error *error = importer_init(&pass->importer, index, &loader->profile, detail);
     if (!error)
         error = prepare_stacks(pass, index);
     if (!error && !pass->is_base && pass->traits & FORMAT_SOURCE && !loader->options->no_source)
@@ -284,16 +292,20 @@ static bool judge(struct pass *pass, struct index_sample *sample)
     return !failed;
 }
 
-static struct error *add_sighting(struct profile *profile, uint32_t thread, uint32_t stack,
-                                  const struct index_sample *sample)
+static struct error *add_sighting(struct pass *pass, const struct index_sample *sample,
+                                  uint32_t stack, struct activity activity)
 {
+    struct profile *profile = &pass->loader->profile;
     if (!vector_resize(&profile->sightings, interner_count(&profile->threads)))
         return error_no_memory();
-    struct sighting *last = &profile->sightings.items[thread];
+    struct sighting *last = &profile->sightings.items[pass->threads[sample->thread].thread];
     /* Such a row hands out CPU time to a stack that the thread has left. */
     bool is_settlement = sample->state & SAMPLE_NO_SNAPSHOT && sample->state & SAMPLE_RUNNING;
-    if (!last->stack || (!is_settlement && sample->time_ns >= last->time_ns))
-        *last = (struct sighting){stack, sample->state, sample->time_ns};
+    if (!last->stack || (!is_settlement && sample->time_ns >= last->time_ns)) {
+        *last =
+            (struct sighting){.stack = stack, .state = sample->state, .time_ns = sample->time_ns};
+        inspection_import(&pass->importer, sample, activity, last);
+    }
     return NULL;
 }
 
@@ -404,8 +416,11 @@ static struct error *add_sample(struct pass *pass, struct index_sample sample)
     const struct loaded_thread *thread = &pass->threads[sample.thread];
     uint32_t stack = pass->stacks[sample.stack].stack;
     stack = thread->root ? graft(loader, thread->root, stack) : stack;
-    if (pass->traits & FORMAT_SIGHTINGS)
-        return add_sighting(profile, thread->thread, stack, &sample);
+    if (pass->traits & FORMAT_SIGHTINGS) {
+        struct error *error = add_sighting(pass, &sample, stack, activity);
+        if (error || !(pass->traits & FORMAT_SNAPSHOT))
+            return error;
+    }
 
     struct cost cost = {
         .snapshots = (sample.state & (SAMPLE_RUNNING | SAMPLE_NO_SNAPSHOT)) == SAMPLE_RUNNING,
@@ -502,10 +517,14 @@ struct error *loader_add(struct loader *loader, struct index *index, int64_t sta
         .is_base = is_base,
         .offset_ns = index->recording.start_unix_ns - start_unix_ns,
     };
+    struct profile *profile = &loader->profile;
+    profile->is_snapshot = index->is_snapshot && pass.traits & FORMAT_SNAPSHOT &&
+                           !profile->has_base &&
+                           (profile->is_snapshot || !profile->recording_count);
+    pass.traits |= profile->is_snapshot ? FORMAT_SIGHTINGS : 0;
     struct error *error = prepare(&pass, index);
     if (error)
         return error;
-    struct profile *profile = &loader->profile;
     if (!profile->period_ns || (uint64_t)index->recording.period_ns < profile->period_ns)
         profile->period_ns = (uint64_t)index->recording.period_ns;
     uint64_t *longest_ns = &profile->longest_period_ns[is_base];

@@ -34,6 +34,7 @@ static const struct event_layout layouts[EVENT_TYPE_COUNT] = {
                          AT(snapshot.python_frames), AT(snapshot.kernel_frames)}},
     [EVENT_STILL] = {THROUGH(still), {0}},
     [EVENT_TASK] = {THROUGH(task), {AT(task.name), AT(task.python_frames)}},
+    [EVENT_INSPECTION] = {THROUGH(inspection), {AT(inspection.object), AT(inspection.variables)}},
     [EVENT_NOTICE] = {THROUGH(notice), {AT(notice.text)}},
 };
 

@@ -10,6 +10,7 @@
 #include "formats/base/buffer.h"
 #include "formats/raw/sample_state.h"
 #include "formats/raw/task_status.h"
+#include "formats/raw/wait_cause.h"
 #include "recorder/arch/x86_64.h"
 #include "recorder/os_types.h"
 
@@ -32,6 +33,7 @@ enum event_type {
     EVENT_SNAPSHOT,
     EVENT_STILL,
     EVENT_TASK,
+    EVENT_INSPECTION,
     EVENT_NOTICE,
     EVENT_TYPE_COUNT,
 };
@@ -191,6 +193,18 @@ struct task_event {
     struct bytes python_frames; /* struct python_frame, outermost first. */
 };
 
+/* Follows a thread's only snapshot. The fields are those of Wait in schema/raw.proto. */
+struct inspection_event {
+    uint64_t thread;
+    enum wait_cause cause;
+    bool has_timeout;
+    bool is_lasting;
+    os_pid holder_pid;
+    os_tid holder_tid;
+    struct bytes object;
+    struct bytes variables; /* For each: a 32-bit height, the name, NUL, the value, NUL. */
+};
+
 /* One line for the user. */
 struct notice_event {
     struct bytes text;
@@ -212,6 +226,7 @@ struct event {
         struct snapshot_event snapshot;
         struct still_event still;
         struct task_event task;
+        struct inspection_event inspection;
         struct notice_event notice;
     };
 };

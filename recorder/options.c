@@ -25,7 +25,9 @@ const char options_help[] =
     "  -p, --pid PID            attach to a running process, and leave it running\n"
     "  -r, --rate HZ            samples a second (default: 100; at most 20000)\n"
     "  -d, --duration TIME      end the recording after TIME, such as 30, 500ms or 2m\n"
-    "      --once               take one snapshot of every thread of PID\n"
+    "      --once               take one snapshot of every thread of PID, and of what each\n"
+    "                           waits for; with --report, the one command for a hang\n"
+    "      --locals             with --once, also record variables, which may hold secrets\n"
     "      --capture HOW        stop: stop a thread for the moment of its sample;\n"
     "                           bpf: sample in the kernel, which takes root;\n"
     "                           peek: never stop, and record only Python frames;\n"
@@ -51,6 +53,7 @@ const char options_help[] =
 
 enum {
     OPTION_ONCE = 256,
+    OPTION_LOCALS,
     OPTION_REPORT,
     OPTION_CAPTURE,
     OPTION_NO_NATIVE,
@@ -73,6 +76,7 @@ static const struct option long_options[] = {
     {"rate", required_argument, NULL, 'r'},
     {"duration", required_argument, NULL, 'd'},
     {"once", no_argument, NULL, OPTION_ONCE},
+    {"locals", no_argument, NULL, OPTION_LOCALS},
     {"capture", required_argument, NULL, OPTION_CAPTURE},
     {"no-native", no_argument, NULL, OPTION_NO_NATIVE},
     {"no-subprocesses", no_argument, NULL, OPTION_NO_SUBPROCESSES},
@@ -147,8 +151,7 @@ static struct error *refuse_subcommand(const char *word)
     if (strcmp(word, "record") == 0)
         return error_new("rec has no subcommands: leave out `record`");
     if (strcmp(word, "dump") == 0)
-        return error_new(
-            "rec has no subcommands: type `rec -p PID --once`, then `conv --to stacks`");
+        return error_new("rec has no subcommands: type `rec -p PID --once --report`");
     if (strcmp(word, "top") == 0)
         return error_new("rec has no subcommands: type `rec -p PID`, and beside it "
                          "`conv --to top --follow`; or `rec -- top` to record that program");
@@ -253,6 +256,9 @@ static bool take_switch(struct options *options, int option)
     case OPTION_ONCE:
         options->sampler.is_once = true;
         break;
+    case OPTION_LOCALS:
+        options->sampler.records_locals = true;
+        break;
     case OPTION_NO_NATIVE:
         options->sampler.records_native = false;
         break;
@@ -322,8 +328,8 @@ static struct error *check_combination(const struct options *options)
                          sampler->is_once ? "--once" : "--supervised");
     if (sampler->is_once && (sampler->duration_ns || options->writer.rotate_ns))
         return error_new("--once takes no time, so it cannot go with --duration or --rotate");
-    if (sampler->is_once && options->wants_report)
-        return error_new("--once has no time to report on: afterwards use `conv --to stacks`");
+    if (sampler->records_locals && !sampler->is_once)
+        return error_new("--locals is for a single snapshot: add --once");
     return check_output(options);
 }
 

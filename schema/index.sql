@@ -139,6 +139,25 @@ CREATE TABLE task_samples (
     awaiter_stack_id INTEGER REFERENCES stacks    -- the part of the stack that is not its own
 );
 
+-- A row for each thread of a single snapshot (rec --once), whether or not it waits.
+CREATE TABLE waits (
+    thread_id INTEGER PRIMARY KEY REFERENCES threads,
+    cause TEXT,                     -- as docs/hangs.md lists; NULL if it is unknown, or runs
+    object TEXT,                    -- the lock's address, the module, or the files and sockets
+    has_timeout INTEGER NOT NULL,
+    is_lasting INTEGER NOT NULL,    -- 1 if it was in the same wait when all threads had been seen
+    holder_pid INTEGER,             -- whoever holds the lock, or is being joined; NULL if unknown
+    holder_tid INTEGER
+);
+
+-- Only with rec --locals. In rowid order, each thread's rows are together and their heights rise.
+CREATE TABLE variables (
+    thread_id INTEGER NOT NULL REFERENCES threads,
+    height INTEGER NOT NULL,        -- of its frame among the Python frames; 0 for the innermost
+    name TEXT NOT NULL,
+    value TEXT NOT NULL
+);
+
 -- The files that frames name. An index of rawprof 0.1.0 has neither this table nor the next.
 CREATE TABLE source_files (
     id INTEGER PRIMARY KEY,

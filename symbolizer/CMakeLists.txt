@@ -21,6 +21,7 @@ add_library(symbolizer STATIC
   index/run_tables.c
   index/tag_sets.c
   index/task_tables.c
+  index/wait_tables.c
   lookup/names.c
   lookup/resolution.c
   lookup/search.c

@@ -6,6 +6,7 @@ add_library(formats_export STATIC
   folded.c
   gecko.c
   gzip.c
+  hang.c
   lines.c
   pprof.c
   remarks.c

@@ -21,7 +21,7 @@ static void write_out(struct sink *sink)
 
 bool sink_drain(struct sink *sink)
 {
-    if (sink->out.size >= DRAIN_SIZE || sink->out.failed)
+    if (sink->fd >= 0 && (sink->out.size >= DRAIN_SIZE || sink->out.failed))
         write_out(sink);
     return !sink->error;
 }

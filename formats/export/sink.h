@@ -12,7 +12,7 @@ enum order {
 
 struct sink {
     struct buffer out;
-    int fd;           /* Borrowed. */
+    int fd;           /* Borrowed. With -1, everything stays in `out`. */
     const char *name; /* Borrowed. For messages. */
     struct error *error;
     uint64_t size; /* Written so far. */

@@ -455,6 +455,8 @@ static struct error *write_screen(const struct profile *profile, struct sink *si
 
 struct error *summary_write(const struct profile *profile, struct sink *sink)
 {
+    if (profile->is_snapshot)
+        return stacks_write(profile, sink);
     /* It has the same size wherever it goes, unless a terminal is wider. */
     sink->columns = MAX_OF(sink->columns, COLUMNS);
     sink->rows = ROWS + 1;

@@ -32,6 +32,8 @@ static const struct {
     [INDEX_SAMPLES] = {"samples", true},
     [INDEX_TASKS] = {"tasks", false},
     [INDEX_TASK_SAMPLES] = {"task_samples", true},
+    [INDEX_WAITS] = {"waits", false},
+    [INDEX_VARIABLES] = {"variables", false},
     [INDEX_SOURCE_FILES] = {"source_files", false},
     [INDEX_SOURCE_LINES] = {"source_lines", false},
 };

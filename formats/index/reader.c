@@ -114,12 +114,52 @@ static bool read_process(struct row *row)
 
 static bool read_thread(struct row *row)
 {
-    struct index_thread thread;
+    struct index_thread thread = {0};
     take_own_id(row, row->index->threads.count);
     thread.process = take_reference(row, row->index->processes.count);
     thread.tid = (uint32_t)take_integer(row);
     thread.name = take_text(row);
     return vector_append(&row->index->threads, thread);
+}
+
+/* One from a later release is unknown. */
+static enum wait_cause take_cause(struct row *row)
+{
+    const char *name = (const char *)sqlite3_column_text(row->statement, row->column++);
+    for (enum wait_cause cause = 0; name && cause < CAUSE_COUNT; cause++) {
+        if (strcmp(name, wait_cause_name(cause)) == 0)
+            return cause;
+    }
+    return CAUSE_UNKNOWN;
+}
+
+static bool read_wait(struct row *row)
+{
+    struct index *index = row->index;
+    struct index_wait *wait = &index->threads.items[take_reference(row, index->threads.count)].wait;
+    index->is_snapshot = wait->is_there = true;
+    wait->cause = take_cause(row);
+    wait->object = take_text(row);
+    wait->has_timeout = take_integer(row) != 0;
+    wait->is_lasting = take_integer(row) != 0;
+    wait->holder_pid = (uint32_t)take_integer(row);
+    wait->holder_tid = (uint32_t)take_integer(row);
+    return true;
+}
+
+static bool read_variable(struct row *row)
+{
+    struct index *index = row->index;
+    struct index_wait *wait = &index->threads.items[take_reference(row, index->threads.count)].wait;
+    if (wait->variable_count == 0)
+        wait->first_variable = (uint32_t)index->variables.count;
+    if (wait->first_variable + wait->variable_count++ != index->variables.count)
+        reject(row);
+    struct index_variable variable;
+    variable.height = (uint32_t)take_integer(row);
+    variable.name = take_text(row);
+    variable.value = take_text(row);
+    return vector_append(&index->variables, variable);
 }
 
 static bool read_module(struct row *row)
@@ -378,6 +418,7 @@ void index_deinit(struct index *index)
     vector_deinit(&index->processes);
     vector_deinit(&index->threads);
     vector_deinit(&index->tasks);
+    vector_deinit(&index->variables);
     vector_deinit(&index->modules);
     vector_deinit(&index->functions);
     vector_deinit(&index->locations);
@@ -432,6 +473,11 @@ struct error *index_load(struct index *index)
     };
     static const struct table python_locations = {"python_locations", "location_id, calls_native",
                                                   "location_id", read_python_location};
+    static const struct table waits = {
+        "waits", "thread_id, cause, object, has_timeout, is_lasting, holder_pid, holder_tid",
+        "thread_id", read_wait};
+    static const struct table variables = {"variables", "thread_id, height, name, value", "rowid",
+                                           read_variable};
     static const struct table source_lines = {"source_lines", "file_id, line, text",
                                               "file_id, line", read_source_line};
     if (!vector_resize(&index->processes, 1) || !vector_resize(&index->threads, 1) ||
@@ -444,6 +490,10 @@ struct error *index_load(struct index *index)
         error = read_table(&tables[i], (struct row){.index = index});
     if (!error)
         error = read_optional_table(&python_locations, index);
+    if (!error)
+        error = read_optional_table(&waits, index);
+    if (!error)
+        error = read_optional_table(&variables, index);
     if (!error)
         error = index_load_source_files(index);
     return error ? error : read_optional_table(&source_lines, index);

@@ -11,6 +11,7 @@
 #include "formats/base/map.h"
 #include "formats/index/function_kind.h"
 #include "formats/index/source_problem.h"
+#include "formats/raw/wait_cause.h"
 
 /* No time in an index is further than this from 0 (four years), so a few can be added safely. */
 #define INDEX_MAX_NS (INT64_C(1) << 57)
@@ -33,10 +34,29 @@ struct index_process {
     uint32_t python_version;
 };
 
+struct index_wait {
+    bool is_there; /* The thread has a row in `waits`. */
+    bool has_timeout;
+    bool is_lasting;
+    enum wait_cause cause;
+    uint32_t object;
+    uint32_t holder_pid;
+    uint32_t holder_tid;
+    uint32_t first_variable; /* In `variables`. */
+    uint32_t variable_count;
+};
+
+struct index_variable {
+    uint32_t height;
+    uint32_t name;
+    uint32_t value;
+};
+
 struct index_thread {
     uint32_t process;
     uint32_t tid;
     uint32_t name;
+    struct index_wait wait;
 };
 
 struct index_task {
@@ -139,6 +159,8 @@ struct index {
     VECTOR(uint32_t) warnings;
     VECTOR(struct index_process) processes;
     VECTOR(struct index_thread) threads;
+    bool is_snapshot; /* It has rows in `waits`. */
+    VECTOR(struct index_variable) variables;
     VECTOR(struct index_module) modules;
     VECTOR(struct index_function) functions;
     VECTOR(struct index_location) locations;

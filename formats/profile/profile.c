@@ -39,6 +39,7 @@ void profile_deinit(struct profile *profile)
     timeline_deinit(&profile->task_timeline);
     vector_deinit(&profile->task_sightings);
     vector_deinit(&profile->sightings);
+    vector_deinit(&profile->variables);
     map_deinit(&profile->source);
 }
 

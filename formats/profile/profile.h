@@ -99,11 +99,33 @@ struct function_note {
     uint32_t package; /* Text: the first part of that. */
 };
 
+/* What a single snapshot found a thread waiting for. */
+struct thread_wait {
+    bool is_known;
+    bool has_timeout;
+    bool is_lasting; /* It was in the same wait when all threads had been seen. */
+    enum wait_cause cause;
+    enum wait_kind kind; /* What its stack alone suggests. */
+    uint32_t object;     /* Text. */
+    uint32_t holder_pid;
+    uint32_t holder_tid;
+};
+
+/* Either a Python frame, or a variable of the frame that was listed last. */
+struct profile_variable {
+    uint32_t frame;
+    uint32_t name;
+    uint32_t value;
+};
+
 /* The last that was seen of a thread. */
 struct sighting {
     uint32_t stack; /* TREE_ROOT if it was never seen. */
     uint32_t state; /* Bits of enum sample_state. */
     int64_t time_ns;
+    struct thread_wait wait;
+    uint32_t first_variable; /* In `variables`, innermost frame first. */
+    uint32_t variable_count;
 };
 
 /* A task that was there at the end of the selected time. */
@@ -118,6 +140,7 @@ struct task_sighting {
 struct profile {
     enum profile_mode mode;
     bool has_base;
+    bool is_snapshot; /* Every recording is a single snapshot, and the sightings are filled. */
     size_t recording_count; /* This and the next four leave out the base. */
     uint32_t command;       /* Of the first recording. */
     int64_t start_unix_ns;  /* What other times count from. */
@@ -155,6 +178,7 @@ struct profile {
     struct timeline timeline;
     struct timeline task_timeline; /* Beside that of threads. Without idle time, and not summed. */
     VECTOR(struct task_sighting) task_sightings;
+    VECTOR(struct profile_variable) variables;
     VECTOR(struct sighting) sightings; /* By thread. Later threads were never seen. */
 
     bool failed;

@@ -22,4 +22,5 @@
 #define CHUNK_TAG_SETS "TAGS"
 #define CHUNK_SAMPLES "SMPL"
 #define CHUNK_TASKS "TASK"
+#define CHUNK_WAIT "WAIT"
 #define CHUNK_FOOTER "DONE"

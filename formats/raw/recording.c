@@ -57,6 +57,7 @@ void recording_forget_old_tasks(struct recording *recording)
 {
     forget_tasks_before(recording, &recording->processes, recording->epoch_serial);
     forget_tasks_before(recording, &recording->threads, recording->epoch_serial);
+    forget_tasks_before(recording, &recording->waits, recording->epoch_serial);
 }
 
 void recording_init(struct recording *recording, int fd, const char *name)
@@ -76,6 +77,7 @@ void recording_deinit(struct recording *recording)
     interner_deinit(&recording->warnings);
     forget_tasks_before(recording, &recording->processes, UINT64_MAX);
     forget_tasks_before(recording, &recording->threads, UINT64_MAX);
+    forget_tasks_before(recording, &recording->waits, UINT64_MAX);
 }
 
 /* Consumes `warning`. */
@@ -120,6 +122,11 @@ const Raw__Thread *recording_thread(const struct recording *recording, uint64_t 
     return task_message(&recording->threads, id);
 }
 
+const Raw__Wait *recording_wait(const struct recording *recording, uint64_t thread_id)
+{
+    return task_message(&recording->waits, thread_id);
+}
+
 /* A task beyond the limit stays undeclared. False when out of memory. */
 static bool declare_task(struct recording *recording, struct map *tasks, uint64_t id,
                          const ProtobufCMessage *message)
@@ -158,6 +165,12 @@ static bool take_threads(struct recording *recording, const void *message)
             return false;
     }
     return true;
+}
+
+static bool take_wait(struct recording *recording, const void *message)
+{
+    const Raw__Wait *wait = message;
+    return declare_task(recording, &recording->waits, wait->thread_id, &wait->base);
 }
 
 static bool take_header(struct recording *recording, const void *message)
@@ -209,6 +222,7 @@ static const struct {
     {CHUNK_SYMBOLS, &raw__symbols__descriptor, take_symbols},
     {CHUNK_FUNCTIONS, &raw__functions__descriptor, take_functions},
     {CHUNK_TAG_SETS, &raw__tag_sets__descriptor, take_tag_sets},
+    {CHUNK_WAIT, &raw__wait__descriptor, take_wait},
     {CHUNK_FOOTER, &raw__footer__descriptor, take_footer},
 };
 

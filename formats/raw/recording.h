@@ -35,6 +35,7 @@ struct recording {
     uint32_t epoch_number;
     struct map processes;
     struct map threads;
+    struct map waits; /* By thread. */
     size_t task_bytes;
     struct chunk last_end; /* Where and how the input last ended. */
     bool is_foreign;       /* Another recording has begun in the same file. */
@@ -55,6 +56,7 @@ MUST_USE struct error *recording_conclude(struct recording *recording);
 /* The latest declaration, borrowed until the next step, or null. */
 const Raw__Process *recording_process(const struct recording *recording, uint64_t id);
 const Raw__Thread *recording_thread(const struct recording *recording, uint64_t id);
+const Raw__Wait *recording_wait(const struct recording *recording, uint64_t thread_id);
 
 /* Bounds the memory of a long read: forgets the processes and threads of earlier epochs. */
 void recording_forget_old_tasks(struct recording *recording);

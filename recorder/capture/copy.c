@@ -141,4 +141,6 @@ void copy_thread(struct capturer *capture, struct snapshot *snapshot,
                         !code_map_find(&program->code, registers->values[REGISTER_PC]))))
         program_refresh(program);
     copy_python(capture, snapshot, !registers);
+    if (capture->inspect && snapshot->outcome == COPIED)
+        capture->inspect(capture->context, snapshot, registers != NULL);
 }

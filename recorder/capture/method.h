@@ -33,6 +33,8 @@ struct capturer {
 
     /* Gets every attempt, once the thread runs again. It must not call the capture. */
     void (*deliver)(void *context, const struct snapshot *snapshot);
+    /* Or null. Gets each copy at once: with `is_still`, while the thread is stopped or asleep. */
+    void (*inspect)(void *context, const struct snapshot *snapshot, bool is_still);
     void *context;
 
     struct os_probe *probe;

@@ -10,6 +10,7 @@ target_link_libraries(recorder_procfs PUBLIC recorder_kernel)
 add_library(recorder_os STATIC
   ../arch/linux/${CMAKE_SYSTEM_PROCESSOR}.c
   discovery.c
+  file_tables.c
   link.c
   link_sampler.c
   loaded_elf.c
@@ -23,7 +24,9 @@ add_library(recorder_os STATIC
   system_call.c
   thread.c
   tracer.c
-  tracker.c)
+  tracker.c
+  wait.c
+  wait_files.c)
 target_link_libraries(recorder_os PUBLIC recorder_procfs PRIVATE formats_object recorder_privilege
                       dep::elf Threads::Threads)
 

@@ -165,6 +165,11 @@ void kernel_list(const char *folder, void (*visit)(void *context, uint32_t numbe
     closedir(listing);
 }
 
+ssize_t kernel_read_link(const char *path, char *into, size_t size)
+{
+    return readlink(path, into, size);
+}
+
 bool kernel_stat(const char *path, struct kernel_file *file_ret)
 {
     struct statx status;

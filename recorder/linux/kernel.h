@@ -53,6 +53,9 @@ ssize_t kernel_read(int fd, uint64_t offset, void *into, size_t size);
 /* Closes *fd unless it is negative, and sets it to -1. */
 void kernel_close(int *fd);
 
+/* As readlink: no NUL is added. */
+ssize_t kernel_read_link(const char *path, char *into, size_t size);
+
 /* Calls `visit` with each name in the folder that is a number. */
 void kernel_list(const char *folder, void (*visit)(void *context, uint32_t number), void *context);
 

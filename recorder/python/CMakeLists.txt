@@ -7,5 +7,6 @@ add_library(recorder_python STATIC
 target_sources(recorder_python PRIVATE
   tasks/awaiter.c tasks/chain.c tasks/evidence.c tasks/heap.c tasks/kinds.c tasks/readers.c
   tasks/registry.c tasks/roll.c tasks/tasks.c values.c)
+target_sources(recorder_python PRIVATE frame_contents.c locks.c repr.c variables.c)
 # Whoever links this supplies recorder/os.h and the memory view.
 target_link_libraries(recorder_python PUBLIC recorder_event)

@@ -21,6 +21,18 @@ MUST_USE bool type_read_name(const struct reader *reader, uint64_t type,
                              char name_ret[TYPE_NAME_SIZE]);
 MUST_USE bool type_has_name(const struct reader *reader, uint64_t type, const char *name);
 
+MUST_USE static inline bool object_has_type(const struct reader *reader, uint64_t object,
+                                            const char *name)
+{
+    return type_has_name(reader, object_type(reader, object), name);
+}
+
+/* What is in the field that object_field finds, or 0. */
+static inline uint64_t object_word(const struct reader *reader, uint64_t object, int number)
+{
+    return target_follow(&reader->target, object, object_field(reader, number));
+}
+
 /* The type whose structure it extends, or 0. */
 uint64_t type_base(const struct reader *reader, uint64_t type);
 

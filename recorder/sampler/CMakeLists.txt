@@ -1,2 +1,2 @@
-add_library(recorder_sampler STATIC channel.c roster.c round.c sampler.c task_round.c)
+add_library(recorder_sampler STATIC channel.c inspector.c roster.c round.c sampler.c task_round.c)
 target_link_libraries(recorder_sampler PUBLIC recorder_core recorder_capture)

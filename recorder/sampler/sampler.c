@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "formats/base/duration.h"
+#include "recorder/sampler/inspector.h"
 #include "recorder/sampler/roster.h"
 #include "recorder/sampler/round.h"
 
@@ -124,6 +125,8 @@ static void finish_recording(struct sampler *sampler)
     const struct sampler_options *options = sampler->options;
     struct channel *channel = sampler->channel;
     channel->end_ns = os_now_ns();
+    if (options->is_once)
+        inspector_conclude(sampler);
     schedule_begin_round(&sampler->core.schedule, channel->end_ns);
     round_run_last(sampler);
     bool has_ended = root_has_ended(sampler);
@@ -199,6 +202,7 @@ static struct error *start(struct sampler *sampler, int *status_ret)
     error = choose_capture(sampler, sampler->core.ledger.timer_period_ns);
     if (error)
         return error;
+    sampler->capture.inspect = options->is_once ? inspector_look : NULL;
     const struct capture_method *method = sampler->capture.method;
     snprintf(channel->capture, sizeof(channel->capture), "%s", method->name);
     channel->start_ns = os_now_ns();

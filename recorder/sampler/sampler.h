@@ -19,6 +19,7 @@ struct sampler_options {
     bool records_native;
     bool records_idle;
     bool records_tasks;
+    bool records_locals;
     bool follows_children;
     bool waits_for_all;
     bool is_once;

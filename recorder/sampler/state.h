@@ -57,6 +57,7 @@ struct sampler {
     struct map process_by_pid;
     struct map thread_by_tid;
     struct os_sightings sightings;
+    struct map findings;             /* The inspector's, by the id of a subject. */
     VECTOR(struct thread *) to_stop; /* Empty whenever threads are freed. */
     size_t refused_count;            /* Of the processes that the user was or would be told of. */
 };

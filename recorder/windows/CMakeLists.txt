@@ -8,5 +8,6 @@ add_library(recorder_os STATIC
   quota.c
   system_call.c
   thread.c
-  tracker.c)
+  tracker.c
+  wait.c)
 target_link_libraries(recorder_os PUBLIC formats_base PRIVATE formats_object ntdll)

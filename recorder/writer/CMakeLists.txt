@@ -17,6 +17,7 @@ add_library(recorder_writer STATIC
   stack_builder.c
   symbol_list.c
   task_log.c
+  wait_chunk.c
   writer.c)
 target_link_libraries(recorder_writer
   PUBLIC recorder_event recorder_unwind formats_object formats_raw

@@ -1,6 +1,7 @@
 #include "recorder/writer/recording.h"
 
 #include "formats/base/duration.h"
+#include "recorder/writer/wait_chunk.h"
 #include "schema/raw.pb-c.h"
 
 #define MOST_THREAD_NAME_BYTES 1024U
@@ -254,6 +255,13 @@ static void handle_task(struct recording *recording, struct process *process,
                     &event->task, event->time_ns, &recording->epoch);
 }
 
+static void handle_inspection(struct recording *recording, const struct inspection_event *event)
+{
+    const struct thread *thread = map_find_pointer(&recording->threads, event->thread);
+    if (thread)
+        wait_chunk_put(&recording->batch, thread->account.thread_id, event);
+}
+
 /* Processes */
 
 static void handle_process(struct recording *recording, const struct process_event *event)
@@ -344,6 +352,8 @@ void recording_handle(struct recording *recording, const struct event *event)
         handle_snapshot(recording, &event->snapshot, event->time_ns);
     else if (event->type == EVENT_STILL)
         handle_still(recording, &event->still, event->time_ns);
+    else if (event->type == EVENT_INSPECTION)
+        handle_inspection(recording, &event->inspection);
     else if (event->type == EVENT_THREAD_END)
         handle_thread_end(recording, &event->thread_end, event->time_ns);
     else if (event->type == EVENT_PROCESS)

@@ -7,6 +7,7 @@
 #include "symbolizer/index/run_tables.h"
 #include "symbolizer/index/tag_sets.h"
 #include "symbolizer/index/task_tables.h"
+#include "symbolizer/index/wait_tables.h"
 #include "symbolizer/source/python_lines.h"
 #include "symbolizer/source/python_sources.h"
 
@@ -383,6 +384,9 @@ static bool write_tasks(struct indexer *indexer)
         index_writer_add(indexer->writer, INDEX_THREADS, index_integer(++id),
                          index_integer(process + 1), index_integer(thread->tid),
                          index_text(thread->name.data, thread->name.len));
+        const Raw__Wait *wait = recording_wait(indexer->recording, entry->raw_id);
+        if (wait)
+            wait_tables_add(indexer->writer, id, wait);
     }
     return true;
 }

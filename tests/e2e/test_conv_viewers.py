@@ -209,5 +209,5 @@ def test_stacks_says_where_a_program_is_stuck(workspace, python):
         return workspace.run("sh", "-c", line).stdout
 
     threads = r'3 threads, waiting: \d+ "hungry-0", \d+ "hungry-1", \d+ "hungry-2"'
-    group = threads + r"\n    starve \(<string>:6\)"
+    group = threads + r"; waits for Lock 0x\w+, holder unknown\n    starve \(<string>:6\)"
     wait_until(lambda: re.search(group, dump()), "the threads to block")

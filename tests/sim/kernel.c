@@ -1,5 +1,6 @@
 /* Stands in for recorder/linux/kernel.c. Each call takes time, and may be disturbed first. */
 #include <errno.h>
+#include <stdio.h>
 
 #include "tests/sim/audit.h"
 #include "tests/sim/lifecycle.h"
@@ -108,6 +109,12 @@ void kernel_list(const char *folder, void (*visit)(void *context, uint32_t numbe
     world_trace("list %s", folder);
     if (!world_call_fails())
         proc_list(folder, visit, context);
+}
+
+ssize_t kernel_read_link(const char *path, char *into, size_t size)
+{
+    struct kernel_file file;
+    return kernel_stat(path, &file) ? snprintf(into, size, "/file") : -1;
 }
 
 bool kernel_stat(const char *path, struct kernel_file *file_ret)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formats/export/export.h"
 #include "formats/export/gzip.h"
 #include "formats/export/html/rows.h"
 #include "formats/export/html/stack_table.h"
@@ -146,6 +147,25 @@ static void put_stalls(struct writer *writer)
     end_array(&writer->json);
 }
 
+/* The page shows the terminal's own words, so the two cannot disagree. */
+static void put_snapshot(struct writer *writer)
+{
+    struct sink text = {.fd = -1};
+    struct error *error =
+        writer->profile->is_snapshot ? stacks_write(writer->profile, &text) : NULL;
+    buffer_put_string(&writer->json, "\"snapshot\":[");
+    for (const char *line = buffer_string(&text.out), *end; (end = strchr(line, '\n'));
+         line = end + 1) {
+        buffer_put(&writer->label, line, (size_t)(end - line));
+        put_label(writer);
+        buffer_put_u8(&writer->json, ',');
+    }
+    end_array(&writer->json);
+    writer->json.failed |= error || text.out.failed;
+    error_free(error);
+    buffer_deinit(&text.out);
+}
+
 static void put_tables(struct writer *writer)
 {
     static const char *const measures[] = {
@@ -168,6 +188,7 @@ static void put_tables(struct writer *writer)
     put_cells(writer);
     put_tracks(writer);
     put_stalls(writer);
+    put_snapshot(writer);
     catalog_put(&writer->catalog, json);
     buffer_printf(
         json,

@@ -9,6 +9,7 @@ import { hideTooltip } from "./tooltip.js";
 import { drawComparison } from "./view_comparison.js";
 import { drawFlame } from "./view_flame.js";
 import { drawFunctions } from "./view_functions.js";
+import { drawSnapshot } from "./view_snapshot.js";
 import { drawSource } from "./view_source.js";
 import { drawSummary } from "./view_summary.js";
 import { drawTimeline } from "./view_timeline.js";
@@ -22,7 +23,10 @@ export class Page {
          * @type {Record<string, {label: string, draw: (page: Page, main: HTMLElement) => void}>}
          */
         this.views = {
-            summary: { label: "Summary", draw: drawSummary },
+            summary: {
+                label: "Summary",
+                draw: report.snapshot.length ? drawSnapshot : drawSummary,
+            },
             timeline: { label: "Timeline", draw: drawTimeline },
             flame: { label: "Flame graph", draw: drawFlame },
             functions: { label: "Functions", draw: drawFunctions },
@@ -102,6 +106,8 @@ export class Page {
     /** What to show in place of a view that has nothing to show. */
     whyEmpty() {
         const { report, selection, state } = this;
+        if (report.snapshot.length && state.view === "summary" && selection.hasSamples)
+            return undefined;
         const { total, waiting } = selection.whole;
         const showsWaits =
             state.view === "summary" || state.view === "functions" || state.view === "source";

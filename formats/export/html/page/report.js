@@ -42,6 +42,7 @@ import { makeTree, ownShape } from "./stack_tree.js";
  * @property {number} stackCount
  * @property {number} cellCount
  * @property {number} rowCount
+ * @property {string[]} snapshot The lines of `conv --to stacks`, if the recording is a single snapshot.
  * @property {string} title
  * @property {string} measure That of conv's --mode.
  * @property {boolean} hasBase
