@@ -181,8 +181,7 @@ bool report_briefly(struct coverage *coverage, bool is_quiet)
         const uint64_t *samples = module->samples;
         double share = percent(samples[DETAIL_NONE] + samples[DETAIL_NAME], total);
         if (needs_warning(module->resolved) && share >= LEAST_BROKEN_PERCENT) {
-            message_print(TOOL, "warning: %s (%.0f %% of samples): %s; run symb for advice",
-                          text_base_name(module->path), share, lack_of(module));
+            report_module(module->resolved, module->path);
             return true;
         }
     }
