@@ -6,10 +6,11 @@ void c_relay(void (*callback)(void));
 void c_entry(void);
 int64_t c_time_lost_ns(int64_t span_ns);
 
-enum {
-    ROUNDS = 20000000,
-    LONGEST_UNDISTURBED_STEP_NS = 1000,
-};
+#ifndef ROUNDS
+#define ROUNDS 20000000
+#endif
+
+enum { LONGEST_UNDISTURBED_STEP_NS = 1000 };
 
 static volatile uint64_t state = 1;
 

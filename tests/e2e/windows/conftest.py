@@ -42,6 +42,8 @@ def wine(workspace, prefix):
 
 @pytest.fixture(scope="session")
 def native_dll(stage, prefix):
+    # Long calls: under Wine each way in and out of ctypes can wait for the server.
+    flags = ("-DROUNDS=200000000", "-shared", "-static", "-lwinpthread")
     return Wine(Workspace(stage), prefix).compile(
-        WORKLOADS / "native.c", "-shared", "-static", "-lwinpthread", output="native.dll"
+        WORKLOADS / "native.c", *flags, output="native.dll"
     )

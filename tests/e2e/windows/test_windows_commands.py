@@ -155,7 +155,10 @@ def test_the_zip_runs_in_a_clean_prefix(wine, python312):
         imports = re.findall(
             r"DLL Name: (\w+)", wine.workspace.run("objdump", "-p", command).stdout
         )
-        assert set(map(str.lower, imports)) <= {"advapi32", "bcrypt", "kernel32", "msvcrt", "ntdll"}
+        allowed = {"advapi32", "bcrypt", "kernel32", "msvcrt", "ntdll"}
+        if command.stem == "conv":
+            allowed.add("shell32")  # For --open.
+        assert set(map(str.lower, imports)) <= allowed
     check_commands(wine, python312)
 
 

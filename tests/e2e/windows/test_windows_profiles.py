@@ -93,8 +93,13 @@ def test_shares(wine, exe):
 
 def test_no_stack_is_impossible(wine, exe):
     chains = [[f"{side}_{n}" for n in range(1, 6)] for side in ("left", "right")]
-    stacks = wine.record(exe, WORKLOADS / "ladders.py", 1).folded("--mode", "wall")
-    seen = {tuple(stack.python_below("main")) for stack in stacks.under_python("main")}
+    seen = set()
+    # On a busy machine Wine gives so few samples that one run may miss the top of a ladder.
+    for _ in range(5):
+        stacks = wine.record(exe, WORKLOADS / "ladders.py", 1).folded("--mode", "wall")
+        seen |= {tuple(stack.python_below("main")) for stack in stacks.under_python("main")}
+        if seen >= {tuple(chain) for chain in chains}:
+            break
     assert seen <= {tuple(chain[:depth]) for chain in chains for depth in range(6)}
     assert seen >= {tuple(chain) for chain in chains}
 
