@@ -146,8 +146,9 @@ static const char *without_decoration(const char *name)
 
 static struct sign native_sign(const char *name)
 {
+    name = without_decoration(name);
     for (size_t i = 0; i < ARRAY_COUNT(native_signs); i++) {
-        if (has_word(native_signs[i].starts, without_decoration(name), false))
+        if (has_word(native_signs[i].starts, name, false))
             return native_signs[i].sign;
     }
     return (struct sign){0};

@@ -8,8 +8,6 @@
 /* Makes a closed pipe or a full file a failed write, and not the end of the process. */
 void system_init(void);
 
-unsigned system_core_count(void);
-
 /* The whole file, read-only, or null. The descriptor may be closed afterwards. */
 const uint8_t *system_map_file(int fd, size_t size);
 void system_unmap_file(const uint8_t *bytes, size_t size);

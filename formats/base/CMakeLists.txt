@@ -4,6 +4,7 @@ add_library(formats_base STATIC
   duration.c
   error.c
   interner.c
+  job.c
   map.c
   message.c
   progress.c
@@ -16,6 +17,7 @@ if(WIN32)
   target_sources(formats_base PRIVATE
     windows/file.c
     windows/folder.c
+    windows/job.c
     windows/open.c
     windows/process.c
     windows/terminal.c
@@ -30,8 +32,11 @@ else()
     posix/account.c
     posix/file.c
     posix/folder.c
+    posix/job.c
     posix/place.c
     posix/process.c
     posix/terminal.c
     posix/user.c)
+  find_package(Threads REQUIRED)
+  target_link_libraries(formats_base PRIVATE Threads::Threads)
 endif()

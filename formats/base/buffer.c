@@ -58,14 +58,9 @@ void buffer_put_u64(struct buffer *buffer, uint64_t value)
 
 void buffer_put_varint(struct buffer *buffer, uint64_t value)
 {
-    uint8_t *room = buffer_room(buffer, 10);
-    if (!room)
-        return;
-    size_t size = 0;
-    for (; value >= 0x80; value >>= 7)
-        room[size++] = (uint8_t)(value | 0x80);
-    room[size++] = (uint8_t)value;
-    buffer->size += size;
+    uint8_t *room = buffer_room(buffer, VARINT_MAX_SIZE);
+    if (room)
+        buffer->size += (size_t)(varint_store(room, value) - room);
 }
 
 void buffer_put_zigzag(struct buffer *buffer, int64_t value)

@@ -40,6 +40,22 @@ void buffer_put_u8(struct buffer *buffer, uint8_t value);
 void buffer_put_u32(struct buffer *buffer, uint32_t value);
 void buffer_put_u64(struct buffer *buffer, uint64_t value);
 
+#define VARINT_MAX_SIZE 10
+
+static inline size_t varint_size(uint64_t value)
+{
+    return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
+}
+
+/* Writes unsigned LEB128 where there is room for it, and returns its end. */
+static inline uint8_t *varint_store(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at++ = (uint8_t)value;
+    return at;
+}
+
 /* Unsigned LEB128, and the same of the zigzag code. */
 void buffer_put_varint(struct buffer *buffer, uint64_t value);
 void buffer_put_zigzag(struct buffer *buffer, int64_t value);

@@ -48,16 +48,20 @@ void text_put_character(struct buffer *out, uint32_t character)
 
 void text_put_printable(struct buffer *out, const char *text, size_t size)
 {
+    size_t copied = 0;
     for (size_t at = 0; at < size;) {
-        uint32_t character;
-        size_t length = text_decode(text + at, size - at, &character);
+        uint32_t character = (uint8_t)text[at];
+        size_t length = character < 0x80 ? 1 : text_decode(text + at, size - at, &character);
         if (length == 0 || character < 0x20 || (character >= 0x7f && character < 0xa0)) {
-            buffer_printf(out, "\\x%02x", (uint8_t)text[at++]);
+            buffer_put(out, text + copied, at - copied);
+            buffer_printf(out, "\\x%02x", (uint8_t)text[at]);
+            copied = ++at;
         } else {
-            buffer_put(out, text + at, length);
             at += length;
         }
     }
+    if (copied < size)
+        buffer_put(out, text + copied, size - copied);
 }
 
 void text_put_hex(struct buffer *out, const void *data, size_t size)

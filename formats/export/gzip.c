@@ -16,23 +16,47 @@ void gzip_init(struct gzip *gzip, struct buffer *out)
 
 void gzip_deinit(struct gzip *gzip)
 {
+    job_wait(&gzip->job);
     deflateEnd(&gzip->stream);
+    buffer_deinit(&gzip->plain);
+    buffer_deinit(&gzip->compressed);
 }
 
-void gzip_consume(struct gzip *gzip, struct buffer *bytes, bool is_last)
+static void compress_plain(void *context)
 {
-    struct buffer *out = gzip->out;
+    struct gzip *gzip = context;
+    struct buffer *out = &gzip->compressed;
     z_stream *stream = &gzip->stream;
-    out->failed |= bytes->failed || bytes->size > UINT32_MAX;
-    stream->next_in = bytes->data;
-    stream->avail_in = (uInt)bytes->size;
+    out->failed |= gzip->plain.failed || gzip->plain.size > UINT32_MAX;
+    stream->next_in = gzip->plain.data;
+    stream->avail_in = (uInt)gzip->plain.size;
     do {
         stream->next_out = buffer_room(out, STEP_SIZE);
         stream->avail_out = STEP_SIZE;
         if (!stream->next_out)
             break;
-        out->failed |= deflate(stream, is_last ? Z_FINISH : Z_NO_FLUSH) == Z_STREAM_ERROR;
+        out->failed |= deflate(stream, gzip->is_last ? Z_FINISH : Z_NO_FLUSH) == Z_STREAM_ERROR;
         out->size += STEP_SIZE - stream->avail_out;
     } while (stream->avail_out == 0);
-    buffer_clear(bytes);
+    buffer_clear(&gzip->plain);
+}
+
+static void collect(struct gzip *gzip)
+{
+    job_wait(&gzip->job);
+    buffer_put(gzip->out, gzip->compressed.data, gzip->compressed.size);
+    gzip->out->failed |= gzip->compressed.failed;
+    buffer_clear(&gzip->compressed);
+}
+
+void gzip_consume(struct gzip *gzip, struct buffer *bytes, bool is_last)
+{
+    collect(gzip);
+    struct buffer empty = gzip->plain;
+    gzip->plain = *bytes;
+    *bytes = empty;
+    gzip->is_last = is_last;
+    job_start(&gzip->job, compress_plain, gzip);
+    if (is_last)
+        collect(gzip);
 }

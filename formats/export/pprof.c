@@ -13,13 +13,24 @@
 #include "schema/pprof.pb-c.h"
 
 enum {
-    COMPRESS_SIZE = 64 * 1024
+    COMPRESS_SIZE = 512 * 1024,
+    /* The keys of Profile.sample, Sample.location_id and Sample.value, as protobuf codes them. */
+    KEY_SAMPLE = 2 << 3 | 2,
+    KEY_LOCATIONS = 1 << 3 | 2,
+    KEY_VALUES = 2 << 3 | 2,
 };
 
 /* What a stack comes to: its innermost location, and the stack that called that. */
 struct step {
     uint32_t location;
     uint32_t caller;
+};
+
+/* Where an origin's labels are in encoder->packed_labels. */
+struct label_span {
+    size_t start;
+    size_t size;
+    bool is_known;
 };
 
 struct encoder {
@@ -36,6 +47,8 @@ struct encoder {
     struct interner functions;
     struct interner locations; /* Each is a list of frames. */
     struct step *steps;        /* By stack; zeroed until needed. */
+    struct label_span *label_spans; /* By origin; likewise. */
+    struct buffer packed_labels;
 
     /* Scratch. */
     struct buffer text;
@@ -56,6 +69,8 @@ static void encoder_deinit(struct encoder *encoder)
     interner_deinit(&encoder->functions);
     interner_deinit(&encoder->locations);
     free(encoder->steps);
+    free(encoder->label_spans);
+    buffer_deinit(&encoder->packed_labels);
     buffer_deinit(&encoder->text);
     vector_deinit(&encoder->ids);
     vector_deinit(&encoder->location_ids);
@@ -73,8 +88,6 @@ static void emit(struct encoder *encoder, Pprof__Profile piece)
     if (room)
         encoder->packed.size += pprof__profile__pack(&piece, room);
     encoder->size += size;
-    if (encoder->packed.size >= COMPRESS_SIZE)
-        gzip_consume(&encoder->gzip, &encoder->packed, false);
 }
 
 /* Whether the key is new to the table, so that the caller has to emit what it stands for. */
@@ -290,22 +303,69 @@ static void gather_labels(struct encoder *encoder, const struct profile_origin *
         encoder->failed |= !vector_append(&encoder->label_pointers, label);
 }
 
+/* A Sample that has only labels. Many samples share them, so they are packed once. */
+static struct label_span labels_for(struct encoder *encoder, uint32_t origin_id)
+{
+    struct label_span *span = &encoder->label_spans[origin_id];
+    if (span->is_known)
+        return *span;
+    struct profile_origin origin = profile_origin(encoder->profile, origin_id);
+    gather_labels(encoder, &origin);
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.n_label = encoder->label_pointers.count;
+    sample.label = encoder->label_pointers.items;
+    struct buffer *packed = &encoder->packed_labels;
+    uint8_t *room = buffer_room(packed, pprof__sample__get_packed_size(&sample));
+    encoder->failed |= !room;
+    *span = (struct label_span){packed->size, room ? pprof__sample__pack(&sample, room) : 0, true};
+    packed->size += span->size;
+    return *span;
+}
+
+static size_t size_of_varints(const uint64_t *values, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += varint_size(values[i]);
+    return size;
+}
+
+/* A packed repeated field, whose values take `size` bytes. Returns its end. */
+static uint8_t *store_varints(uint8_t *at, uint8_t key, const uint64_t *values, size_t count,
+                              size_t size)
+{
+    *at++ = key;
+    at = varint_store(at, size);
+    for (size_t i = 0; i < count; i++)
+        at = varint_store(at, values[i]);
+    return at;
+}
+
+/* Nearly all of a large file is samples, and protobuf-c takes several times as long over one. */
 static void emit_sample(struct encoder *encoder, size_t position)
 {
     struct profile_total total = profile_total(encoder->profile, position);
     gather_locations(encoder, total.stack);
-    gather_labels(encoder, &total.origin);
-    int64_t sign = total.origin.is_base ? -1 : 1;
-    int64_t values[] = {sign * (int64_t)total.cost->snapshots, sign * (int64_t)total.cost->cpu_ns,
-                        sign * (int64_t)total.cost->wall_ns};
-    Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    sample.n_location_id = encoder->location_ids.count;
-    sample.location_id = encoder->location_ids.items;
-    sample.n_value = ARRAY_COUNT(values);
-    sample.value = values;
-    sample.n_label = encoder->label_pointers.count;
-    sample.label = encoder->label_pointers.items;
-    emit(encoder, (Pprof__Profile){.n_sample = 1, .sample = &(Pprof__Sample *){&sample}});
+    struct label_span labels = labels_for(encoder, encoder->profile->totals.nodes.items[position + 1].item);
+    uint64_t sign = total.origin.is_base ? UINT64_MAX : 1;
+    uint64_t values[] = {sign * total.cost->snapshots, sign * total.cost->cpu_ns,
+                         sign * total.cost->wall_ns};
+    const uint64_t *ids = encoder->location_ids.items;
+    size_t ids_size = size_of_varints(ids, encoder->location_ids.count);
+    size_t values_size = size_of_varints(values, ARRAY_COUNT(values));
+    size_t size = 1 + varint_size(ids_size) + ids_size + 1 + varint_size(values_size) +
+                  values_size + labels.size;
+    size_t whole_size = 1 + varint_size(size) + size;
+    uint8_t *at = encoder->failed ? NULL : buffer_room(&encoder->packed, whole_size);
+    if (!at)
+        return;
+    *at++ = KEY_SAMPLE;
+    at = varint_store(at, size);
+    at = store_varints(at, KEY_LOCATIONS, ids, encoder->location_ids.count, ids_size);
+    at = store_varints(at, KEY_VALUES, values, ARRAY_COUNT(values), values_size);
+    memcpy(at, encoder->packed_labels.data + labels.start, labels.size);
+    encoder->packed.size += whole_size;
+    encoder->size += whole_size;
 }
 
 static Pprof__ValueType value_type(struct encoder *encoder, const char *name, const char *unit)
@@ -350,13 +410,16 @@ static struct error *encode(const struct profile *profile, const struct pprof_li
         .profile = profile,
         .limits = *limits,
         .steps = calloc(profile->stacks.nodes.count, sizeof(struct step)),
+        .label_spans = calloc(interner_count(&profile->origins), sizeof(struct label_span)),
     };
-    if (!encoder.steps)
+    if (!encoder.steps || !encoder.label_spans)
         return error_no_memory();
     gzip_init(&encoder.gzip, out);
     emit_header(&encoder, delay_ns);
     for (size_t count = 1; *position < profile_total_count(profile); count++) {
         emit_sample(&encoder, (*position)++);
+        if (encoder.packed.size >= COMPRESS_SIZE)
+            gzip_consume(&encoder.gzip, &encoder.packed, false);
         if (count == limits->samples || encoder.size >= limits->bytes || encoder.failed ||
             (sink && !sink_drain(sink)))
             break;

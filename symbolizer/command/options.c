@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 
+#include "formats/base/job.h"
 #include "formats/base/spelling.h"
 #include "symbolizer/system.h"
 
@@ -126,7 +127,7 @@ static struct error *take_flag(struct options *options, int flag, const char *wo
 
 struct error *options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){.raw = "run.raw", .jobs = system_core_count()};
+    *options = (struct options){.raw = "run.raw", .jobs = job_core_count()};
     for (int flag; (flag = getopt_long(argc, argv, ":j:qh", flags, NULL)) != -1;) {
         struct error *error = take_flag(options, flag, argv[optind - 1]);
         if (error || options->mode >= MODE_HELP)

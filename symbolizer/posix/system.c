@@ -1,7 +1,6 @@
 #include "symbolizer/system.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,12 +15,6 @@ void system_init(void)
     (void)signal(SIGXFSZ, SIG_IGN);
     /* If this was left ignored, how a worker ended could not be learnt. */
     (void)signal(SIGCHLD, SIG_DFL);
-}
-
-unsigned system_core_count(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
 }
 
 const uint8_t *system_map_file(int fd, size_t size)

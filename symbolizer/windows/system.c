@@ -17,11 +17,6 @@ void system_init(void)
         worker_serve();
 }
 
-unsigned system_core_count(void)
-{
-    return MAX_OF(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS), 1);
-}
-
 const uint8_t *system_map_file(int fd, size_t size)
 {
     AUTO_HANDLE HANDLE mapping =
