@@ -85,8 +85,18 @@ uint64_t cursor_long_varint(struct cursor *cursor);
 /* Unsigned LEB128 of at most 10 bytes. */
 static inline uint64_t cursor_varint(struct cursor *cursor)
 {
-    if (cursor_left(cursor) && cursor->data[cursor->offset] < 0x80)
-        return cursor->data[cursor->offset++];
+    if (cursor_left(cursor) >= 3) {
+        const uint8_t *at = cursor->data + cursor->offset;
+        uint64_t value = 0;
+#pragma GCC unroll 3
+        for (size_t i = 0; i < 3; i++) {
+            value |= (uint64_t)(at[i] & 0x7f) << (7 * i);
+            if (at[i] < 0x80) {
+                cursor->offset += i + 1;
+                return value;
+            }
+        }
+    }
     return cursor_long_varint(cursor);
 }
 

@@ -45,8 +45,8 @@ struct encoder {
     struct interner strings;
     struct interner mappings;
     struct interner functions;
-    struct interner locations; /* Each is a list of frames. */
-    struct step *steps;        /* By stack; zeroed until needed. */
+    struct interner locations;      /* Each is a list of frames. */
+    struct step *steps;             /* By stack; zeroed until needed. */
     struct label_span *label_spans; /* By origin; likewise. */
     struct buffer packed_labels;
 
@@ -346,7 +346,8 @@ static void emit_sample(struct encoder *encoder, size_t position)
 {
     struct profile_total total = profile_total(encoder->profile, position);
     gather_locations(encoder, total.stack);
-    struct label_span labels = labels_for(encoder, encoder->profile->totals.nodes.items[position + 1].item);
+    struct label_span labels =
+        labels_for(encoder, encoder->profile->totals.nodes.items[position + 1].item);
     uint64_t sign = total.origin.is_base ? UINT64_MAX : 1;
     uint64_t values[] = {sign * total.cost->snapshots, sign * total.cost->cpu_ns,
                          sign * total.cost->wall_ns};

@@ -5,6 +5,7 @@ add_library(formats_profile STATIC
   function_table.c
   hotspots.c
   label.c
+  lasting.c
   profile.c
   source.c
   stalls.c

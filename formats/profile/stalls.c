@@ -18,6 +18,7 @@ struct examiner {
     uint32_t thread;
     VECTOR(struct suspect) suspects;
     uint64_t *stalled_ns; /* By frame, in all stalls. */
+    uint64_t *busy_ns;    /* By frame, in stalls or not. */
 
     /* Of the current stall. */
     struct map leaf_ns;
@@ -34,6 +35,7 @@ static void examiner_deinit(struct examiner *examiner)
     vector_deinit(&examiner->stretches);
     vector_deinit(&examiner->suspects);
     free(examiner->stalled_ns);
+    free(examiner->busy_ns);
     map_deinit(&examiner->leaf_ns);
     map_deinit(&examiner->stack_ns);
     map_deinit(&examiner->call_ns);
@@ -130,6 +132,26 @@ static bool take_sample(void *context, const struct timeline_sample *sample)
     return examiner->next < examiner->stretches.count && !examiner->failed;
 }
 
+static bool sum_busy_time(struct examiner *examiner)
+{
+    const struct profile *profile = examiner->profile;
+    AUTO_FREE uint64_t *stack_ns = calloc(profile->stacks.nodes.count, sizeof(*stack_ns));
+    examiner->busy_ns = calloc(interner_count(&profile->frames), sizeof(uint64_t));
+    if (!stack_ns || !examiner->busy_ns)
+        return false;
+    for (size_t i = 0; i < profile_total_count(profile); i++) {
+        struct profile_total total = profile_total(profile, i);
+        if (!total.origin.is_base && !stretch_waits_for_work(total.origin.activity))
+            stack_ns[total.stack] += total.cost->wall_ns;
+    }
+    for (size_t stack = profile->stacks.nodes.count; stack-- > 1;) {
+        struct tree_node node = profile->stacks.nodes.items[stack];
+        stack_ns[node.parent] += stack_ns[stack];
+        examiner->busy_ns[node.item] += stack_ns[stack];
+    }
+    return true;
+}
+
 /*
  * The innermost own line that hardly runs outside stalls. One that is busy all the time is not the
  * cause, even if the stall spent its time there: the caller that kept it running is.
@@ -143,8 +165,7 @@ static uint32_t frame_to_name(const struct examiner *examiner, uint32_t stack)
     for (; stack != TREE_ROOT; stack = profile->stacks.nodes.items[stack].parent) {
         uint32_t frame = profile->stacks.nodes.items[stack].item;
         if (hotspot_is_own_line(profile, frame)) {
-            uint64_t whole_ns = stretch_finder_frame_time(examiner->finder, frame);
-            if (examiner->stalled_ns[frame] > whole_ns / 5 * 4)
+            if (examiner->stalled_ns[frame] > examiner->busy_ns[frame] / 5 * 4)
                 return frame;
             own = own ? own : frame;
         }
@@ -190,6 +211,8 @@ struct error *stalls_find(const struct profile *profile, stall_vector *stalls_re
         error = examine_track(&examiner, &profile->timeline.tracks.items[i]);
     if (error)
         return error;
+    if (examiner.suspects.count && !sum_busy_time(&examiner))
+        return error_no_memory();
     vector_for_each (suspect, &examiner.suspects) {
         suspect->stall.frame = frame_to_name(&examiner, suspect->core_stack);
         if (!vector_append(stalls_ret, suspect->stall))

@@ -1,7 +1,8 @@
 /*
  * The stacks become a tree of nodes in which calls and their lines alternate. Above them stand two
  * nodes that divide a thread's life: busy, and waiting for work. A sample opens a stretch of each
- * node on its path that the last sample did not have, and closes the others.
+ * node on its path that the last sample did not have, and closes the others. Only a long stretch
+ * and its siblings matter, so the tree ends one call below the stacks that may last (lasting.h).
  *
  * A long stretch is unusual if all of this holds:
  * - It lies amid a loop: its siblings recur both before and after it.
@@ -15,6 +16,7 @@
 #include <math.h>
 
 #include "formats/base/duration.h"
+#include "formats/profile/lasting.h"
 
 #define LEAST_NS (50 * NS_PER_MS)
 /* What asyncio's debug mode reports as a slow callback. */
@@ -68,9 +70,10 @@ struct stretch_finder {
     const struct profile *profile;
     VECTOR(struct node) nodes;
     uint32_t waiting;
-    uint32_t top;       /* The parent of "busy" and "waiting". */
-    uint32_t *leaves;   /* By stack: the node at which its path ends. */
-    uint64_t *frame_ns; /* By frame. */
+    uint32_t top;                /* The parent of "busy" and "waiting". */
+    uint32_t *leaves;            /* By stack: the node at which its path ends. */
+    struct activity *activities; /* By origin. */
+    struct lasting lasting;
     uint64_t least_ns;
 
     struct history *histories;        /* By node. */
@@ -102,7 +105,7 @@ static void build_nodes(struct stretch_finder *finder)
         uint32_t caller = profile->stacks.nodes.items[entry.parent].item;
         /* Modules differ in size, and a large one is no stall of the import machinery. */
         if (finder->leaves[entry.parent] != entry.parent ||
-            profile_note(profile, caller).is_import) {
+            !finder->lasting.may_last[entry.parent] || profile_note(profile, caller).is_import) {
             finder->leaves[stack] = finder->leaves[entry.parent];
             continue;
         }
@@ -117,6 +120,24 @@ static void build_nodes(struct stretch_finder *finder)
     }
 }
 
+/* The part of a sample's time that says how long its code takes. */
+static uint64_t seen_time(const struct stretch_finder *finder, const struct timeline_sample *sample)
+{
+    struct activity activity = finder->activities[sample->origin];
+    /* A busy machine draws out every stretch, which is not the code's doing. */
+    if (activity.kind == ACTIVITY_CORE)
+        return 0;
+    uint64_t most_ns = MOST_SEEN_PERIODS * finder->profile->longest_period_ns[false];
+    return activity_is_running(activity) ? MIN_OF(sample->wall_ns, most_ns) : sample->wall_ns;
+}
+
+static bool note_lasting(void *context, const struct timeline_sample *sample)
+{
+    struct stretch_finder *finder = context;
+    lasting_add(&finder->lasting, sample->stack, seen_time(finder, sample));
+    return true;
+}
+
 struct error *stretch_finder_create(const struct profile *profile,
                                     struct stretch_finder **finder_ret)
 {
@@ -127,10 +148,18 @@ struct error *stretch_finder_create(const struct profile *profile,
     finder->profile = profile;
     finder->least_ns = MAX_OF(LEAST_NS, LEAST_PERIODS * profile->longest_period_ns[false]);
     finder->leaves = calloc(profile->stacks.nodes.count, sizeof(uint32_t));
-    finder->frame_ns = calloc(interner_count(&profile->frames), sizeof(uint64_t));
-    if (!finder->leaves || !finder->frame_ns ||
+    finder->activities = calloc(interner_count(&profile->origins), sizeof(struct activity));
+    if (!finder->leaves || !finder->activities ||
+        !lasting_init(&finder->lasting, &profile->stacks, finder->least_ns) ||
         !vector_resize(&finder->nodes, profile->stacks.nodes.count))
         return error_no_memory();
+    for (uint32_t origin = 0; origin < interner_count(&profile->origins); origin++)
+        finder->activities[origin] = profile_origin(profile, origin).activity;
+    vector_for_each (track, &profile->timeline.tracks) {
+        struct error *error = timeline_visit(&profile->timeline, track, note_lasting, finder);
+        if (error)
+            return error;
+    }
     build_nodes(finder);
     finder->histories = calloc(finder->nodes.count, sizeof(struct history));
     return finder->histories && !finder->failed ? NULL : error_no_memory();
@@ -142,7 +171,8 @@ void stretch_finder_destroy(struct stretch_finder *finder)
         return;
     vector_deinit(&finder->nodes);
     free(finder->leaves);
-    free(finder->frame_ns);
+    free(finder->activities);
+    lasting_deinit(&finder->lasting);
     free(finder->histories);
     vector_deinit(&finder->touched);
     vector_deinit(&finder->open);
@@ -158,9 +188,6 @@ static void close_stretch(struct stretch_finder *finder, bool reaches_event_loop
     struct history *parent = &finder->histories[finder->nodes.items[open.node].parent];
     uint64_t seen_ns = finder->seen_ns - open.start_seen_ns;
     parent->child_ns += seen_ns;
-    if (open.node < finder->profile->stacks.nodes.count)
-        finder->frame_ns[finder->profile->stacks.nodes.items[open.node].item] +=
-            (uint64_t)(finder->now_ns - open.start_ns);
     if (open.node == finder->waiting || !seen_ns)
         return;
     uint64_t repeats_before = parent->child_repeats;
@@ -196,30 +223,20 @@ static bool is_open(const struct stretch_finder *finder, uint32_t node)
     return depth < finder->open.count && finder->open.items[depth].node == node;
 }
 
-/* The part of a sample's time that says how long its code takes. */
-static uint64_t seen_time(struct activity activity, uint64_t wall_ns, uint64_t period_ns)
-{
-    /* A busy machine draws out every stretch, which is not the code's doing. */
-    if (activity.kind == ACTIVITY_CORE)
-        return 0;
-    return activity_is_running(activity) ? MIN_OF(wall_ns, MOST_SEEN_PERIODS * period_ns) : wall_ns;
-}
-
 static bool take_sample(void *context, const struct timeline_sample *sample)
 {
     struct stretch_finder *finder = context;
     if (!sample->wall_ns)
         return true;
-    uint64_t period_ns = finder->profile->longest_period_ns[false];
     int64_t start_ns = sample->time_ns - (int64_t)sample->wall_ns;
     /* Short gaps mean nothing: under bpf, the samples of a crowded machine do not meet. */
     bool follows_gap = start_ns - finder->now_ns >= (int64_t)finder->least_ns;
     if (follows_gap)
         close_down_to(finder, 0, false);
 
-    struct activity activity = profile_origin(finder->profile, sample->origin).activity;
+    struct activity activity = finder->activities[sample->origin];
     bool is_event_loop = activity.wait == WAIT_EVENT_LOOP;
-    bool waits_for_work = is_event_loop || activity.kind == ACTIVITY_IDLE;
+    bool waits_for_work = stretch_waits_for_work(activity);
     uint32_t node = waits_for_work ? finder->waiting : finder->leaves[sample->stack];
     finder->path.count = 0;
     for (; node != finder->top && !is_open(finder, node); node = finder->nodes.items[node].parent)
@@ -236,7 +253,7 @@ static bool take_sample(void *context, const struct timeline_sample *sample)
     if (waits_for_work)
         finder->last_wait_was_event_loop = is_event_loop;
     finder->now_ns = sample->time_ns;
-    finder->seen_ns += seen_time(activity, sample->wall_ns, period_ns);
+    finder->seen_ns += seen_time(finder, sample);
     return !finder->failed;
 }
 
@@ -316,9 +333,4 @@ struct error *stretch_finder_scan(struct stretch_finder *finder, const struct tr
     finder->histories[finder->top] = (struct history){0};
     finder->touched.count = finder->candidates.count = 0;
     return error ? error : finder->failed ? error_no_memory() : NULL;
-}
-
-uint64_t stretch_finder_frame_time(const struct stretch_finder *finder, uint32_t frame)
-{
-    return finder->frame_ns[frame];
 }

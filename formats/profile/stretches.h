@@ -23,5 +23,8 @@ void stretch_finder_destroy(struct stretch_finder *finder);
 MUST_USE struct error *stretch_finder_scan(struct stretch_finder *finder, const struct track *track,
                                            stretch_vector *unusual_ret);
 
-/* How long the frame was on the stack, in all the tracks that were scanned. */
-uint64_t stretch_finder_frame_time(const struct stretch_finder *finder, uint32_t frame);
+/* Such time is in no stretch. */
+static inline bool stretch_waits_for_work(struct activity activity)
+{
+    return activity.wait == WAIT_EVENT_LOOP || activity.kind == ACTIVITY_IDLE;
+}

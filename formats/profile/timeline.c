@@ -7,7 +7,8 @@
 #define SPILL_NAME "a temporary file"
 
 enum {
-    MAX_RECENT_SIZE = 8 << 20
+    MAX_RECENT_SIZE = 8 << 20,
+    MOST_SAMPLE_SIZE = 6 * VARINT_MAX_SIZE,
 };
 
 void timeline_deinit(struct timeline *timeline)
@@ -60,18 +61,19 @@ struct error *timeline_add(struct timeline *timeline, uint32_t thread,
     struct track *track = track_for(timeline, thread, sample->time_ns);
     if (!track)
         return error_no_memory();
-    size_t size_before = track->recent.size;
-    buffer_put_varint(&track->recent, (uint64_t)sample->time_ns - (uint64_t)track->last_time_ns);
-    buffer_put_varint(&track->recent, sample->wall_ns);
-    buffer_put_varint(&track->recent, sample->weight_ns);
-    buffer_put_varint(&track->recent, sample->stack);
-    buffer_put_varint(&track->recent, (uint64_t)sample->origin << 1 | sample->is_snapshot);
-    buffer_put_varint(&track->recent, sample->cpu_ns);
-    if (track->recent.failed)
+    uint8_t *start = buffer_room(&track->recent, MOST_SAMPLE_SIZE);
+    if (!start)
         return error_no_memory();
+    uint8_t *at = varint_store(start, (uint64_t)sample->time_ns - (uint64_t)track->last_time_ns);
+    at = varint_store(at, sample->wall_ns);
+    at = varint_store(at, sample->weight_ns);
+    at = varint_store(at, sample->stack);
+    at = varint_store(at, (uint64_t)sample->origin << 1 | sample->is_snapshot);
+    at = varint_store(at, sample->cpu_ns);
+    track->recent.size += (size_t)(at - start);
     track->last_time_ns = sample->time_ns;
     track->weight_ns += sample->weight_ns;
-    timeline->recent_size += track->recent.size - size_before;
+    timeline->recent_size += (size_t)(at - start);
     return timeline->recent_size > MAX_RECENT_SIZE ? spill(timeline) : NULL;
 }
 
