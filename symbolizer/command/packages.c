@@ -10,12 +10,13 @@ struct distribution {
     const char *install;
     const char *python; /* This and the next are packages. Null for pythonX.Y-dbg. */
     const char *c_library;
+    bool has_musl;
 };
 
 static const struct distribution distributions[] = {
-    {"/etc/debian_version", "apt install", NULL, "libc6-dbg"},
-    {"/etc/redhat-release", "dnf debuginfo-install", "python3-libs", "glibc"},
-    {"/etc/alpine-release", "apk add", "python3-dbg", "musl-dbg"},
+    {"/etc/debian_version", "apt install", NULL, "libc6-dbg", false},
+    {"/etc/redhat-release", "dnf debuginfo-install", "python3-libs", "glibc", false},
+    {"/etc/alpine-release", "apk add", "python3-dbg", "musl-dbg", true},
 };
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
@@ -31,12 +32,13 @@ bool packages_put_command(struct buffer *out, const char *path)
 {
     const char *name = text_base_name(path);
     const char *python = strstr(path, "-packages/") ? NULL : strstr(path, "python3.");
+    bool is_musl = STARTS_WITH_ANY(name, "ld-musl-") || strstr(path, "-linux-musl");
     bool is_c_library = STARTS_WITH_ANY(name, "libc.so", "libc-2", "libm.so", "libm-2", "ld-");
     if (!STARTS_WITH_ANY(path, "/usr/bin/", "/usr/lib", "/lib") || !(python || is_c_library))
         return false;
     for (size_t i = 0; i < ARRAY_COUNT(distributions); i++) {
         const struct distribution *system = &distributions[i];
-        if (!path_exists(system->sign))
+        if (!path_exists(system->sign) || (is_c_library && is_musl != system->has_musl))
             continue;
         if (is_c_library || system->python)
             buffer_printf(out, "%s %s", system->install,

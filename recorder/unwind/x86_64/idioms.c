@@ -9,6 +9,12 @@
 /* mov $15,%rax; syscall */
 #define SIGRETURN BYTES("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05")
 
+/* What only the new thread runs in musl's clone: xor %ebp,%ebp; pop %rdi; call *%r9 */
+#define MUSL_CLONE BYTES("\x31\xed\x5f\x41\xff\xd1")
+
+/* Those, and the instructions that end the thread if the call returns. */
+#define MUSL_CLONE_BYTES 14U
+
 /* Of the registers in Linux's ucontext_t. */
 #define SIGNAL_REGISTERS_OFFSET 40
 
@@ -48,10 +54,21 @@ static bool is_in_entry_point(struct mapping *mapping, uint64_t pc)
     return true;
 }
 
-/* musl's clone: xor %ebp,%ebp; pop %rdi; call *%r9 */
-static bool is_in_thread_entry(struct mapping *mapping, uint64_t pc)
+static bool is_in_musl_clone(struct mapping *mapping, uint64_t pc)
 {
-    return has_code(mapping, pc - 6, BYTES("\x31\xed\x5f\x41\xff\xd1"));
+    for (unsigned offset = 0; offset <= MUSL_CLONE_BYTES; offset++) {
+        if (has_code(mapping, pc - offset, MUSL_CLONE))
+            return true;
+    }
+    return false;
+}
+
+/* Code made at run time need not align its stack, which is how a prologue is told from the rest. */
+static bool trace_either_way(struct mapping *mapping, uint64_t pc, bool is_return,
+                             struct frame_rule *rule_ret)
+{
+    return trace_to_return(mapping, pc, is_return, rule_ret) ||
+           (is_return && mapping->binary->module && trace_from_prologue(mapping, pc, rule_ret));
 }
 
 static void make_signal_rule(struct frame_rule *rule)
@@ -69,21 +86,32 @@ void code_derive_rule(struct mapping *mapping, uint64_t pc, bool is_return,
                       struct frame_rule *rule_ret)
 {
     *rule_ret = (struct frame_rule){.kind = RULE_ROOT};
-    if (is_in_entry_point(mapping, pc) || (is_return && is_in_thread_entry(mapping, pc)))
+    if (is_in_entry_point(mapping, pc) || is_in_musl_clone(mapping, pc))
         return;
     if (has_code(mapping, pc, SIGRETURN) || (!is_return && has_code(mapping, pc - 7, SIGRETURN)))
         make_signal_rule(rule_ret);
-    else if (!trace_to_return(mapping, pc, is_return, rule_ret))
+    else if (!trace_either_way(mapping, pc, is_return, rule_ret))
         *rule_ret = (struct frame_rule){.kind = RULE_NONE};
 }
 
 /* glibc's clone and clone3 end their tables before: syscall; test %rax,%rax; jl; jz; ret */
+static bool follows_glibc_clone(struct mapping *mapping, uint64_t pc)
+{
+    return has_code(mapping, pc - 2, BYTES("\x0f\x05\x48\x85\xc0\x7c")) &&
+           has_code(mapping, pc + 5, BYTES("\x74\x01\xc3"));
+}
+
+/* Both threads run what lies between its system call and MUSL_CLONE: test %eax,%eax; jnz */
+static bool follows_musl_clone(struct mapping *mapping, uint64_t pc)
+{
+    return has_code(mapping, pc + 4, MUSL_CLONE) || has_code(mapping, pc + 2, MUSL_CLONE);
+}
+
 bool code_is_new_thread(struct mapping *mapping, const struct registers *registers)
 {
     uint64_t pc = registers->values[REGISTER_PC];
     return registers_know(registers, REGISTER_RAX) && registers->values[REGISTER_RAX] == 0 &&
-           has_code(mapping, pc - 2, BYTES("\x0f\x05\x48\x85\xc0\x7c")) &&
-           has_code(mapping, pc + 5, BYTES("\x74\x01\xc3"));
+           (follows_glibc_clone(mapping, pc) || follows_musl_clone(mapping, pc));
 }
 
 bool code_is_return_site(struct mapping *mapping, uint64_t address)

@@ -5,6 +5,9 @@
 #define MOST_STORES 24U
 #define MOST_LOADS 2U
 
+/* How far before a call the start of its function is looked for. */
+#define MOST_FUNCTION_BYTES 4096U
+
 /* Allowed for the arguments that a call passes on the stack, where they cannot be seen. */
 #define ARGUMENT_BYTES 48U
 
@@ -296,6 +299,100 @@ bool trace_to_return(struct mapping *mapping, uint64_t pc, bool is_return,
         if (!advance(&trace, &path, &instruction) && !take_next_path(&trace, &path))
             return false;
     }
+}
+
+/* From the prologue */
+
+/* The rule at the end of a path that began at its function's start. */
+static bool express_from_start(const struct path *path, struct frame_rule *rule)
+{
+    struct value cfa = plus(path_from(0).registers[REGISTER_STACK], 8);
+    int64_t distance;
+    if (!subtract(cfa, path->registers[REGISTER_STACK], &distance) || distance < 8 ||
+        distance > INT32_MAX)
+        return false;
+    *rule = (struct frame_rule){.kind = RULE_CALL,
+                                .is_derived = true,
+                                .cfa_base = REGISTER_STACK,
+                                .cfa_offset = (int32_t)distance};
+    frame_rule_save(rule, REGISTER_PC, RULE_CFA, -8, false);
+    uint32_t left = REGISTERS_PRESERVED;
+    for (size_t i = 0; i < path->store_count; i++) {
+        struct value content = path->stores[i].content;
+        if (content.is_known && !content.loads && !content.offsets[0] && left >> content.base & 1 &&
+            subtract(path->stores[i].address, cfa, &distance) && distance == (int32_t)distance) {
+            frame_rule_save(rule, content.base, RULE_CFA, (int32_t)distance, false);
+            left &= ~(1U << content.base);
+        }
+    }
+    for (; left; left &= left - 1) {
+        unsigned number = (unsigned)__builtin_ctz(left);
+        struct value value = path->registers[number];
+        if (value.is_known && !value.loads && value.base == number && !value.offsets[0])
+            rule->kept |= 1U << number;
+    }
+    return true;
+}
+
+/*
+ * Supposes that a function starts at `start`, and looks for a path to the call that returns to
+ * `pc`. The stack is aligned at every call and 8 bytes off at a function's start, so a start that
+ * is really in the middle of a function fails at its first call.
+ */
+static bool trace_from_start(struct mapping *mapping, uint64_t start, uint64_t pc, unsigned *steps,
+                             struct frame_rule *rule_ret)
+{
+    CLEANUP(trace_deinit) struct trace trace = {.steps = *steps};
+    struct path path = path_from(start);
+    path.aligned = plus(path.registers[REGISTER_STACK], 8);
+    bool was_found = false;
+    for (bool goes_on = true; goes_on && !was_found;) {
+        struct instruction instruction = trace_decode(mapping, path.pc);
+        struct value stack = path.registers[REGISTER_STACK];
+        bool is_sound = stack.is_known && stack.base == REGISTER_STACK && !stack.loads &&
+                        stack.offsets[0] <= 0 &&
+                        path.pc - start < 2 * (uint64_t)MOST_FUNCTION_BYTES;
+        if (is_sound && advance(&trace, &path, &instruction))
+            was_found = instruction.operation == OPERATION_CALL && path.pc == pc;
+        else
+            goes_on = take_next_path(&trace, &path);
+    }
+    *steps = trace.steps;
+    return was_found && express_from_start(&path, rule_ret);
+}
+
+static bool may_end_function(const struct instruction *instruction)
+{
+    enum operation operation = instruction->operation;
+    return operation == OPERATION_RETURN || operation == OPERATION_JUMP ||
+           operation == OPERATION_CALL || operation == OPERATION_STOP;
+}
+
+bool trace_from_prologue(struct mapping *mapping, uint64_t pc, struct frame_rule *rule_ret)
+{
+    unsigned steps = 0;
+    bool was_found = false;
+    bool may_start = true;
+    /* Decoding that starts inside an instruction soon falls into step. */
+    for (uint64_t address = pc - MIN_OF(pc - mapping->start, MOST_FUNCTION_BYTES); address < pc;) {
+        uint8_t byte;
+        /* Zeros fill the space between sections. */
+        if (may_start && mapping_read_code(mapping, address, &byte, 1) && !byte) {
+            address++;
+            continue;
+        }
+        struct frame_rule rule;
+        if (may_start && trace_from_start(mapping, address, pc, &steps, &rule)) {
+            if (was_found && rule.cfa_offset != rule_ret->cfa_offset)
+                return false;
+            *rule_ret = rule;
+            was_found = true;
+        }
+        struct instruction instruction = trace_decode(mapping, address);
+        may_start = may_end_function(&instruction);
+        address += MAX_OF(instruction.length, 1);
+    }
+    return was_found && steps <= MOST_STEPS;
 }
 
 /* From the entry */

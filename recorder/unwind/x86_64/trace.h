@@ -14,5 +14,12 @@ struct instruction trace_decode(struct mapping *mapping, uint64_t address);
 MUST_USE bool trace_to_return(struct mapping *mapping, uint64_t pc, bool is_return,
                               struct frame_rule *rule_ret);
 
+/*
+ * For a return address in a function that never returns, such as exit. Tries each place before `pc`
+ * where a function may start. False unless all those that lead to `pc` agree on the frame's size.
+ */
+MUST_USE bool trace_from_prologue(struct mapping *mapping, uint64_t pc,
+                                  struct frame_rule *rule_ret);
+
 /* Measures the frame at `pc` by following all paths from the function's start. */
 struct frame_extent trace_from_entry(struct mapping *mapping, uint64_t function, uint64_t pc);
