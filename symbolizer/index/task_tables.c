@@ -57,10 +57,11 @@ static void end_span(struct task_tables *tables, struct index_writer *writer, ui
 static void begin_span(struct task_tables *tables, struct index_writer *writer, uint32_t id,
                        const Raw__TaskChange *change)
 {
-    const uint64_t *awaiter_id = map_find(&tables->ids, change->awaiter_id);
+    const uint64_t *known = map_find(&tables->ids, change->awaiter_id);
+    uint32_t awaiter_id = known ? (uint32_t)*known : 0;
     struct indexed_task *task = &tables->tasks.items[id];
-    struct indexed_task *awaiter = &tables->tasks.items[awaiter_id ? *awaiter_id : 0];
-    task->awaiter = awaiter->state & SAMPLE_SUSPENDED ? (uint32_t)*awaiter_id : 0;
+    struct indexed_task *awaiter = &tables->tasks.items[awaiter_id];
+    task->awaiter = awaiter->state & SAMPLE_SUSPENDED ? awaiter_id : 0;
     task->base = task->awaiter ? awaiter->stack : 0;
     task->awaiter_span = awaiter->span;
     if (task->awaiter && !awaiter->joined_count)

@@ -254,6 +254,35 @@ def test_a_killed_recorder_leaves_the_tasks(workspace, find_python):
     assert_joined(chains_of(Recording(workspace, raw)), (3, 12))
 
 
+@asyncio_pythons
+def test_tasks_of_a_loop_that_does_not_run_wait_for_nothing(workspace, python):
+    recording = workspace.record(python, TASKS / "stranded.py")
+    [(threads, waited)] = recording.query(
+        "SELECT count(DISTINCT thread_id), sum(wall_ns * (name = 'left behind'))"
+        " FROM task_samples JOIN tasks ON tasks.id = task_id"
+    )
+    assert threads == 1
+    assert waited / 1e9 == pytest.approx(float(recording.stdout), abs=0.15)
+
+
+def test_an_unknown_layout_is_said_once_and_not_guessed(workspace, find_python):
+    script = (
+        "import asyncio, ctypes\n"
+        "size = ctypes.c_ssize_t.from_address(id(asyncio.Task) + 32)\n"
+        "assert size.value == asyncio.Task.__basicsize__\n"
+        "size.value += 16\n"
+        "async def main():\n"
+        "    print(flush=True)\n"
+        "    while True: await asyncio.sleep(0.01)\n"
+        "asyncio.run(main())"
+    )
+    program = workspace.start(find_python("3.12"), "-c", script)
+    assert program.stdout.readline() == "\n"
+    messages = workspace.run("rec", "-p", program.pid, "-d", 0.2).stderr
+    assert messages.count("asyncio has a layout that rec does not know") == 1
+    assert not Recording(workspace, workspace / "run.raw").query("SELECT * FROM tasks")
+
+
 def test_tasks_of_another_class_are_said_once(workspace, find_python):
     script = (
         "import asyncio\n"

@@ -86,7 +86,7 @@ uint64_t os_now_ns(void)
 }
 
 /* The linker's --wrap gives these their names. */
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-*) */
 bool __real_target_read(const struct target *target, uint64_t address, void *into, size_t size);
 bool __wrap_target_read(const struct target *target, uint64_t address, void *into, size_t size);
 
@@ -100,7 +100,7 @@ bool __wrap_target_read(const struct target *target, uint64_t address, void *int
     }
     return is_read;
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-*) */
 
 /* The interpreter is found by asking it, so nothing is looked up. */
 bool python_locate(struct os_process *process, const struct os_mapping *mapping,

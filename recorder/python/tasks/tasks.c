@@ -6,8 +6,8 @@
 #include "recorder/python/tasks/tasks.h"
 
 #include "formats/base/duration.h"
-#include "recorder/python/dicts.h"
 #include "recorder/python/interpreter.h"
+#include "recorder/python/tasks/loops.h"
 #include "recorder/python/tasks/readers.h"
 #include "recorder/python/tasks/registry.h"
 #include "recorder/python/tasks/roll.h"
@@ -25,7 +25,6 @@
 #define MOST_CODE_FLAGS 65536U
 #define CODE_IS_COROUTINE 0x80U
 #define LARGEST_STACK (UINT64_C(64) << 20)
-#define LARGEST_LOOP 2048U
 
 struct tasks {
     struct python *python;
@@ -33,7 +32,7 @@ struct tasks {
     unsigned troubles_said;
     uint64_t kinds_since_ns;
     struct registry registry;
-    bool is_active; /* There can be tasks. */
+    struct loops loops;
     struct heap heap;
     bool uses_heap; /* A task that only the heap shows has been seen waiting. */
     uint64_t heap_swept_ns;
@@ -56,8 +55,6 @@ struct tasks {
     struct evidence_check check;
     task_vector checked;
     task_vector changed;
-    uint64_t last_loop;
-    uint64_t last_loop_thread;
 };
 
 struct tasks *tasks_create(struct python *python)
@@ -78,6 +75,7 @@ void tasks_destroy(struct tasks *tasks)
         return;
     kinds_deinit(&tasks->libraries.kinds);
     registry_deinit(&tasks->registry);
+    vector_deinit(&tasks->loops.known);
     roll_deinit(&tasks->roll);
     map_deinit(&tasks->code_flags);
     vector_deinit(&tasks->unread);
@@ -235,8 +233,10 @@ static void find_in_heap(struct tasks *tasks, address_vector *found)
         (!tasks->heap.heads[0] && !heap_locate(&tasks->heap, &reading->reader.target, owner)))
         return;
     /* Many programs import these libraries and never use them. */
-    if (!tasks->uses_heap && tasks->heap_swept_ns && tasks->roll.look % UNUSED_HEAP_LOOKS)
+    if (!tasks->uses_heap && look->has_run && tasks->roll.look % UNUSED_HEAP_LOOKS != 1) {
+        tasks->has_more = true;
         return;
+    }
     heap_find_young(&tasks->heap, reading, found);
     if (tasks->heap_swept_ns && look->time_ns < tasks->heap_swept_ns + HEAP_SWEEP_PAUSE_NS)
         return;
@@ -267,52 +267,29 @@ static void find_new(struct tasks *tasks)
 
 /* Reading */
 
-/* uvloop keeps the ident of its thread in a C field, so that is looked for among all of them. */
-static bool runs_loop(const struct reader *reader, uint64_t loop, uint64_t ident)
+/* A pthread_t lies at the top of its thread's stack, unless it is the first thread's. */
+static os_tid find_owner_of_stack(const struct python *python, uint64_t address)
 {
-    int64_t value;
-    uint64_t attribute = instance_attribute(reader, loop, "_thread_id");
-    if (attribute)
-        return integer_read(reader, attribute, &value) && (uint64_t)value == ident;
-    uint64_t size =
-        target_follow(&reader->target, object_type(reader, loop), reader->layout->type_basic_size);
-    for (int at = 0; (uint64_t)at < MIN_OF(size, LARGEST_LOOP); at += 8) {
-        if (target_follow(&reader->target, loop, at) == ident)
-            return true;
-    }
-    return false;
-}
-
-/* Sets last_loop_thread to the thread's own id: that which runs the task's loop, or else 0. */
-static void find_thread(struct tasks *tasks)
-{
-    const struct reading *reading = &tasks->reading;
-    if (reading->loop && reading->loop == tasks->last_loop)
-        return;
     uint64_t nearest = LARGEST_STACK;
-    tasks->last_loop = reading->loop;
-    tasks->last_loop_thread = 0;
-    map_for_each (entry, &tasks->python->threads) {
-        uint64_t ident = thread_states_ident(&tasks->python->states, (os_tid)entry->key);
-        /* A pthread_t lies at the top of its thread's stack, unless it is the first thread's. */
-        uint64_t distance = ident - reading->native_stack;
-        if (ident && (reading->loop ? runs_loop(&reading->reader, reading->loop, ident)
-                                    : distance < nearest)) {
-            tasks->last_loop_thread = entry->key;
+    os_tid tid = python->states.main_tid;
+    map_for_each (entry, &python->threads) {
+        uint64_t distance = thread_states_ident(&python->states, (os_tid)entry->key) - address;
+        if (address && distance < nearest) {
+            tid = (os_tid)entry->key;
             nearest = distance;
         }
     }
+    return tid;
 }
 
 /* Names the frames and tags, which may announce them. False if they are torn. */
-static bool complete_news(struct tasks *tasks, struct task_news *news)
+static bool complete_news(struct tasks *tasks, struct task_news *news, os_tid tid)
 {
     struct python *python = tasks->python;
     struct reading *reading = &tasks->reading;
     struct python_stack stack = {0};
-    find_thread(tasks);
     struct thread_state state = {
-        .ident = thread_states_ident(&python->states, (os_tid)tasks->last_loop_thread),
+        .ident = thread_states_ident(&python->states, tid),
         .context = reading->context,
     };
     if (news->facts.state == TASK_EXECUTING)
@@ -322,7 +299,7 @@ static bool complete_news(struct tasks *tasks, struct task_news *news)
     news->frames.items = stack.frames.items;
     news->frames.count = stack.frames.count;
     news->tag_set = stack.tag_set;
-    news->thread = tasks->look->find_thread(tasks->look->context, (os_tid)tasks->last_loop_thread);
+    news->thread = tasks->look->find_thread(tasks->look->context, tid);
     buffer_put(&news->name, reading->name.data, reading->name.size);
     return is_whole && news->thread;
 }
@@ -335,10 +312,15 @@ static void read_task(struct tasks *tasks, struct task *task)
         return;
     reading->evidence = &task->evidence;
     readers_read(reading, task->address);
-    news->facts = reading->facts;
+    os_tid tid = reading->loop && reading->facts.state != TASK_ENDED
+                     ? loops_find_thread(&tasks->loops, &reading->reader, &tasks->python->states, reading->loop)
+                     : find_owner_of_stack(tasks->python, reading->native_stack);
+    /* Its loop may run again, with no change to the task. */
+    bool is_stranded = reading->loop && reading->facts.state != TASK_ENDED && !tid;
+    news->facts = is_stranded ? (struct task_facts){.is_unwatched = true} : reading->facts;
     tasks->uses_heap |= reading->facts.state == TASK_WAITING && !reading->loop;
     if (task->evidence.holds && news->facts.state != TASK_ENDED)
-        task->evidence.holds = complete_news(tasks, news);
+        task->evidence.holds = complete_news(tasks, news, tid);
     if (task->evidence.holds && news->facts.awaiter)
         want_reading(tasks, enrol(tasks, news->facts.awaiter));
     if (!task->evidence.holds || news->facts.position != task->facts.position)
@@ -385,14 +367,14 @@ static void survey(struct tasks *tasks)
         kinds_deinit(&tasks->libraries.kinds);
         tasks->kinds_since_ns = look->time_ns;
     }
-    if (tasks->tags_state != tasks->python->tags.process_state) {
+    tasks->reading.reader = python_reader(tasks->python, look->view);
+    begin_view(tasks);
+    if (loops_check(&tasks->loops, &tasks->reading.reader, &tasks->python->states) ||
+        tasks->tags_state != tasks->python->tags.process_state) {
         tasks->tags_state = tasks->python->tags.process_state;
         vector_for_each (task, &tasks->roll.all)
             want_reading(tasks, *task);
     }
-    tasks->reading.reader = python_reader(tasks->python, look->view);
-    tasks->last_loop = 0;
-    begin_view(tasks);
     check_recent(tasks);
     check_timers(tasks);
     vector_for_each (address, &tasks->unread)
@@ -441,10 +423,10 @@ struct task_report tasks_look(struct tasks *tasks, const struct task_look *look)
     struct reader direct = python_reader(tasks->python, NULL);
     tasks->report = (struct task_report){0};
     tasks->has_more = false;
-    tasks->is_active = layout_minor(direct.layout) >= 8 &&
+    bool can_have_tasks = layout_minor(direct.layout) >= 8 &&
                        registry_watch_modules(&tasks->registry, &tasks->libraries, &direct,
                                               &tasks->python->states);
-    if (tasks->is_active) {
+    if (can_have_tasks) {
         tasks->look = look;
         tasks->roll.look++;
         tasks->changed.count = 0;
@@ -487,7 +469,8 @@ void tasks_find_running(struct tasks *tasks, struct snapshot_event *snapshot)
 {
     size_t most = snapshot->python_frames.size / sizeof(struct python_frame);
     uint32_t count = 0;
-    if (!tasks->is_active)
+    bool has_loop = tasks->uses_heap || loops_any_runs(&tasks->loops);
+    if (!has_loop && !tasks->roll.roots[0].count)
         return;
     /* One that began after the last look is not known, but its outermost coroutine shows it. */
     vector_for_each (frame, &tasks->python->raw.frames) {
@@ -496,7 +479,7 @@ void tasks_find_running(struct tasks *tasks, struct snapshot_event *snapshot)
         if (++count > most || !frame->code)
             break;
         snapshot->task = roll_find_root(&tasks->roll, frame->address, frame->code);
-        if (snapshot->task || is_coroutine(tasks, frame))
+        if (snapshot->task || (has_loop && is_coroutine(tasks, frame)))
             snapshot->task_frames = count;
         if (snapshot->task)
             break;
