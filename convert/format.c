@@ -22,7 +22,7 @@ static const struct format formats[] = {
     {"top", FORMAT_TABLE | FORMAT_ACTIVITIES | FORMAT_FUNCTIONS | FORMAT_COMPARES, top_write, NULL,
      NULL, false},
     {"stacks", FORMAT_SIGHTINGS, stacks_write, NULL, NULL, false},
-    {"html", REPORT, html_write, ".html", "in a web browser", false},
+    {"html", REPORT | FORMAT_AWAITS, html_write, ".html", "in a web browser", false},
     {"flamegraph", FORMAT_COMPARES, flamegraph_write, ".svg", "in a web browser", false},
     {"speedscope", FORMAT_TIMELINE, speedscope_write, ".speedscope.json",
      "at https://www.speedscope.app", false},

@@ -43,8 +43,7 @@ struct activity task_table_activity(struct task_table *table, struct situation s
  * The thread of the profile that stands for the task on a timeline. `thread` is its real one. Moves
  * `time_ns` on if it is before the last on that lane.
  */
-uint32_t task_table_lane(struct task_table *table, uint32_t id, uint32_t thread,
-                         int64_t *time_ns);
+uint32_t task_table_lane(struct task_table *table, uint32_t id, uint32_t thread, int64_t *time_ns);
 
 /* Adds the tasks whose `last` sample lies at the end of the profile. `stacks` is by the index's. */
 MUST_USE struct error *task_table_add_sightings(struct task_table *table,

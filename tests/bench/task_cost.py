@@ -44,14 +44,18 @@ def record(pid: int, *flags: str) -> tuple[float, int]:
 
 def main(python: str = sys.executable) -> None:
     for count in (100, 10_000):
-        with subprocess.Popen([python, "-c", PROGRAM, str(count)], stdout=subprocess.PIPE) as program:
+        with subprocess.Popen(
+            [python, "-c", PROGRAM, str(count)], stdout=subprocess.PIPE
+        ) as program:
             try:
                 assert program.stdout and program.stdout.readline()
                 bare_cpu, bare_size = record(program.pid, "--no-tasks")
                 cpu, size = record(program.pid)
             finally:
                 program.kill()
-        print(f"{count:6} idle tasks: {cpu - bare_cpu:+.1f} % of a core, {size - bare_size:+} bytes")
+        print(
+            f"{count:6} idle tasks: {cpu - bare_cpu:+.1f} % of a core, {size - bare_size:+} bytes"
+        )
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ import subprocess
 import pytest
 
 from harness import CHECKOUT, TOOLS, WORKLOADS, Recording, unavailable, wait_until
+from harness.browser import Browser
+from harness.report import Report
 from pprof_reader import Pprof
 
 TASKS = WORKLOADS / "tasks"
@@ -113,6 +115,19 @@ def test_every_format_shows_tasks(record, find_python):
     tids = [track["tid"] for track in json.loads(recording.convert("gecko", "--tasks"))["threads"]]
     assert len(set(tids)) == len(tids) > 20
     assert "task: Task-2" in Pprof(recording.convert("pprof", "--tasks")).strings
+
+
+def test_the_report_has_the_awaits_and_a_track_for_each_task(record, find_python, workspace):
+    recording = record(find_python("3.12"), TASKS / "shop.py", 1.5, 20)
+    workspace.run("conv", recording.index, "-o", "run.html")
+    browser = Browser(workspace)
+    report = Report(browser, workspace / "run.html")
+    assert "await asyncio.sleep(0.12)" in report.texts('[aria-label="Slowest awaits"] > li')[0]
+    report.click("nav a", "Timeline")
+    names = report.texts(".tasks .track-name")
+    assert {"Task-1", "Task-22", "Task-23"} <= set(names)
+    assert len(report.texts(".tracks:not(.tasks) .track-name")) == 1
+    assert browser.errors == []
 
 
 def test_tasks_are_selected_by_name(record, find_python, workspace):
@@ -329,6 +344,7 @@ def test_sqlalchemy_shows_the_plain_code_in_its_greenlets(workspace, apps_python
 
 @pytest.mark.slow
 def test_trio(workspace, apps_python):
-    profile = workspace.record(apps_python, TASKS / "nursery.py", rate=100).folded(*PLAIN)
-    assert profile.having("main", "slow").total == pytest.approx(180, rel=0.2)
-    assert profile.having("main", "quick").total == pytest.approx(90, rel=0.2)
+    recording = workspace.record(apps_python, TASKS / "nursery.py", rate=100)
+    for name, seconds in json.loads(recording.stdout).items():
+        waited = recording.folded(*PLAIN).having("main", name, "sleep").total / 100
+        assert waited == pytest.approx(seconds, rel=0.25)

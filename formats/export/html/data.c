@@ -10,6 +10,9 @@
 #include "formats/profile/label.h"
 #include "formats/profile/stalls.h"
 
+/* The page has one more activity, so that a task that is kept from running has its own colour. */
+#define ACTIVITY_READY ACTIVITY_COUNT
+
 struct writer {
     const struct profile *profile;
     struct catalog catalog;
@@ -63,10 +66,12 @@ static void put_origin(struct writer *writer, struct profile_origin origin)
     struct activity activity = origin.activity;
     buffer_printf(json,
                   "{\"activity\":%u,\"description\":\"%s\",\"isCollecting\":%s,\"isImporting\":%s,"
-                  "\"holdsGil\":%s,\"isBase\":%s,\"tags\":[",
-                  activity.kind, activity_describe(activity),
-                  truth(activity.marks & MARK_COLLECTING), truth(activity.marks & MARK_IMPORTING),
-                  truth(activity.marks & MARK_HOLDS_GIL), truth(origin.is_base));
+                  "\"holdsGil\":%s,\"isAwait\":%s,\"isBase\":%s,\"tags\":[",
+                  activity.wait == WAIT_TURN ? ACTIVITY_READY : activity.kind,
+                  activity_describe(activity), truth(activity.marks & MARK_COLLECTING),
+                  truth(activity.marks & MARK_IMPORTING), truth(activity.marks & MARK_HOLDS_GIL),
+                  truth(activity.marks & MARK_SUSPENDED && activity.wait != WAIT_TURN),
+                  truth(origin.is_base));
     const struct tree_node *tag_sets = profile->tag_sets.nodes.items;
     for (uint32_t set = origin.tag_set; set != TREE_ROOT; set = tag_sets[set].parent) {
         struct profile_tag tag = profile_tag(profile, tag_sets[set].item);
@@ -118,11 +123,14 @@ static void put_tracks(struct writer *writer)
     json->failed |= !is_listed;
     buffer_put_string(json, "\"tracks\":[");
     for (size_t i = 0; is_listed && i < writer->rows.track_ends.count; i++) {
-        uint32_t id = profile->timeline.tracks.items[i].thread;
+        size_t task_count = profile->task_timeline.tracks.count;
+        uint32_t id = i < task_count ? profile->task_timeline.tracks.items[i].thread
+                                     : profile->timeline.tracks.items[i - task_count].thread;
         struct profile_thread thread = profile_thread(profile, id);
         buffer_printf(json, "{\"end\":%zu,\"thread\":%u,\"process\":%u,\"tid\":%u,\"name\":",
                       writer->rows.track_ends.items[i], id, thread.process, thread.tid);
         put_json_string(json, profile_text(profile, thread.name));
+        buffer_printf(json, ",\"isBeside\":%s", truth(i < task_count));
         if (!is_listed[thread.process])
             put_owner(writer, profile_process(profile, thread.process));
         is_listed[thread.process] = true;
@@ -184,7 +192,10 @@ static void put_tables(struct writer *writer)
                       activities[kind], activity_name(kind),
                       truth(activity_is_running((struct activity){.kind = (uint8_t)kind})));
     }
+    buffer_printf(json, "{\"name\":\"ready\",\"label\":\"%s\",\"isRunning\":false},",
+                  wait_name(WAIT_TURN));
     end_array(json);
+    buffer_printf(json, "\"trackNoun\":\"%s\",", profile->mode == MODE_TASK ? "task" : "thread");
     put_cells(writer);
     put_tracks(writer);
     put_stalls(writer);

@@ -85,13 +85,9 @@ static bool add_sample(void *context, const struct timeline_sample *sample)
 }
 
 /* Stops early once there are more rows than the limit. */
-static struct error *encode_tracks(struct encoder *encoder, const struct timeline *timeline)
+static struct error *encode_timeline(struct encoder *encoder, const struct timeline *timeline)
 {
     struct rows *rows = encoder->rows;
-    for (size_t i = 0; i < ROW_COLUMN_COUNT; i++)
-        buffer_clear(&rows->columns[i]);
-    rows->count = rows->track_ends.count = 0;
-    encoder->end_us = 0;
     vector_for_each (track, &timeline->tracks) {
         struct error *error = timeline_visit(timeline, track, add_sample, encoder);
         if (error)
@@ -103,6 +99,17 @@ static struct error *encode_tracks(struct encoder *encoder, const struct timelin
             return error_no_memory();
     }
     return NULL;
+}
+
+static struct error *encode_tracks(struct encoder *encoder, const struct profile *profile)
+{
+    struct rows *rows = encoder->rows;
+    for (size_t i = 0; i < ROW_COLUMN_COUNT; i++)
+        buffer_clear(&rows->columns[i]);
+    rows->count = rows->track_ends.count = 0;
+    encoder->end_us = 0;
+    struct error *error = encode_timeline(encoder, &profile->task_timeline);
+    return error ? error : encode_timeline(encoder, &profile->timeline);
 }
 
 static void encode_base(struct encoder *encoder, const struct profile *profile)
@@ -126,7 +133,7 @@ struct error *rows_init(struct rows *rows, const struct profile *profile)
     int64_t longest_step_ns = (profile->until_ns - profile->from_ns) / LEAST_STEPS;
     for (int64_t next_ns = 2 * (int64_t)MAX_OF(profile->period_ns, 1);; next_ns *= 2) {
         encoder.row_limit = next_ns > longest_step_ns ? SIZE_MAX : MOST_ROWS;
-        struct error *error = encode_tracks(&encoder, &profile->timeline);
+        struct error *error = encode_tracks(&encoder, profile);
         if (error)
             return error;
         if (rows->count <= encoder.row_limit)

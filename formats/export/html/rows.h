@@ -16,7 +16,7 @@ enum row_column {
 };
 
 struct rows {
-    /* The rows of each of the timeline's tracks in turn, then those of the base, as varints. */
+    /* The rows of each track in turn, of tasks and then of threads; then the base's. As varints. */
     struct buffer columns[ROW_COLUMN_COUNT];
     size_t count;
     VECTOR(size_t) track_ends;

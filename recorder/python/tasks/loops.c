@@ -18,12 +18,15 @@ static uint64_t read_from_dict(const struct reader *reader, uint64_t thread_stat
                : 0;
 }
 
-/* To 3.12 a thread keeps its running loop in its dict: to 3.11 in a holder, with the process's id. */
-static bool has_in_dict(struct loops *loops, const struct reader *reader, os_tid pid, struct loop loop)
+/* To 3.12 a thread keeps its running loop in its dict: to 3.11 in a holder, with the process's id.
+ */
+static bool has_in_dict(struct loops *loops, const struct reader *reader, os_tid pid,
+                        struct loop loop)
 {
     for (int at = 8; !loops->dict_offset && at < DICT_SEARCH_END; at += 8)
         loops->dict_offset = read_from_dict(reader, loop.thread_state, at) ? at : 0;
-    uint64_t value = loops->dict_offset ? read_from_dict(reader, loop.thread_state, loops->dict_offset) : 0;
+    uint64_t value =
+        loops->dict_offset ? read_from_dict(reader, loop.thread_state, loops->dict_offset) : 0;
     if (layout_minor(reader->layout) == 12)
         return value == loop.address;
     return target_follow(&reader->target, value, object_field(reader, 0)) == loop.address &&
@@ -43,7 +46,8 @@ static bool is_running(struct loops *loops, const struct reader *reader,
     return false;
 }
 
-bool loops_check(struct loops *loops, const struct reader *reader, const struct thread_states *states)
+bool loops_check(struct loops *loops, const struct reader *reader,
+                 const struct thread_states *states)
 {
     size_t kept = 0;
     bool has_stopped = false;

@@ -313,7 +313,8 @@ static void read_task(struct tasks *tasks, struct task *task)
     reading->evidence = &task->evidence;
     readers_read(reading, task->address);
     os_tid tid = reading->loop && reading->facts.state != TASK_ENDED
-                     ? loops_find_thread(&tasks->loops, &reading->reader, &tasks->python->states, reading->loop)
+                     ? loops_find_thread(&tasks->loops, &reading->reader, &tasks->python->states,
+                                         reading->loop)
                      : find_owner_of_stack(tasks->python, reading->native_stack);
     /* Its loop may run again, with no change to the task. */
     bool is_stranded = reading->loop && reading->facts.state != TASK_ENDED && !tid;
@@ -424,8 +425,8 @@ struct task_report tasks_look(struct tasks *tasks, const struct task_look *look)
     tasks->report = (struct task_report){0};
     tasks->has_more = false;
     bool can_have_tasks = layout_minor(direct.layout) >= 8 &&
-                       registry_watch_modules(&tasks->registry, &tasks->libraries, &direct,
-                                              &tasks->python->states);
+                          registry_watch_modules(&tasks->registry, &tasks->libraries, &direct,
+                                                 &tasks->python->states);
     if (can_have_tasks) {
         tasks->look = look;
         tasks->roll.look++;

@@ -1,14 +1,24 @@
-"""Trio. Known answer: under `main`, `slow` waits twice as long as `quick`."""
+"""Trio. Known answer: under `main`, `slow` and `quick` wait for the times that are printed."""
+
+import json
 
 import trio
 
+taken = {"slow": 0.0, "quick": 0.0}
+
+
+async def wait(name, seconds):
+    start = trio.current_time()
+    await trio.sleep(seconds)
+    taken[name] += trio.current_time() - start
+
 
 async def slow():
-    await trio.sleep(0.6)
+    await wait("slow", 0.6)
 
 
 async def quick():
-    await trio.sleep(0.3)
+    await wait("quick", 0.3)
 
 
 async def main():
@@ -19,3 +29,4 @@ async def main():
 
 
 trio.run(main)
+print(json.dumps(taken))

@@ -1,6 +1,6 @@
 // The menus that choose threads and tags, and the chips that show and undo what is selected.
 import { batched, button, el, fill } from "./dom.js";
-import { momentText, plural, timeText } from "./figures.js";
+import { capitalized, momentText, plural, timeText } from "./figures.js";
 import { wholeSelection } from "./state.js";
 import { pageLink } from "./widgets.js";
 
@@ -107,7 +107,7 @@ export function threadMenu(page) {
             members: threads.map((id) => ({ value: id, label: report.threadName(id) })),
         }),
     );
-    const menu = new CheckMenu("Threads", groups, (threads) => page.go({ threads }));
+    const menu = new CheckMenu(capitalized(`${report.trackNoun}s`), groups, (threads) => page.go({ threads }));
     menu.element.hidden = report.threadOrder.filter((id) => report.threads[id].tid).length < 2;
     return menu;
 }
@@ -145,7 +145,7 @@ export function selectionChips(page) {
         threads.length > 0 &&
             chip(
                 threads.length > 1
-                    ? plural(threads.length, "thread")
+                    ? plural(threads.length, page.report.trackNoun)
                     : report.threadName(threads[0]),
                 { threads: [] },
             ),

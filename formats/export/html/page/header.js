@@ -89,7 +89,7 @@ export class Header {
             }),
             timeText(report.until - report.from),
             processes.size > 1 && `${processes.size} processes`,
-            plural(report.threadOrder.filter((id) => report.threads[id].tid).length, "thread"),
+            plural(report.threadOrder.filter((id) => report.threads[id].tid).length, report.trackNoun),
         ];
         return el(
             "div",

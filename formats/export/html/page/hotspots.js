@@ -10,14 +10,20 @@
  * @property {number[]} parts Pairs: a cell, and its time.
  */
 
-/** @param {import("./selection.js").Selection} selection */
-export function findHotspots(selection) {
+/** Whether time in the activity is put down to the line that waits. @param {string} name */
+export const isWait = (name) => name === "blocked" || name === "ready";
+
+/**
+ * @param {import("./selection.js").Selection} selection
+ * @param {(origin: import("./report.js").Origin) => boolean} counts
+ */
+export function findHotspots(selection, counts = () => true) {
     const { activities, cells, frames, stacks } = selection.report;
     const spent = activities.map((activity) => ({ ...activity, time: 0, samples: 0 }));
     const marked = { collecting: 0, importing: 0 };
     const [running, blocked] = [new HotspotList(frames), new HotspotList(frames)];
     const lists = activities.map(({ name, isRunning }) =>
-        isRunning ? running : name === "blocked" ? blocked : undefined,
+        isRunning ? running : isWait(name) ? blocked : undefined,
     );
     selection.visitCells((cell, origin, measured, wall, samples) => {
         const activity = spent[origin.activity];
@@ -25,7 +31,7 @@ export function findHotspots(selection) {
         const time = activity.isRunning ? measured : wall;
         activity.time += time;
         activity.samples += samples;
-        if (!time || !list) return;
+        if (!time || !list || !counts(origin)) return;
         if (origin.isCollecting) marked.collecting += time;
         if (origin.isImporting) marked.importing += time;
         const ownLine = stacks.ownLine[cells.stack[cell]];

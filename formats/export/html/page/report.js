@@ -11,6 +11,7 @@ import { makeTree, ownShape } from "./stack_tree.js";
  * @property {boolean} isCollecting
  * @property {boolean} isImporting
  * @property {boolean} holdsGil
+ * @property {boolean} isAwait A task is suspended, and not yet ready to run.
  * @property {boolean} isBase
  * @property {string[]} tags Each is `KEY=VALUE`.
  *
@@ -20,6 +21,7 @@ import { makeTree, ownShape } from "./stack_tree.js";
  * @property {number} process
  * @property {number} tid 0 for the CPU time of threads that were never seen.
  * @property {string} name
+ * @property {boolean} isBeside It holds tasks, which stand beside the threads and add nothing to them.
  * @property {{pid: number, host: string, command: string}} [owner] With a process's first track.
  *
  * @typedef {object} Stall
@@ -44,6 +46,7 @@ import { makeTree, ownShape } from "./stack_tree.js";
  * @property {number} rowCount
  * @property {string[]} snapshot The lines of `conv --to stacks`, if the recording is a single snapshot.
  * @property {string} title
+ * @property {string} trackNoun "thread", or "task" where tasks take their place.
  * @property {string} measure That of conv's --mode.
  * @property {boolean} hasBase
  * @property {number} startUnixMs
@@ -148,7 +151,10 @@ function threadsOf(tracks) {
     const order = threads
         .flat()
         .sort((a, b) => a.process - b.process || (a.tid || Infinity) - (b.tid || Infinity));
-    return { threads, processNames, threadOrder: order.map(({ thread }) => thread) };
+    /** @param {boolean} wanted */
+    const idsOf = (wanted) =>
+        order.filter(({ isBeside }) => isBeside === wanted).map(({ thread }) => thread);
+    return { threads, processNames, threadOrder: idsOf(false), taskOrder: idsOf(true) };
 }
 
 /** @param {Tables} tables @param {ColumnReader} reader */
@@ -156,7 +162,7 @@ function makeReport(tables, reader) {
     const { files, frames, functions } = tables;
     const stacks = readStacks(reader, tables.stackCount);
     const cells = readCells(reader, tables.cellCount);
-    const { threads, processNames, threadOrder } = threadsOf(tables.tracks);
+    const { threads, processNames, threadOrder, taskOrder } = threadsOf(tables.tracks);
     const nodeOfStack = stacks.parent.map((_, stack) => stack);
     const all = makeTree(
         { parent: stacks.parent, frame: stacks.frame, nodeOfStack },
@@ -171,6 +177,7 @@ function makeReport(tables, reader) {
         rows: readRows(reader, tables),
         threads,
         threadOrder,
+        taskOrder,
         processNames,
         /** @type {Record<string, import("./stack_tree.js").StackTree>} */
         trees: { all, own },

@@ -2,20 +2,22 @@
 import { el } from "./dom.js";
 import { capitalized, estimateText, plural, shareText } from "./figures.js";
 import { highlighted } from "./highlight.js";
-import { findHotspots, splitHotspot } from "./hotspots.js";
+import { findHotspots, isWait, splitHotspot } from "./hotspots.js";
+import { tasksOf } from "./tasks.js";
 import { card, frameLink, pageLink, stackedBar, stallList, swatch, timeCell } from "./widgets.js";
 
 /** @typedef {ReturnType<typeof findHotspots>} Findings */
 
 const MOST_HOTSPOTS = 8;
 const MOST_STALLS = 5;
+const MOST_AWAITS = 5;
 
 /** @param {import("./main.js").Page} page @param {HTMLElement} main */
 export function drawSummary(page, main) {
     const { selection, state } = page;
     const findings = findHotspots(selection);
     const running = sumOf(findings.spent.filter(({ isRunning }) => isRunning));
-    const blocked = sumOf(findings.spent.filter(({ name }) => name === "blocked"));
+    const blocked = sumOf(findings.spent.filter(({ name }) => isWait(name)));
     // Threads that wait side by side add up to more than anybody waited.
     const busy = Math.min(
         running.time + blocked.time,
@@ -41,7 +43,7 @@ export function drawSummary(page, main) {
         waits.length > 0 &&
         card(
             "Longest waits",
-            "Summed over threads",
+            `Summed over ${page.report.trackNoun}s`,
             hotspotList(page, "Longest waits", waits, blocked),
         );
     const stallCard =
@@ -66,8 +68,25 @@ export function drawSummary(page, main) {
         stallCard,
         !leadsWithWaits && second,
     );
-    const lines = el("div", "stack", first, leadsWithWaits && second);
-    main.append(el("div", first ? "columns" : "stack", lines, overall));
+    const awaitCard = awaitsCard(page, busy / 100);
+    const lines = el("div", "stack", awaitCard, first, leadsWithWaits && second);
+    main.append(el("div", first || awaitCard ? "columns" : "stack", lines, overall));
+}
+
+/** @param {import("./main.js").Page} page @param {number} leastTime */
+function awaitsCard(page, leastTime) {
+    if (!page.report.taskOrder.length) return false;
+    const { blocked } = findHotspots(tasksOf(page.selection), ({ isAwait }) => isAwait);
+    const own = blocked.filter(({ isOwn }) => isOwn);
+    const awaits = own.slice(0, MOST_AWAITS).filter(({ time }) => time >= leastTime);
+    return (
+        awaits.length > 0 &&
+        card(
+            "Slowest awaits",
+            "Summed over tasks",
+            hotspotList(page, "Slowest awaits", awaits, sumOf(own)),
+        )
+    );
 }
 
 /** @param {{time: number, samples: number}[]} parts */
@@ -143,8 +162,12 @@ function remarks({ selection }, { spent, marked }, running, busy) {
         return ifLarge(time, busy + time, say);
     };
     const { samples } = sumOf(
-        spent.filter(({ name, isRunning }) => isRunning || name === "blocked"),
+        spent.filter(({ name, isRunning }) => isRunning || isWait(name)),
     );
+    const ofTasks = selection.report.taskOrder.length
+        ? findHotspots(tasksOf(selection), () => false).spent
+        : spent;
+    const ready = sumOf(ofTasks.filter(({ name }) => name === "ready"));
     const share = shareText(marked.collecting, running.time);
     return [
         ...ifLarge(
@@ -165,6 +188,11 @@ function remarks({ selection }, { spent, marked }, running, busy) {
             "throttled",
             (time) =>
                 `It spends ${time} waiting for a core, throttled by its container's CPU limit.`,
+        ),
+        ...ifLarge(
+            ready.time,
+            sumOf(ofTasks.filter(({ name }) => name !== "idle")).time,
+            (time) => `Tasks spend ${time} ready to run, while other code keeps their loop busy.`,
         ),
         ...(samples < ENOUGH_SAMPLES
             ? [`With only ${plural(samples, "sample")} this is rough.`]

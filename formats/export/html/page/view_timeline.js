@@ -1,4 +1,4 @@
-// A track for each thread over the selected range, and the stalls in it.
+// A track for each thread and task over the selected range, and the stalls in it.
 import { batched, button, el, reveal } from "./dom.js";
 import { capitalized, momentText, plural, timeWithin } from "./figures.js";
 import { highlighted } from "./highlight.js";
@@ -11,13 +11,15 @@ import {
     ruler,
     timeAt,
 } from "./time_axis.js";
+import { tasksOf } from "./tasks.js";
 import { addTooltip } from "./tooltip.js";
 import { card, functionCell, legend, pageLink, stallList } from "./widgets.js";
 
 const TRACK_HEIGHT = 20;
 
 /** @param {import("./main.js").Page} page @param {import("./report.js").Stall} stall */
-const stallTitle = ({ report }, { start, length }) => `Stall of ${timeWithin(length, report.period)} at ${timeWithin(start, report.period)}`;
+const stallTitle = ({ report }, { start, length }) =>
+    `Stall of ${timeWithin(length, report.period)} at ${timeWithin(start, report.period)}`;
 
 /** @param {import("./main.js").Page} page @param {HTMLElement} main */
 export function drawTimeline(page, main) {
@@ -30,7 +32,7 @@ export function drawTimeline(page, main) {
         report.origins.some(({ activity }, at) => at > 0 && activity === id),
     );
     const body = card(
-        "Threads",
+        capitalized(`${report.trackNoun}s`),
         legend([
             ...seen.map(({ name, label }) => ({ colour: name, label: capitalized(label) })),
             ...(stalls.length ? [{ colour: "stall", label: "Stall" }] : []),
@@ -48,17 +50,22 @@ export function drawTimeline(page, main) {
     const palette = layerColours(report, true);
     let process = 0;
     body.append(
-        batched(tracks, selection.threads.filter((id) => report.threads[id].tid), (thread) => {
-            const isFirst = process !== report.threads[thread].process;
-            process = report.threads[thread].process;
-            const ownStalls = stalls.filter((one) => one.thread === thread);
-            return el(
-                "div",
-                {},
-                isFirst && processHeading(page, process),
-                track(page, thread, scale, palette, ownStalls),
-            );
-        }),
+        batched(
+            tracks,
+            selection.threads.filter((id) => report.threads[id].tid),
+            (thread) => {
+                const isFirst = process !== report.threads[thread].process;
+                process = report.threads[thread].process;
+                const ownStalls = stalls.filter((one) => one.thread === thread);
+                return el(
+                    "div",
+                    {},
+                    isFirst && processHeading(page, process),
+                    track(page, thread, scale, palette, ownStalls),
+                );
+            },
+        ),
+        ...taskTracks(page, scale, palette),
         el("p", "note", "Drag across the tracks to select a range. Every view follows it."),
     );
     addRangeDrag(
@@ -69,6 +76,45 @@ export function drawTimeline(page, main) {
     if (side && stall && page.hasChanged("stall")) reveal(side.querySelector("h2"));
 }
 
+/**
+ * With the button that shows more of them.
+ * @param {import("./main.js").Page} page
+ * @param {import("./time_axis.js").Scale} scale
+ * @param {Uint32Array} palette
+ */
+function taskTracks(page, scale, palette) {
+    const { report } = page;
+    const selection = tasksOf(page.selection);
+    const present = selection.threads.filter((id) =>
+        selection.rowRanges(id).some(([first, last]) => first < last),
+    );
+    if (!present.length) return [];
+    const list = el("div", "tracks tasks");
+    addRangeDrag(
+        list,
+        () => scale,
+        (range) => page.go(range),
+    );
+    list.append(
+        el("h3", "process", "Tasks", el("span", "note", "Without those that wait for work")),
+    );
+    const more = batched(list, present, (id) => {
+        const { name } = report.threads[id];
+        const canvas = el("canvas", { role: "img", "aria-label": `Activity of ${name}` });
+        new ActivityColumns(selection, scale, [id]).paint(canvas, TRACK_HEIGHT, 1, palette);
+        addTooltip(canvas, ({ offsetX }) =>
+            describeMoment({ report, selection }, id, timeAt(scale, offsetX)),
+        );
+        return el(
+            "div",
+            "track",
+            el("div", "track-name", el("span", {}, name)),
+            el("div", "lane", canvas),
+        );
+    });
+    return [list, more];
+}
+
 /** @param {import("./main.js").Page} page @param {number} process */
 function processHeading(page, process) {
     const { report } = page;
@@ -77,7 +123,7 @@ function processHeading(page, process) {
         "h3",
         "process",
         pageLink(page, { threads }, { title: "Select this process" }, report.processNames[process]),
-        el("span", "note", plural(threads.filter((id) => report.threads[id].tid).length, "thread")),
+        el("span", "note", plural(threads.filter((id) => report.threads[id].tid).length, report.trackNoun)),
     );
 }
 
@@ -129,7 +175,7 @@ function stallButton(page, stall, scale) {
     return element;
 }
 
-/** @param {import("./main.js").Page} page @param {number} thread @param {number} time */
+/** @param {Pick<import("./main.js").Page, "report" | "selection">} page @param {number} thread @param {number} time */
 function describeMoment({ report, selection }, thread, time) {
     const MOST_FRAMES = 6;
     const ranges = selection.rowRanges(thread, { from: time, until: time + 1 });
@@ -170,13 +216,27 @@ function stallDetails(page, stall) {
             "li",
             { class: frame === stall.frame && "chosen" },
             functionCell(page, report.frames[frame].function, frame),
-            report.functionOfFrame(frame).kind === "own" && highlighted(report.sourceOfFrame(frame)?.trim() ?? "", report.files[report.frames[frame].file].isPython),
+            report.functionOfFrame(frame).kind === "own" &&
+                highlighted(
+                    report.sourceOfFrame(frame)?.trim() ?? "",
+                    report.files[report.frames[frame].file].isPython,
+                ),
         ),
     );
     return card(
         stallTitle(page, stall),
         pageLink(page, { stall: 0 }, "note-link", "All stalls"),
-el("p", "lead", `${report.threadName(stall.thread)} was ${stall.cause}. `, pageLink(page, { ...range, view: "flame", measure: "wall" }, {}, "Show its flame graph")),
+        el(
+            "p",
+            "lead",
+            `${report.threadName(stall.thread)} was ${stall.cause}. `,
+            pageLink(
+                page,
+                { ...range, view: "flame", measure: "wall" },
+                {},
+                "Show its flame graph",
+            ),
+        ),
         frames,
         more,
     );
