@@ -24,7 +24,7 @@ enum {
     RECHECK_MS = 100,
     /* rec opens the next file of a series as it closes the last. Without one, it has ended. */
     NEXT_FILE_MS = 2000,
-    MODE_COUNT = MODE_GIL + 1,
+    MODE_COUNT = MODE_TASK + 1,
 };
 
 struct live {
@@ -41,6 +41,7 @@ struct live {
 
     struct buffer title;
     struct top_view view;
+    bool has_tasks;
     bool has_start;
     int64_t start_unix_ns;
     double recent_span_ns;
@@ -61,12 +62,32 @@ static void live_deinit(struct live *live)
     error_free(live->no_match);
 }
 
+static bool offers_mode(const struct live *live, enum profile_mode mode)
+{
+    const struct options *options = live->session->options;
+    if (mode == MODE_TASK)
+        return live->has_tasks || options->mode == MODE_TASK;
+    return !interner_count(&options->selection.tasks);
+}
+
+static enum profile_mode next_mode(const struct live *live)
+{
+    enum profile_mode mode = live->view.mode;
+    do
+        mode = (mode + 1) % MODE_COUNT;
+    while (!offers_mode(live, mode));
+    return mode;
+}
+
 static struct error *survey_piece(struct live *live, const char *path)
 {
     AUTO_INDEX struct index index;
     struct error *error = index_init(&index, path, live->name);
+    if (!error && !live->has_tasks)
+        error = index_load_tasks(&index);
     if (error)
         return error;
+    live->has_tasks |= index.tasks.count > 1;
     if (!live->has_start)
         live->start_unix_ns = index.recording.start_unix_ns;
     live->has_start = true;
@@ -97,20 +118,23 @@ static void take_progress(struct live *live, const struct loader *loader)
     live->view.span_ns = span_ns;
 }
 
-static struct error *add_to_tables(struct live *live, const char *path, bool only_own)
+/* One load serves all the modes of threads. Tasks need another. */
+static struct error *add_to_tables(struct live *live, const char *path, bool only_own,
+                                   bool of_tasks)
 {
     struct session *session = live->session;
     struct options options = *session->options;
-    options.mode = MODE_WALL;
+    options.mode = of_tasks ? MODE_TASK : MODE_WALL;
     options.only_own = only_own;
     AUTO_LOADER struct loader loader;
     struct error *error = loader_init(&loader, &options, &session->survey, &session->progress);
     if (!error)
         error = input_load_index(path, live->name, &live->start_unix_ns, false, &loader);
-    if (!error && only_own == session->options->only_own)
+    if (!error && only_own == session->options->only_own &&
+        of_tasks == (session->options->mode == MODE_TASK))
         take_progress(live, &loader);
     for (size_t mode = 0; !error && mode < MODE_COUNT; mode++) {
-        if (live->keyboard || mode == live->view.mode)
+        if (of_tasks == (mode == MODE_TASK) && (live->keyboard || mode == live->view.mode))
             error = function_table_add(&live->tables[only_own][mode], &loader.profile, mode);
     }
     return error;
@@ -118,12 +142,14 @@ static struct error *add_to_tables(struct live *live, const char *path, bool onl
 
 static struct error *add_piece(struct live *live, const char *path)
 {
-    bool only_own = live->session->options->only_own;
+    const struct options *options = live->session->options;
     struct error *error = survey_piece(live, path);
-    if (!error)
-        error = add_to_tables(live, path, only_own);
-    if (!error && live->keyboard)
-        error = add_to_tables(live, path, !only_own);
+    /* What was asked for comes first, since it fades the tables. */
+    for (int view = 0; !error && view < (live->keyboard ? 4 : 1); view++) {
+        bool of_tasks = (options->mode == MODE_TASK) != (view >= 2);
+        if (view < 2 || offers_mode(live, of_tasks ? MODE_TASK : MODE_WALL))
+            error = add_to_tables(live, path, options->only_own != (view % 2), of_tasks);
+    }
     file_remove(path);
     return error;
 }
@@ -170,7 +196,7 @@ static struct error *obey(struct live *live, int key)
     else if (key == 's')
         sink->order = (sink->order + 1) % (ORDER_TOTAL + 1);
     else if (key == 'm')
-        live->view.mode = (live->view.mode + 1) % MODE_COUNT;
+        live->view.mode = next_mode(live);
     else if (key == 'o')
         live->only_own = !live->only_own;
     else

@@ -328,8 +328,8 @@ static struct error *check_tasks(struct options *options)
     if (names_tasks && options->mode_is_given && options->mode != MODE_TASK)
         return error_new("%s works with --mode task", options->tasks ? "--tasks" : "--task");
     options->mode = names_tasks ? MODE_TASK : options->mode;
-    if (options->mode == MODE_TASK && (options->push_url || options->follow))
-        return error_new("%s shows threads, not tasks", options->follow ? "--follow" : "--push");
+    if (options->mode == MODE_TASK && options->push_url)
+        return error_new("--push sends the time of threads, not of tasks");
     return NULL;
 }
 

@@ -7,9 +7,6 @@
 #define MOST_OWN_LANES 200
 #define LANES_TRIED 32
 
-/* A wait for an event or for ever is idle if it takes half the recording, or this long. */
-#define IDLE_WAIT_NS (20 * (int64_t)NS_PER_S)
-
 /* A process may be found to have ended this long before the recording does. */
 #define END_SLACK_NS (100 * (int64_t)NS_PER_MS)
 
@@ -114,10 +111,10 @@ struct activity task_table_activity(struct task_table *table, struct situation s
                                     const struct index_sample *sample)
 {
     struct loaded_task *task = &table->tasks[sample->task];
-    int64_t long_ns = MIN_OF(table->importer->index->recording.duration_ns / 2, IDLE_WAIT_NS);
     /* Each epoch of a recording cuts a long wait in two. */
-    bool is_long = sample->wall_ns >= long_ns || task->idle_stack == sample->stack;
-    bool never_ends = sample->state & SAMPLE_LAST || sample->wall_ns >= IDLE_WAIT_NS;
+    bool is_long = is_long_wait(sample->wall_ns, table->importer->index->recording.duration_ns) ||
+                   sample->state & SAMPLE_LONG_WAIT || task->idle_stack == sample->stack;
+    bool never_ends = sample->state & SAMPLE_LAST || sample->wall_ns >= LONG_WAIT_NS;
     bool is_ready = sample->state & SAMPLE_READY;
     bool is_idle = !is_ready && waits_for_work(situation, is_long, never_ends);
     task->idle_stack = is_idle ? sample->stack : 0;

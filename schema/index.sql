@@ -132,7 +132,8 @@ CREATE TABLE task_samples (
     task_id INTEGER NOT NULL REFERENCES tasks,
     time_ns INTEGER NOT NULL,
     wall_ns INTEGER NOT NULL,
-    state INTEGER NOT NULL,         -- also 32 suspended, 64 ready, 128 awaits tasks, 256 its last
+    state INTEGER NOT NULL,         -- also 32 suspended, 64 ready, 128 awaits tasks, 256 its last,
+                                    -- 512 a long wait that an earlier piece of --follow began
     stack_id INTEGER NOT NULL REFERENCES stacks,  -- from the outermost awaiting task on
     tag_set_id INTEGER NOT NULL,
     awaiter_id INTEGER REFERENCES tasks,

@@ -18,6 +18,7 @@ add_library(symbolizer STATIC
   index/indexer.c
   index/jitdump_lines.c
   index/layers.c
+  index/living_tasks.c
   index/run_tables.c
   index/tag_sets.c
   index/task_tables.c

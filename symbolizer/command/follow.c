@@ -8,6 +8,7 @@
 #include "symbolizer/command/report.h"
 #include "symbolizer/command/streams.h"
 #include "symbolizer/index/indexer.h"
+#include "symbolizer/index/living_tasks.h"
 #include "symbolizer/system.h"
 
 enum {
@@ -27,6 +28,7 @@ struct follower {
     uint64_t piece_count;
     size_t warnings_given;
     uint64_t trimmed_epoch;
+    struct living_tasks living;
 };
 
 static struct error *begin_piece(struct follower *follower)
@@ -39,7 +41,18 @@ static struct error *begin_piece(struct follower *follower)
     const char *path = buffer_string(&follower->piece_path);
     if (follower->piece_path.failed)
         return error_no_memory();
-    return indexer_create(&follower->recording, path, &follower->piece);
+    struct error *error = indexer_create(&follower->recording, path, &follower->piece);
+    return error ? error
+                 : living_tasks_resume(&follower->living, &follower->recording, follower->piece);
+}
+
+static struct error *add_tasks(struct follower *follower)
+{
+    const Raw__TaskChanges *list = follower->recording.tasks;
+    struct error *error = begin_piece(follower);
+    if (!error)
+        error = living_tasks_note(&follower->living, &follower->recording);
+    return error ? error : indexer_add_tasks(follower->piece, list->changes, list->n_changes);
 }
 
 static struct error *announce_piece(struct follower *follower)
@@ -108,6 +121,8 @@ static struct error *advance(struct follower *follower)
         error = begin_piece(follower);
         return error ? error : indexer_add_samples(follower->piece);
     }
+    if (step == RECORDING_TASKS)
+        return add_tasks(follower);
     if (step != RECORDING_AT_END || follower->is_over)
         return NULL;
     uint64_t size;
@@ -145,6 +160,7 @@ struct error *run_follow(const struct options *options, struct resolver *resolve
     resolver->keeps_loaded = true;
     error = follow(&follower);
     indexer_destroy(follower.piece);
+    living_tasks_deinit(&follower.living);
     buffer_deinit(&follower.piece_path);
     recording_deinit(&follower.recording);
     return error;

@@ -18,7 +18,8 @@ static struct error *read_samples(struct recording *recording, struct indexer *i
         if (!error && step == RECORDING_SAMPLES)
             error = indexer_add_samples(indexer);
         else if (!error && step == RECORDING_TASKS)
-            error = indexer_add_tasks(indexer);
+            error =
+                indexer_add_tasks(indexer, recording->tasks->changes, recording->tasks->n_changes);
         if (error)
             return error;
         if (total)

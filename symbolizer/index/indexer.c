@@ -336,12 +336,12 @@ static uint32_t graft_stack(void *context, uint32_t base, uint32_t raw_id)
     return stack;
 }
 
-struct error *indexer_add_tasks(struct indexer *indexer)
+struct error *indexer_add_tasks(struct indexer *indexer, Raw__TaskChange *const *changes,
+                                size_t count)
 {
-    const Raw__TaskChanges *list = indexer->recording->tasks;
     enter_epoch(indexer);
-    for (size_t i = 0; i < list->n_changes; i++) {
-        const Raw__TaskChange *change = list->changes[i];
+    for (size_t i = 0; i < count; i++) {
+        const Raw__TaskChange *change = changes[i];
         struct task_references references = {.graft = graft_stack, .context = indexer};
         if (change->thread_id) {
             indexer->sampled_thread = change->thread_id;
@@ -398,7 +398,7 @@ struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
     task_tables_write(&indexer->task_tables, indexer->writer);
     call_sites_write(&indexer->call_sites, indexer->writer);
     call_sites_deinit(&indexer->call_sites);
-    uint64_t last_us = 0;
+    uint64_t last_us = indexer->task_tables.latest_us;
     vector_for_each (thread, &indexer->threads)
         last_us = MAX_OF(last_us, thread->time_us);
     if (!write_tasks(indexer) ||

@@ -20,8 +20,9 @@ void indexer_destroy(struct indexer *indexer);
 /* Adds the samples of the recording's last step. */
 MUST_USE struct error *indexer_add_samples(struct indexer *indexer);
 
-/* Likewise after RECORDING_TASKS. */
-MUST_USE struct error *indexer_add_tasks(struct indexer *indexer);
+/* Adds changes of tasks, which refer to the recording's present epoch. */
+MUST_USE struct error *indexer_add_tasks(struct indexer *indexer, Raw__TaskChange *const *changes,
+                                         size_t count);
 
 /* Resolves the code and puts the index in place, with the warnings from `first_warning` on. */
 MUST_USE struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,

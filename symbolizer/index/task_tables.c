@@ -69,7 +69,7 @@ static void begin_span(struct task_tables *tables, struct index_writer *writer, 
     awaiter->joined_count += task->awaiter != 0;
     task->first_awaiter = task->first_awaiter ? task->first_awaiter : task->awaiter;
     task->since_us = tables->latest_us;
-    task->state = SAMPLE_NO_SNAPSHOT;
+    task->state = SAMPLE_NO_SNAPSHOT | (change->sample_state & SAMPLE_LONG_WAIT);
     if (change->state != RAW__TASK_CHANGE__STATE__RUNNING)
         task->state |= SAMPLE_SUSPENDED;
     if (change->state == RAW__TASK_CHANGE__STATE__READY)

@@ -5,7 +5,7 @@
 #include "formats/base/cursor.h"
 #include "formats/base/file.h"
 #include "formats/raw/chunk_writer.h"
-#include "symbolizer/index/indexer.h"
+#include "symbolizer/index/living_tasks.h"
 #include "symbolizer/source/python_lines.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -27,6 +27,7 @@ static void read_recording(const void *data, size_t size)
     AUTO_CLOSE int fd = fuzz_file(data, size);
     CLEANUP(recording_deinit) struct recording recording;
     recording_init(&recording, fd, "input");
+    CLEANUP(living_tasks_deinit) struct living_tasks living = {0};
     struct indexer *indexer = NULL;
     struct error *error = NULL;
     for (enum recording_step step = RECORDING_DECLARED; !error && step != RECORDING_AT_END;) {
@@ -37,10 +38,16 @@ static void read_recording(const void *data, size_t size)
              step == RECORDING_SAMPLES && i < MIN_OF(recording.block.samples.count, 8); i++)
             use_sample(&recording, &recording.block.samples.items[i]);
         error = indexer ? NULL : indexer_create(&recording, "/dev/null", &indexer);
-        error = error
-                    ? error
-                    : (step == RECORDING_TASKS ? indexer_add_tasks : indexer_add_samples)(indexer);
+        if (!error && step == RECORDING_SAMPLES)
+            error = indexer_add_samples(indexer);
+        if (!error && step == RECORDING_TASKS)
+            error = living_tasks_note(&living, &recording);
+        if (!error && step == RECORDING_TASKS)
+            error =
+                indexer_add_tasks(indexer, recording.tasks->changes, recording.tasks->n_changes);
     }
+    if (!error && indexer)
+        error = living_tasks_resume(&living, &recording, indexer);
     error_free(error ? error : recording_conclude(&recording));
     indexer_destroy(indexer);
 }
