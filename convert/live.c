@@ -41,7 +41,6 @@ struct live {
 
     struct buffer title;
     struct top_view view;
-    bool has_tasks;
     bool has_start;
     int64_t start_unix_ns;
     double recent_span_ns;
@@ -66,7 +65,7 @@ static bool offers_mode(const struct live *live, enum profile_mode mode)
 {
     const struct options *options = live->session->options;
     if (mode == MODE_TASK)
-        return live->has_tasks || options->mode == MODE_TASK;
+        return live->tables[false][MODE_TASK].rows.count || options->mode == MODE_TASK;
     return !interner_count(&options->selection.tasks);
 }
 
@@ -83,11 +82,8 @@ static struct error *survey_piece(struct live *live, const char *path)
 {
     AUTO_INDEX struct index index;
     struct error *error = index_init(&index, path, live->name);
-    if (!error && !live->has_tasks)
-        error = index_load_tasks(&index);
     if (error)
         return error;
-    live->has_tasks |= index.tasks.count > 1;
     if (!live->has_start)
         live->start_unix_ns = index.recording.start_unix_ns;
     live->has_start = true;
@@ -147,7 +143,7 @@ static struct error *add_piece(struct live *live, const char *path)
     /* What was asked for comes first, since it fades the tables. */
     for (int view = 0; !error && view < (live->keyboard ? 4 : 1); view++) {
         bool of_tasks = (options->mode == MODE_TASK) != (view >= 2);
-        if (view < 2 || offers_mode(live, of_tasks ? MODE_TASK : MODE_WALL))
+        if (of_tasks || offers_mode(live, MODE_WALL))
             error = add_to_tables(live, path, options->only_own != (view % 2), of_tasks);
     }
     file_remove(path);

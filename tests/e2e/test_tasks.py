@@ -127,6 +127,11 @@ def test_the_report_has_the_awaits_and_a_track_for_each_task(record, find_python
     names = report.texts(".tasks .track-name")
     assert {"Task-1", "Task-22", "Task-23"} <= set(names)
     assert len(report.texts(".tracks:not(.tasks) .track-name")) == 1
+
+    workspace.run("conv", recording.index, "--mode", "task", "-o", "tasks.html")
+    report = Report(browser, workspace / "tasks.html")
+    assert "await asyncio.sleep(0.12)" in report.texts('[aria-label="Longest waits"] > li')[0]
+    assert "of task time" in report.texts('[role="status"]')[0]
     assert browser.errors == []
 
 
@@ -272,12 +277,13 @@ def test_a_killed_recorder_leaves_the_tasks(workspace, find_python):
 @asyncio_pythons
 def test_tasks_of_a_loop_that_does_not_run_wait_for_nothing(workspace, python):
     recording = workspace.record(python, TASKS / "stranded.py")
-    [(threads, waited)] = recording.query(
-        "SELECT count(DISTINCT thread_id), sum(wall_ns * (name = 'left behind'))"
-        " FROM task_samples JOIN tasks ON tasks.id = task_id"
+    seconds = {who: float(time) for who, time in map(str.split, recording.stdout.splitlines())}
+    [(in_parent,), *in_child] = recording.query(
+        "SELECT sum(wall_ns) / 1e9 FROM task_samples JOIN tasks ON tasks.id = task_id"
+        " WHERE name = 'left behind' GROUP BY thread_id ORDER BY thread_id"
     )
-    assert threads == 1
-    assert waited / 1e9 == pytest.approx(float(recording.stdout), abs=0.15)
+    assert in_parent == pytest.approx(seconds["parent"], abs=0.15)
+    assert sum(time for (time,) in in_child) < seconds["child"] + 0.15
 
 
 def test_an_unknown_layout_is_said_once_and_not_guessed(workspace, find_python):

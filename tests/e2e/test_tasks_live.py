@@ -31,7 +31,7 @@ def pieces_of(workspace, raw):
     ends = [int(a) + int(b) for a, b in re.findall(r"^TASK offset=(\d+) size=(\d+)", listing, re.M)]
     follower = workspace.start("symb", "-", "--follow", ".", stdin=subprocess.PIPE)
     data, paths = raw.read_bytes(), []
-    for start, end in zip([0, *ends], [*ends, len(data)]):
+    for start, end in zip([0, *ends], [*ends, len(data)], strict=True):
         follower.stdin.buffer.write(data[start:end])
         follower.stdin.flush()
         paths.append(follower.stdout.readline())

@@ -177,7 +177,7 @@ static void put_snapshot(struct writer *writer)
 static void put_tables(struct writer *writer)
 {
     static const char *const measures[] = {
-        [MODE_CPU] = "cpu", [MODE_WALL] = "wall", [MODE_GIL] = "gil", [MODE_TASK] = "wall"};
+        [MODE_CPU] = "cpu", [MODE_WALL] = "wall", [MODE_GIL] = "gil", [MODE_TASK] = "task"};
     static const char *const activities[ACTIVITY_COUNT] = {
         [ACTIVITY_PYTHON] = "python",   [ACTIVITY_NATIVE] = "native",
         [ACTIVITY_KERNEL] = "kernel",   [ACTIVITY_GIL] = "gil",
@@ -195,7 +195,6 @@ static void put_tables(struct writer *writer)
     buffer_printf(json, "{\"name\":\"ready\",\"label\":\"%s\",\"isRunning\":false},",
                   wait_name(WAIT_TURN));
     end_array(json);
-    buffer_printf(json, "\"trackNoun\":\"%s\",", profile->mode == MODE_TASK ? "task" : "thread");
     put_cells(writer);
     put_tracks(writer);
     put_stalls(writer);

@@ -107,7 +107,9 @@ export function threadMenu(page) {
             members: threads.map((id) => ({ value: id, label: report.threadName(id) })),
         }),
     );
-    const menu = new CheckMenu(capitalized(`${report.trackNoun}s`), groups, (threads) => page.go({ threads }));
+    const menu = new CheckMenu(capitalized(`${report.trackNoun}s`), groups, (threads) =>
+        page.go({ threads }),
+    );
     menu.element.hidden = report.threadOrder.filter((id) => report.threads[id].tid).length < 2;
     return menu;
 }

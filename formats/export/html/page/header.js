@@ -28,6 +28,7 @@ export class Header {
         this.measure = choices("Measure", { cpu: "CPU", wall: "Wall", gil: "GIL" }, (measure) =>
             page.go({ measure }),
         );
+        this.measure.element.hidden = page.report.measure === "task";
         this.frames = choices("Frames", { own: "Own code", all: "All frames" }, (frames) =>
             page.go({ frames, zoom: [] }),
         );
@@ -89,7 +90,10 @@ export class Header {
             }),
             timeText(report.until - report.from),
             processes.size > 1 && `${processes.size} processes`,
-            plural(report.threadOrder.filter((id) => report.threads[id].tid).length, report.trackNoun),
+            plural(
+                report.threadOrder.filter((id) => report.threads[id].tid).length,
+                report.trackNoun,
+            ),
         ];
         return el(
             "div",

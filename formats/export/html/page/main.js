@@ -129,7 +129,7 @@ export class Page {
                 clear,
             );
         }
-        const isWall = state.measure === "wall";
+        const isWall = ["wall", "task"].includes(state.measure);
         return emptyState(
             `No ${measureName(state.measure)} here`,
             isWall
@@ -159,7 +159,10 @@ export class Page {
         return {
             "/": () => header.search.select(),
             "?": () => header.help.showModal(),
-            m: () => this.go({ measure: { cpu: "wall", wall: "gil" }[state.measure] ?? "cpu" }),
+            m: () =>
+                this.go({
+                    measure: { cpu: "wall", wall: "gil", task: "task" }[state.measure] ?? "cpu",
+                }),
             o: () => this.go({ frames: state.frames === "own" ? "all" : "own", zoom: [] }),
             t: () => this.switchTheme(),
             x: () => this.go(wholeSelection(this.report)),

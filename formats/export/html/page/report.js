@@ -46,7 +46,6 @@ import { makeTree, ownShape } from "./stack_tree.js";
  * @property {number} rowCount
  * @property {string[]} snapshot The lines of `conv --to stacks`, if the recording is a single snapshot.
  * @property {string} title
- * @property {string} trackNoun "thread", or "task" where tasks take their place.
  * @property {string} measure That of conv's --mode.
  * @property {boolean} hasBase
  * @property {number} startUnixMs
@@ -148,9 +147,16 @@ function threadsOf(tracks) {
         processNames[track.process] =
             `Process ${pid}${hosts.size > 1 ? ` on ${host}` : ""}: ${shortCommand(command)}`;
     });
+    // Tasks have the id of their thread.
+    const { compare } = new Intl.Collator("en", { numeric: true });
     const order = threads
         .flat()
-        .sort((a, b) => a.process - b.process || (a.tid || Infinity) - (b.tid || Infinity));
+        .sort(
+            (a, b) =>
+                a.process - b.process ||
+                (a.tid || Infinity) - (b.tid || Infinity) ||
+                compare(a.name, b.name),
+        );
     /** @param {boolean} wanted */
     const idsOf = (wanted) =>
         order.filter(({ isBeside }) => isBeside === wanted).map(({ thread }) => thread);
@@ -178,6 +184,8 @@ function makeReport(tables, reader) {
         threads,
         threadOrder,
         taskOrder,
+        /** Many tasks can share a track. */
+        trackNoun: tables.measure === "task" ? "task track" : "thread",
         processNames,
         /** @type {Record<string, import("./stack_tree.js").StackTree>} */
         trees: { all, own },

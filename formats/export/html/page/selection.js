@@ -115,7 +115,9 @@ export class Selection {
         const needsGil = this.state.measure === "gil";
         const period = ofBase ? report.basePeriod : report.period;
         // Such a wait is stored whole, and counts as a sample for each period.
-        const isWhole = activities.map(({ name }) => ["gil", "blocked", "idle", "ready"].includes(name));
+        const isWhole = activities.map(({ name }) =>
+            ["gil", "blocked", "idle", "ready"].includes(name),
+        );
         for (let cell = 1, at = COST_COUNT; cell < cells.stack.length; cell++, at += COST_COUNT) {
             const wall = costs[at + WALL];
             if ((!wall && !costs[at + CPU]) || !this.isMatch(cell)) continue;

@@ -11,10 +11,7 @@ export function tasksOf(selection) {
         /** @param {number} id */
         const keyOf = (id) => `${report.threads[id].process} ${report.threads[id].tid}`;
         const chosen = new Set(selection.threads.map(keyOf));
-        const { compare } = new Intl.Collator("en", { numeric: true });
-        const threadOrder = report.taskOrder
-            .filter((id) => chosen.has(keyOf(id)))
-            .sort((a, b) => compare(report.threads[a].name, report.threads[b].name));
+        const threadOrder = report.taskOrder.filter((id) => chosen.has(keyOf(id)));
         return new Selection(
             { ...report, threadOrder },
             { ...state, threads: [], measure: "wall" },

@@ -43,7 +43,7 @@ export function drawSummary(page, main) {
         waits.length > 0 &&
         card(
             "Longest waits",
-            `Summed over ${page.report.trackNoun}s`,
+            `Summed over ${state.measure === "task" ? "tasks" : "threads"}`,
             hotspotList(page, "Longest waits", waits, blocked),
         );
     const stallCard =
@@ -78,13 +78,21 @@ function awaitsCard(page, leastTime) {
     if (!page.report.taskOrder.length) return false;
     const { blocked } = findHotspots(tasksOf(page.selection), ({ isAwait }) => isAwait);
     const own = blocked.filter(({ isOwn }) => isOwn);
-    const awaits = own.slice(0, MOST_AWAITS).filter(({ time }) => time >= leastTime);
+    const least = Math.max(leastTime, sumOf(own).time / 100);
+    const awaits = own.slice(0, MOST_AWAITS).filter(({ time }) => time >= least);
     return (
         awaits.length > 0 &&
         card(
             "Slowest awaits",
             "Summed over tasks",
             hotspotList(page, "Slowest awaits", awaits, sumOf(own)),
+            el(
+                "p",
+                "note",
+                "For their flame graph and lines, make a report with ",
+                el("code", {}, "--mode task"),
+                ".",
+            ),
         )
     );
 }
@@ -161,9 +169,7 @@ function remarks({ selection }, { spent, marked }, running, busy) {
         const { time } = sumOf(spent.filter(({ name }) => name === activity));
         return ifLarge(time, busy + time, say);
     };
-    const { samples } = sumOf(
-        spent.filter(({ name, isRunning }) => isRunning || isWait(name)),
-    );
+    const { samples } = sumOf(spent.filter(({ name, isRunning }) => isRunning || isWait(name)));
     const ofTasks = selection.report.taskOrder.length
         ? findHotspots(tasksOf(selection), () => false).spent
         : spent;

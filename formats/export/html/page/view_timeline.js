@@ -123,7 +123,11 @@ function processHeading(page, process) {
         "h3",
         "process",
         pageLink(page, { threads }, { title: "Select this process" }, report.processNames[process]),
-        el("span", "note", plural(threads.filter((id) => report.threads[id].tid).length, report.trackNoun)),
+        el(
+            "span",
+            "note",
+            plural(threads.filter((id) => report.threads[id].tid).length, report.trackNoun),
+        ),
     );
 }
 

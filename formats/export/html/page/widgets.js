@@ -17,7 +17,7 @@ export const KINDS = {
 
 /** @param {string} measure */
 export const measureName = (measure) =>
-    ({ cpu: "CPU time", wall: "wall time" })[measure] ?? "time holding the GIL";
+    ({ cpu: "CPU time", wall: "wall time", task: "task time" })[measure] ?? "time holding the GIL";
 
 /** @param {Content} title @param {Content} aside @param {Content[]} content */
 export const card = (title, aside, ...content) =>
