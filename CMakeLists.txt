@@ -21,6 +21,17 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 RAWPROF_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR})
+
+# Names the files and folders that hold what is one architecture's own.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(RAWPROF_ARCH x86_64)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(RAWPROF_ARCH aarch64)
+else()
+  message(FATAL_ERROR "rawprof runs on x86_64 and aarch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+add_compile_definitions(RAWPROF_ARCH_HEADER="recorder/arch/${RAWPROF_ARCH}.h")
+
 if(WIN32)
   enable_language(RC)
   add_compile_definitions(_WIN32_WINNT=0x0a00 WIN32_LEAN_AND_MEAN)

@@ -11,7 +11,7 @@
 #include "formats/raw/sample_state.h"
 #include "formats/raw/task_status.h"
 #include "formats/raw/wait_cause.h"
-#include "recorder/arch/x86_64.h"
+#include "recorder/arch/arch.h"
 #include "recorder/os_types.h"
 
 /* Borrowed. In an event that was read, `data` is 8-byte aligned and followed by a NUL. */

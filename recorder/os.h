@@ -9,7 +9,7 @@
 
 #include "formats/base/buffer.h"
 #include "formats/base/vector.h"
-#include "recorder/arch/x86_64.h"
+#include "recorder/arch/arch.h"
 #include "recorder/os_types.h"
 
 /* A clock that never steps. */
@@ -256,10 +256,14 @@ void os_thread_forget_sleep(struct os_thread *thread);
  */
 MUST_USE struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret);
 
+/* Null where a stop is harmless. Otherwise it ends the sentence "A stop ...", for the user. */
+extern const char *const os_stop_risk;
+
 struct os_stop {
     void *owner;
     struct registers registers;
     bool is_waiting;        /* It was on its way into or out of a wait, and doing no work. */
+    bool is_unrepaired;     /* It may have cut a system call short, and that cannot be undone. */
     uint64_t held_since_ns; /* As near as is known. */
 };
 

@@ -1,7 +1,7 @@
 /* What the sampler and the probe in the kernel tell each other. Integers only, for BPF. */
 #pragma once
 
-#include "recorder/arch/x86_64.h"
+#include "recorder/arch/arch.h"
 #include "recorder/python/route.h"
 #include "recorder/space/range.h"
 

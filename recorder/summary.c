@@ -152,6 +152,17 @@ static void print_flaws(const struct sampler_counters *counters, const struct wr
     }
 }
 
+/* Said even under -q: the program may have noticed. */
+static void print_harm(const struct sampler_counters *counters)
+{
+    if (counters->unrepaired)
+        message_print("rec",
+                      "warning: %" PRIu64
+                      " system call%s ended early at a stop, and could not safely be made again; "
+                      "the other captures never stop a thread",
+                      counters->unrepaired, plural(counters->unrepaired, "s"));
+}
+
 static bool is_too_short(const struct options *options, const struct writer_totals *totals)
 {
     return totals->duration_ns < FEW_SAMPLES * options->sampler.period_ns &&
@@ -202,6 +213,7 @@ static void print_next_step(const struct options *options, const struct writer_t
 void summary_print(const struct options *options, const struct channel *channel,
                    const struct writer_totals *totals)
 {
+    print_harm(&channel->counters);
     if (options->is_quiet) {
         print_slowdown(options, &channel->counters);
         return;

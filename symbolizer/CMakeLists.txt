@@ -50,7 +50,9 @@ else()
   rawprof_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
   target_sources(symbolizer PRIVATE
     object/eh_frame.c
-    object/elf.c object/relocate.c
+    object/elf.c
+    object/machine.c
+    object/relocate.c
     posix/object_formats.c
     posix/system.c
     posix/worker.c)

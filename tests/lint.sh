@@ -4,7 +4,7 @@
 # Usage: tests/lint.sh [--fix] [FILE...]
 #   --fix  reformat the files first
 #
-# clang-tidy needs the builds that `tests/run.sh default windows` leaves.
+# clang-tidy needs the builds that `tests/run.sh default windows arm64_short` leaves.
 set -euo pipefail
 # shellcheck source=tests/setup/common.sh
 source "$(dirname "$0")/setup/common.sh"
@@ -52,9 +52,10 @@ lint '\.js$' $all eslint --config .eslint.config.mjs
 lint '\.js$' $all tsc --allowJs --checkJs --strict --noEmit --skipLibCheck --target es2022
 lint '\.(ba)?sh$|^\.ci/run$' $all shellcheck --external-sources
 lint . $all python3 tests/structure.py
-lint '^(?!.*(windows/|unwind/pe/module|\.bpf\.)).*\.c$' 1 clang-tidy --quiet -p build
+lint '^(?!.*(windows/|aarch64[/.]|unwind/pe/module|\.bpf\.)).*\.c$' 1 clang-tidy --quiet -p build
 lint '\.bpf\.c$' 1 clang-tidy --quiet -p build/recorder/linux/bpf
 lint '(windows/|unwind/pe/module).*\.c$' 1 clang-tidy --quiet -p build/windows
+lint 'aarch64(/.*)?\.c$' 1 clang-tidy --quiet -p build/arm64
 
 if ((${#failed[@]})); then
     say "Failed: ${failed[*]}"

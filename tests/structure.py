@@ -35,6 +35,9 @@ MAY_INCLUDE = {
 }
 TOOLS = {"convert", "formats", "recorder", "symbolizer"}
 SYSTEM_FOLDERS = {"linux", "posix", "windows"}
+ARCH_FOLDERS = {"arch", "x86_64", "aarch64"}
+# Windows is built for x86-64 alone.
+X86_FOLDERS = {"windows", "pe"}
 MAY_NOT_LINK = {"rec": ("libdwarf", "libsqlite3"), "symb": ("libdw",)}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*"(.*)"')
@@ -42,10 +45,23 @@ PLATFORM_TEST = re.compile(
     r"\s*#\s*(?:el)?if.*\b_*(WIN(?:32|64)|MINGW(?:32|64)|CYGWIN|MSC_VER|linux|unix|APPLE|FreeBSD"
     r"|x86_64|i386|aarch64)_*\b"
 )
+# What only one architecture has: its header or folder, registers, ELF constants and system calls.
+ARCH_WORD = re.compile(
+    r"\b(?:(?:x86_64|aarch64)(?:\.h|/)|REGISTER_(?:R[A-D]X|R[SD]I|R[BSI]P|[RX]\d+)\b|orig_rax|fs_base"
+    r"|EM_X86_64|R_(?:X86_64|AARCH64)_\w+|AARCH64_\w+|PTRACE_[GS]ETREGS\b|asm/ptrace\.h"
+    r"|SYS_(?:open|poll|select|pause|epoll_wait|v?fork|stat|pipe|dup2)\b)"
+    r"|(?:->|\.)(?:r[a-d]x|r[sd]i|r[bsi]p|regs)\b|\b1U? << REGISTER_\w+"
+)
 
 
 def is_per_system(path: str) -> bool:
     return not SYSTEM_FOLDERS.isdisjoint(PurePosixPath(path).parts)
+
+
+def must_suit_every_arch(path: str) -> bool:
+    """Only the recorder depends on its processor. The other tools read the files of them all."""
+    folders = PurePosixPath(path).parts
+    return folders[0] == "recorder" and (ARCH_FOLDERS | X86_FOLDERS).isdisjoint(folders)
 
 
 def check_place(path: str) -> Iterator[str]:
@@ -57,6 +73,8 @@ def check_place(path: str) -> Iterator[str]:
 def check_line(path: str, folder: str, line: str) -> Iterator[str]:
     if platform := PLATFORM_TEST.match(line):
         yield f"tests for {platform[1]}: let CMake choose a file instead"
+    elif must_suit_every_arch(path) and (word := ARCH_WORD.search(line)):
+        yield f"{word[0]} is not for every architecture: go through recorder/arch/"
     elif include := INCLUDE.match(line):
         header = include[1]
         if ".." in header or not header.startswith(MAY_INCLUDE[folder]):

@@ -1,12 +1,9 @@
-/* What the recorder knows of x86-64. Registers have their DWARF numbers. */
+/* x86-64. Include arch.h, which says what these mean. */
 #pragma once
 
-#include <stdint.h>
-
 #define ARCH_NAME "x86_64"
+#define ARCH_ELF_MACHINE 62
 #define ARCH_PAGE_SIZE 4096U
-
-/* Code may keep data this far below the stack pointer, and unwind rules may refer to it. */
 #define ARCH_RED_ZONE 128U
 
 enum arch_register {
@@ -32,16 +29,23 @@ enum arch_register {
     REGISTER_FRAME = REGISTER_RBP,
     REGISTER_STACK = REGISTER_RSP,
     REGISTER_PC = REGISTER_RIP,
+    REGISTER_RETURN = REGISTER_RIP,
 };
 
-#define REGISTERS_ALL ((1U << REGISTER_COUNT) - 1)
+/* Under both the System V and the Windows convention. */
+#define REGISTERS_PRESERVED                                                                 \
+    (REGISTER_BIT(REGISTER_RBX) | REGISTER_BIT(REGISTER_RBP) | REGISTER_BIT(REGISTER_R12) | \
+     REGISTER_BIT(REGISTER_R13) | REGISTER_BIT(REGISTER_R14) | REGISTER_BIT(REGISTER_R15))
 
-/* What a function leaves alone under both the System V and the Windows convention. */
-#define REGISTERS_PRESERVED                                                              \
-    (1U << REGISTER_RBX | 1U << REGISTER_RBP | 1U << REGISTER_R12 | 1U << REGISTER_R13 | \
-     1U << REGISTER_R14 | 1U << REGISTER_R15)
+#define ARCH_SAVED_WORDS 20
+#define ARCH_SAVED_SLOT(number) \
+    ((const uint8_t[]){10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16}[number])
 
-struct registers {
-    uint64_t values[REGISTER_COUNT];
-    uint32_t known; /* Bit N is set if values[N] holds. A sleeper gives only its stack and pc. */
-};
+#define ARCH_PLAIN_ADDRESS(address) (address)
+
+/* glibc, musl 1.2 and musl 1.1. */
+#define ARCH_PTHREAD_TID_OFFSETS 720, 48, 56
+
+#define ARCH_LINUX_CALLS                                                                    \
+    CALL_OPEN = 2, CALL_POLL = 7, CALL_SELECT = 23, CALL_PAUSE = 34, CALL_EPOLL_WAIT = 232, \
+    CALL_IO_PGETEVENTS = 333

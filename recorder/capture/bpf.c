@@ -208,10 +208,16 @@ static uint64_t drain_samples(struct capturer *capture, bool drops)
     return drain.dropped;
 }
 
+/* For a thread that its timer cannot serve. */
+static struct error *take(struct capturer *capture, struct subject *subject)
+{
+    return os_stop_risk ? peek_method.take(capture, subject) : capture_by_stop(capture, subject);
+}
+
 const struct capture_method bpf_method = {
     .name = "bpf",
     .holds_threads = true,
-    .take = capture_by_stop,
+    .take = take,
     .start = start,
     .watch = watch,
     .unwatch = unwatch,

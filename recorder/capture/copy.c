@@ -90,6 +90,9 @@ bool copy_check_code(struct capturer *capture, const struct snapshot *snapshot, 
     const uint64_t *pc = &snapshot->event.registers.values[REGISTER_PC];
     code_map_begin_check(code, time_ns);
     bool is_current = code_map_check(code, capture->view, pc, sizeof(*pc));
+    if (ARCH_HAS_LINK_REGISTER)
+        is_current &= code_map_check(
+            code, capture->view, &snapshot->event.registers.values[REGISTER_RETURN], sizeof(*pc));
     for (size_t i = 0; i < ARRAY_COUNT(snapshot->event.stacks); i++) {
         struct bytes words = aligned_part(snapshot->event.stacks[i]);
         is_current &= code_map_check(code, capture->view, words.data, words.size);

@@ -22,6 +22,7 @@ struct snapshot {
     uint64_t held_since_ns; /* If the thread was stopped for it; otherwise 0. */
     bool is_tick;           /* The thread's CPU timer caused it. */
     bool is_parked;         /* It stands for a sleeper until that moves. */
+    bool is_unrepaired;     /* As in struct os_stop. */
     bool asks_for_pause;
     struct snapshot_event event; /* If it was copied: the state, tags, registers and stacks. */
 };

@@ -9,6 +9,7 @@ static void take_stopped(struct capturer *capture, const struct os_stop *stop)
     struct snapshot snapshot = {.subject = subject,
                                 .outcome = UNANNOUNCED,
                                 .held_since_ns = stop->held_since_ns,
+                                .is_unrepaired = stop->is_unrepaired,
                                 .event.state = stop->is_waiting ? 0 : SAMPLE_RUNNING};
     if (subject->id)
         copy_thread(capture, &snapshot, &stop->registers);

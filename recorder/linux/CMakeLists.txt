@@ -1,14 +1,15 @@
 rawprof_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
 find_package(Threads REQUIRED)
 
-add_library(recorder_kernel STATIC descriptors.c kernel.c)
+add_library(recorder_kernel STATIC descriptors.c kernel.c ${RAWPROF_ARCH}/kernel.c)
 target_link_libraries(recorder_kernel PUBLIC formats_base)
 
 add_library(recorder_procfs STATIC procfs.c)
 target_link_libraries(recorder_procfs PUBLIC recorder_kernel)
 
 add_library(recorder_os STATIC
-  ../arch/linux/${CMAKE_SYSTEM_PROCESSOR}.c
+  ../arch/linux/${RAWPROF_ARCH}.c
+  ${RAWPROF_ARCH}/landing.c
   discovery.c
   file_tables.c
   link.c

@@ -289,16 +289,6 @@ bool kernel_interrupt(os_tid tid)
     return request(PTRACE_INTERRUPT, tid, 0);
 }
 
-bool kernel_get_registers(os_tid tid, struct user_regs_struct *registers_ret)
-{
-    return request(PTRACE_GETREGS, tid, (uintptr_t)registers_ret);
-}
-
-bool kernel_set_registers(os_tid tid, const struct user_regs_struct *registers)
-{
-    return request(PTRACE_SETREGS, tid, (uintptr_t)registers);
-}
-
 bool kernel_write_memory(os_tid tid, uint64_t address, const void *data, size_t size)
 {
     /* Unlike process_vm_writev, this fails if an exec has given the id to a running thread. */

@@ -5,6 +5,7 @@
 #include "recorder/linux/loaded_elf.h"
 
 #include <gelf.h>
+#include <unistd.h>
 
 #include "formats/base/cursor.h"
 #include "formats/base/hash.h"
@@ -35,7 +36,7 @@ struct os_witness os_mapping_witness(const struct os_mapping *mapping, const voi
     const char *name = strrchr(mapping->path, '/');
     if (mapping->kind != OS_MAPPING_FILE || mapping->is_executable || size < SELFMAG ||
         memcmp(head, ELFMAG, SELFMAG) != 0 || !name || strncmp(name, "/libc.so.", 9) == 0 ||
-        strncmp(name, "/ld-linux", 9) == 0)
+        strncmp(name, "/ld-linux", 9) == 0 || strncmp(name, "/ld-musl-", 9) == 0)
         return (struct os_witness){0};
 
     /* Without a build id, the first page has the sizes of everything, and the exported names. */
@@ -82,7 +83,7 @@ bool loaded_elf_file_offset(struct os_process *process, uint64_t base, uint64_t 
     if (!read_layout(process, base, &layout, &bias))
         return false;
     vector_for_each (segment, &layout.segments) {
-        uint64_t lead = segment->p_vaddr % ARCH_PAGE_SIZE;
+        uint64_t lead = segment->p_vaddr % (uint64_t)getpagesize();
         uint64_t within = address - (bias + segment->p_vaddr - lead);
         if (segment->p_type == PT_LOAD && within < lead + segment->p_filesz) {
             *offset_ret = segment->p_offset - lead + within;

@@ -214,15 +214,14 @@ static bool was_cut_short(struct remainder *remainder)
     return kind || !rule->files;
 }
 
-bool remainder_plan(struct remainder *remainder, os_tid tid,
-                    const struct user_regs_struct *registers)
+bool remainder_plan(struct remainder *remainder, os_tid tid, const struct landing *landing,
+                    uint64_t stack_pointer)
 {
-    uint64_t stack_pointer = convention_registers(registers).values[REGISTER_STACK];
     *remainder = (struct remainder){
         .tid = tid,
-        .call = convention_call(registers),
+        .call = landing->call,
         .scratch = (stack_pointer - ARCH_RED_ZONE - sizeof(struct scratch)) & ~UINT64_C(7),
-        .result = convention_result(registers),
+        .result = landing->result,
     };
     remainder->repeats =
         remainder->result == -EINTR && system_call_rule(&remainder->call)->interruption == REPEATS;

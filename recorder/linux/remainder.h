@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "recorder/linux/system_call.h"
+#include "recorder/linux/landing.h"
 
 struct remainder {
     os_tid tid;
@@ -22,8 +22,8 @@ struct remainder {
  * Looks at the call that a stopped thread is returning from. True if, left alone, it would have
  * gone on, and a restart will not do.
  */
-bool remainder_plan(struct remainder *remainder, os_tid tid,
-                    const struct user_regs_struct *registers);
+bool remainder_plan(struct remainder *remainder, os_tid tid, const struct landing *landing,
+                    uint64_t stack_pointer);
 
 /* Prepares the call to make next. False if nothing remains. */
 bool remainder_next_call(struct remainder *remainder, struct system_call *call_ret);

@@ -3,16 +3,11 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
+
+#include "recorder/arch/linux/calls.h"
 
 /* Newer than some supported C libraries. */
-enum {
-    CALL_IO_PGETEVENTS = 333,
-    CALL_IO_URING_ENTER = 426,
-    CALL_EPOLL_PWAIT2 = 441,
-    CALL_FUTEX_WAITV = 449,
-    RING_GET_EVENTS = 1,
-};
+#define RING_GET_EVENTS 1
 
 /* To other devices a write may be a command, and its remainder another one. */
 #define WRITABLE (FILE_PIPE | FILE_TERMINAL | FILE_ENDLESS | FILE_STREAM | FILE_SOCKET)
@@ -57,7 +52,7 @@ static const struct call_rule rules[] = {
     [SYS_accept] = {RESTARTS_TIMEOUT, .hides_timeout = true},
     [SYS_accept4] = {RESTARTS_TIMEOUT, .hides_timeout = true},
     [SYS_splice] = {.interruption = RESTARTS_TIMEOUT},
-    [SYS_epoll_wait] = {.interruption = RESTARTS_TIMEOUT},
+    [CALL_EPOLL_WAIT] = {.interruption = RESTARTS_TIMEOUT},
     [SYS_epoll_pwait] = {.interruption = RESTARTS_TIMEOUT},
     [CALL_EPOLL_PWAIT2] = {.interruption = RESTARTS_TIMEOUT},
     [SYS_rt_sigtimedwait] = {.interruption = RESTARTS_TIMEOUT},
@@ -104,15 +99,15 @@ bool system_call_waits(const struct system_call *call)
     switch (call->number) {
     case SYS_futex:
         return futex_waits(call->arguments[1]);
-    case SYS_poll:
+    case CALL_POLL:
         return (int)call->arguments[2] != 0;
-    case SYS_epoll_wait:
+    case CALL_EPOLL_WAIT:
     case SYS_epoll_pwait:
         return (int)call->arguments[3] != 0;
     case CALL_FUTEX_WAITV:
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
-    case SYS_pause:
+    case CALL_PAUSE:
     case SYS_rt_sigsuspend:
     case SYS_restart_syscall:
         return true;

@@ -345,13 +345,13 @@ void os_thread_release(struct os_thread *thread)
     if (!tracee || tracee->state != TRACEE_HELD)
         return;
     /* One that was caught on a core, in its own code, needs no protection from the next stop. */
-    struct system_call call = convention_call(&tracee->registers);
+    struct system_call call = tracee->landing.call;
     thread->way_out_ns = 0;
     if ((call.number >= 0 || !thread->stopped_promptly) &&
         read_counters(thread, &thread->in_call)) {
         /* Stopped again before it is back in its wait, it would start its time-out yet again. */
         bool restarts = system_call_rule(&call)->interruption == RESTARTS_TIMEOUT &&
-                        convention_result(&tracee->registers) == -EINTR;
+                        tracee->landing.result == -EINTR;
         thread->uses_timeouts |= restarts;
         thread->way_out_ns = restarts ? SURE_WAY_OUT_NS : WAY_OUT_NS;
     }

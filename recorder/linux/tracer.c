@@ -72,17 +72,30 @@ static enum tracee_state go_back_in(struct tracee *tracee)
     return TRACEE_ENTERING;
 }
 
+/* Whether a call that failed with EINTR would have gone on without us. */
+static bool needs_restart(const struct tracee *tracee)
+{
+    const struct landing *landing = &tracee->landing;
+    if (landing->call.number < 0 || landing->result != -EINTR ||
+        system_call_rule(&landing->call)->interruption == IS_FINAL)
+        return false;
+    if (landing_restart_yields_to_handlers)
+        return true;
+    struct signals signals = read_signals(tracee->tid);
+    uint64_t due =
+        (signals.pending & ~signals.blocked) | (tracee->signal ? SIGNAL_BIT(tracee->signal) : 0);
+    return !tracee->is_suspended && !(due & ~signals.ignored);
+}
+
 static enum tracee_state release(struct tracee *tracee)
 {
+    uint64_t stack_pointer = convention_registers(&tracee->registers).values[REGISTER_STACK];
     if (!tracee->is_suspended &&
-        remainder_plan(&tracee->remainder, tracee->tid, &tracee->registers) &&
+        remainder_plan(&tracee->remainder, tracee->tid, &tracee->landing, stack_pointer) &&
         !is_noticed(tracee->tid, tracee->signal))
         return go_back_in(tracee);
-    struct system_call call = convention_call(&tracee->registers);
-    /* This turns back into EINTR if one of the program's own handlers runs. */
-    if (call.number >= 0 && convention_result(&tracee->registers) == -EINTR &&
-        system_call_rule(&call)->interruption != IS_FINAL)
-        give_result(tracee, -KERNEL_ERESTARTNOHAND);
+    if (needs_restart(tracee))
+        landing_restart(tracee->tid, &tracee->registers, &tracee->landing.call);
     return detach(tracee, tracee->signal);
 }
 
@@ -91,6 +104,7 @@ static enum tracee_state hold(struct tracee *tracee, int signal)
     tracee->signal = signal;
     if (!kernel_get_registers(tracee->tid, &tracee->registers))
         return detach(tracee, signal);
+    tracee->landing = landing_find(tracee->tid, &tracee->registers);
     return tracee->owner ? TRACEE_HELD : release(tracee);
 }
 

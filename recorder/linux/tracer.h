@@ -33,6 +33,7 @@ struct tracee {
     int signal;                        /* That it was about to take when it stopped. */
     bool is_suspended;                 /* Its whole process is stopped. */
     struct user_regs_struct registers; /* As it stopped. */
+    struct landing landing;
     struct remainder remainder;
 };
 

@@ -170,10 +170,10 @@ void tracker_collect(struct os_tracker *tracker)
     }
 }
 
-static bool is_waiting(const struct user_regs_struct *registers)
+static bool is_waiting(const struct landing *landing)
 {
-    struct system_call call = convention_call(registers);
-    int64_t result = convention_result(registers);
+    struct system_call call = landing->call;
+    int64_t result = landing->result;
     /* fork gives up with ERESTARTNOINTR if a signal came at any time in its work. */
     return call.number >= 0 && (system_call_waits(&call) || (system_call_was_interrupted(result) &&
                                                              result != -KERNEL_ERESTARTNOINTR));
@@ -189,7 +189,8 @@ static struct os_stop describe_stop(const struct tracee *tracee)
     return (struct os_stop){
         .owner = thread->owner,
         .registers = convention_registers(&tracee->registers),
-        .is_waiting = is_waiting(&tracee->registers),
+        .is_waiting = is_waiting(&tracee->landing),
+        .is_unrepaired = tracee->landing.is_unsure,
         /* One that took longer was waiting for a core, which is no doing of ours. */
         .held_since_ns = MAX_OF(tracee->asked_ns, now - PROMPT_STOP_NS),
     };

@@ -3,9 +3,9 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "recorder/arch/linux/calls.h"
 #include "recorder/linux/tracker.h"
 #include "recorder/os_wait.h"
 
@@ -171,17 +171,17 @@ static void read_call(struct os_thread *thread, long number, const uint64_t *arg
     case SYS_restart_syscall: /* Only a wait with a time-out is resumed in this way. */
         wait->has_timeout = true;
         break;
-    case SYS_poll:
+    case CALL_POLL:
     case SYS_ppoll:
-        wait->has_timeout = number == SYS_poll ? (int)arguments[2] >= 0 : arguments[2] != 0;
+        wait->has_timeout = number == CALL_POLL ? (int)arguments[2] >= 0 : arguments[2] != 0;
         read_poll(thread, arguments, wait);
         break;
-    case SYS_select:
+    case CALL_SELECT:
     case SYS_pselect6:
         wait->has_timeout = arguments[4] != 0;
         read_select(thread, arguments, wait);
         break;
-    case SYS_epoll_wait:
+    case CALL_EPOLL_WAIT:
     case SYS_epoll_pwait:
         wait->has_timeout = (int)arguments[3] >= 0;
         read_epoll(thread, arguments, wait);
@@ -192,7 +192,7 @@ static void read_call(struct os_thread *thread, long number, const uint64_t *arg
     case SYS_waitid:
         read_child(thread, arguments[0] == P_PID ? (int)arguments[1] : 0, wait);
         break;
-    case SYS_open:
+    case CALL_OPEN:
     case SYS_openat:
         wait->cause = CAUSE_OPEN;
         wait->path = arguments[number == SYS_openat];

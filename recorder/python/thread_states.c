@@ -22,8 +22,7 @@ struct record {
     struct record *sibling; /* Of the same thread, and older. */
 };
 
-/* Where the kernel's id stands in a struct pthread on x86-64: glibc, musl 1.2 and musl 1.1. */
-static const int pthread_tid_offsets[] = {720, 48, 56};
+static const int pthread_tid_offsets[] = {ARCH_PTHREAD_TID_OFFSETS};
 
 void thread_states_deinit(struct thread_states *states)
 {

@@ -29,7 +29,8 @@ struct sampler_counters {
     uint64_t task_readings;
     uint64_t torn_tasks; /* Those that were dropped, because the task moved meanwhile. */
     uint64_t stops;
-    uint64_t held_ns; /* In all the stops. */
+    uint64_t unrepaired; /* System calls that a stop may have cut short for good. */
+    uint64_t held_ns;    /* In all the stops. */
     uint64_t longest_hold_ns;
 };
 

@@ -8,6 +8,7 @@ static void count_hold(struct sampler *sampler, struct thread *thread,
 {
     uint64_t held_ns = snapshot->time_ns - snapshot->held_since_ns;
     sampler->counters.stops++;
+    sampler->counters.unrepaired += snapshot->is_unrepaired;
     sampler->counters.held_ns += held_ns;
     sampler->counters.longest_hold_ns = MAX_OF(sampler->counters.longest_hold_ns, held_ns);
     schedule_count_hold(&thread->core.schedule, snapshot->held_since_ns, snapshot->time_ns);

@@ -152,6 +152,20 @@ static void finish_recording(struct sampler *sampler)
     set_phase(sampler, PHASE_RECORDED);
 }
 
+/* The best that is harmless, where a stop is not and timers are not to be had. */
+static struct error *start_without_stops(struct sampler *sampler)
+{
+    const struct sampler_options *options = sampler->options;
+    struct error *error = capture_start(&sampler->capture, &peek_method, 0);
+    /* A single snapshot is mostly of sleepers, whose native frames need no stop. */
+    sampler->capture.records_native = options->records_native && options->is_once;
+    if (options->records_native)
+        event_put_notice(&sampler->outbox,
+                         "%s only Python frames; --capture stop adds native ones, but a stop %s",
+                         options->is_once ? "running threads show" : "recording", os_stop_risk);
+    return error;
+}
+
 static struct error *choose_capture(struct sampler *sampler, uint64_t timer_period_ns)
 {
     struct capturer *capture = &sampler->capture;
@@ -165,13 +179,15 @@ static struct error *choose_capture(struct sampler *sampler, uint64_t timer_peri
     }
     /* Timers are of no use for a single snapshot. */
     if (sampler->options->is_once && choice == CAPTURE_BPF)
-        choice = CAPTURE_STOP;
+        choice = CAPTURE_AUTO;
     if (choice == CAPTURE_AUTO && !sampler->options->is_once) {
         struct error *error = capture_start(capture, &bpf_method, timer_period_ns);
         if (!error)
             return NULL;
         error_free(error);
     }
+    if (choice == CAPTURE_AUTO && os_stop_risk)
+        return start_without_stops(sampler);
     const struct capture_method *method = choice == CAPTURE_BPF    ? &bpf_method
                                           : choice == CAPTURE_PEEK ? &peek_method
                                                                    : &stop_method;

@@ -227,6 +227,7 @@ bool code_map_check(struct code_map *map, struct memory_view *view, const void *
     for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, (const uint8_t *)words + at, sizeof(word));
+        word = ARCH_PLAIN_ADDRESS(word);
         uint64_t grain = word >> FILTER_GRAIN_BITS;
         if (!(map->filter[grain / 64 % CODE_FILTER_WORDS] >> grain % 64 & 1))
             continue;

@@ -3,15 +3,18 @@ add_library(recorder_unwind STATIC
   mapping.c
   rule_cache.c
   unwinder.c
-  x86_64/idioms.c
-  x86_64/instruction.c
-  x86_64/python_trace.c
-  x86_64/trace.c)
+  ${RAWPROF_ARCH}/idioms.c
+  ${RAWPROF_ARCH}/link_register.c
+  ${RAWPROF_ARCH}/python_trace.c
+  ${RAWPROF_ARCH}/trace.c)
 target_link_libraries(recorder_unwind PUBLIC formats_base schema_raw)
 
-# Built everywhere, so that its tests also run under the sanitizers.
-add_library(recorder_pdata STATIC pe/pdata.c)
-target_link_libraries(recorder_pdata PUBLIC formats_object)
+if(RAWPROF_ARCH STREQUAL x86_64)
+  target_sources(recorder_unwind PRIVATE x86_64/instruction.c)
+  # Built on Linux too, so that its tests also run under the sanitizers.
+  add_library(recorder_pdata STATIC pe/pdata.c)
+  target_link_libraries(recorder_pdata PUBLIC formats_object)
+endif()
 
 if(WIN32)
   target_sources(recorder_unwind PRIVATE pe/module.c windows/target.c)

@@ -22,11 +22,11 @@ bool frame_rule_apply(const struct frame_rule *rule, struct stack_reader *reader
         return false;
     memcpy(caller_ret->values, frame->values, sizeof(frame->values));
     caller_ret->values[REGISTER_STACK] = cfa;
-    uint32_t known = (frame->known & rule->kept) | 1U << REGISTER_STACK;
+    uint64_t known = (frame->known & rule->kept) | REGISTER_BIT(REGISTER_STACK);
 
     for (size_t i = 0; i < rule->saved_count; i++) {
         const struct saved_register *saved = &rule->saved[i];
-        uint32_t bit = 1U << saved->target;
+        uint64_t bit = REGISTER_BIT(saved->target);
         known &= ~bit;
         if (saved->base != RULE_CFA && !registers_know(frame, saved->base))
             continue;
@@ -42,6 +42,7 @@ bool frame_rule_apply(const struct frame_rule *rule, struct stack_reader *reader
             known |= frame->known & bit;
         }
     }
+    caller_ret->values[REGISTER_PC] = ARCH_PLAIN_ADDRESS(caller_ret->values[REGISTER_PC]);
     caller_ret->known = known;
     return registers_know(caller_ret, REGISTER_PC) && registers_know(caller_ret, REGISTER_STACK);
 }

@@ -41,7 +41,7 @@ struct frame_rule {
     int32_t cfa_offset;
     int32_t cfa_addend;
 
-    uint32_t kept; /* A bit for each register that the caller has the same. */
+    uint64_t kept; /* A bit for each register that the caller has the same. */
     struct saved_register saved[REGISTER_COUNT];
 };
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "recorder/unwind/frame_rule.h"
 #include "recorder/unwind/mapping.h"
 
 /* Works out the rule at `pc` from the code that follows it. RULE_NONE unless that is certain. */
@@ -16,6 +17,13 @@ bool code_is_new_thread(struct mapping *mapping, const struct registers *registe
 
 /* Whether a function may return there: a call comes before it, or it ends a signal handler. */
 bool code_is_return_site(struct mapping *mapping, uint64_t address);
+
+/*
+ * For a sleeper in a leaf function, whose return address is in a register that is not known. Adds
+ * that to the registers, if the code and the stack leave no doubt.
+ */
+bool code_recover_link_register(const struct address_space *space, const struct frame_rule *rule,
+                                struct stack_reader reader, struct registers *registers);
 
 /* The frame pointer lies from `least` to `least + slack` bytes above the stack pointer. */
 struct frame_extent {

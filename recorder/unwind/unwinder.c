@@ -174,7 +174,10 @@ static enum outcome step(struct walk *walk)
 
     struct registers caller;
     if (!frame_rule_apply(rule, &walk->reader, &walk->registers, &caller))
-        return OUTCOME_LOST;
+        return !walk->is_return &&
+                       code_recover_link_register(walk->space, rule, walk->reader, &walk->registers)
+                   ? OUTCOME_GOES_ON
+                   : OUTCOME_LOST;
     if (kind == RULE_SIGNAL) {
         if (++walk->signal_frames > MOST_SIGNAL_FRAMES)
             return OUTCOME_LOST;
@@ -220,7 +223,7 @@ static bool may_be_frame_pointer(const struct walk *walk, const struct frame_rul
     struct registers frame = walk->registers;
     struct registers caller;
     frame.values[REGISTER_FRAME] = value;
-    frame.known |= 1U << REGISTER_FRAME;
+    frame.known |= REGISTER_BIT(REGISTER_FRAME);
     return frame_rule_apply(rule, &reader, &frame, &caller) && is_plausible(walk, true, &caller);
 }
 
@@ -240,7 +243,7 @@ static bool recover_frame_pointer(struct walk *walk)
             found++;
         }
     }
-    walk->registers.known |= (uint32_t)(found == 1) << REGISTER_FRAME;
+    walk->registers.known |= found == 1 ? REGISTER_BIT(REGISTER_FRAME) : 0;
     return found == 1;
 }
 

@@ -140,6 +140,7 @@ static uint64_t count_cycles(const struct os_thread *thread)
 }
 
 const bool os_look_knows_sleepers = false;
+const char *const os_stop_risk = NULL;
 
 void os_thread_look(struct os_thread *thread, struct os_look *look_ret)
 {
@@ -220,7 +221,10 @@ struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
         (call == SYSTEM_CALL_OTHER && now_ns > thread->busy_at_ns + IDLE_AFTER_NS);
     prepare_stack_copy(thread, context.Rsp);
     thread->stack_hash = thread->was_waiting && thread->cycles ? hash_stack(thread) : 0;
-    tracker->stop = (struct os_stop){thread->owner, thread->registers, thread->was_waiting, now_ns};
+    tracker->stop = (struct os_stop){.owner = thread->owner,
+                                     .registers = thread->registers,
+                                     .is_waiting = thread->was_waiting,
+                                     .held_since_ns = now_ns};
     tracker->has_stop = true;
     return NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "formats/base/map.h"
 #include "symbolizer/object/eh_frame.h"
+#include "symbolizer/object/machine.h"
 #include "symbolizer/object/relocate.h"
 #include "symbolizer/object/xz.h"
 
@@ -13,7 +14,7 @@ enum {
 
 struct elf_file {
     Elf *elf;
-    GElf_Half machine;
+    const struct machine *machine; /* Null if it is not one of ours. */
     VECTOR(char *) made_names;
     struct buffer relocated;  /* The bytes of an object that a JIT loaded. */
     struct buffer mini_bytes; /* MiniDebugInfo: an ELF file within this one. */
@@ -126,7 +127,7 @@ static bool relocate_if_loaded(struct object *object, struct elf_file *file)
 {
     struct cursor header = cursor_over(object->bytes, object->size);
     cursor_seek(&header, offsetof(Elf64_Ehdr, e_type));
-    if (!object->is_loaded || cursor_u16(&header) != ET_REL || cursor_u16(&header) != EM_X86_64)
+    if (!object->is_loaded || cursor_u16(&header) != ET_REL || !machine_find(cursor_u16(&header)))
         return true;
     buffer_put(&file->relocated, object->bytes, object->size);
     if (file->relocated.failed)
@@ -146,7 +147,7 @@ static bool open_elf(struct object *object)
     GElf_Ehdr header;
     if (!gelf_getehdr(file->elf, &header) || header.e_ident[EI_DATA] != ELFDATA2LSB)
         return false;
-    file->machine = header.e_machine;
+    file->machine = machine_find(header.e_machine);
     object->address_size = header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
     return read_headers(object, file->elf);
 }
@@ -200,8 +201,10 @@ static bool add_table(struct object *object, Elf_Scn *section, const GElf_Shdr *
 }
 
 /* Maps the addresses of global offset table slots to the names of the functions put there. */
-static bool add_slot_names(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, struct map *slots)
+static bool add_slot_names(const struct elf_file *file, Elf_Scn *section, const GElf_Shdr *header,
+                           struct map *slots)
 {
+    Elf *elf = file->elf;
     Elf_Scn *symbols = elf_getscn(elf, header->sh_link);
     GElf_Shdr symbols_header;
     if (!gelf_getshdr(symbols, &symbols_header))
@@ -212,7 +215,7 @@ static bool add_slot_names(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, 
     for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
         uint64_t type = GELF_R_TYPE(relocation.r_info);
         GElf_Sym symbol;
-        if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) ||
+        if ((type != file->machine->jump_slot && type != file->machine->global_slot) ||
             !gelf_getsym(symbol_data, (int)GELF_R_SYM(relocation.r_info), &symbol))
             continue;
         const char *name = elf_strptr(elf, symbols_header.sh_link, symbol.st_name);
@@ -223,34 +226,16 @@ static bool add_slot_names(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, 
     return true;
 }
 
-/* The slot that an x86-64 stub jumps through, or 0. It is `[endbr64] [bnd] jmp *slot(%rip)`. */
-static uint64_t stub_slot(struct cursor stub, uint64_t address)
-{
-    enum {
-        ENDBR64 = 0x1e0ff3,
-        BND = 0xf2,
-        JUMP_INDIRECT = 0x25ff,
-    };
-    struct cursor ahead = stub;
-    if (cursor_uint(&ahead, 3) == ENDBR64)
-        cursor_u32(&stub);
-    ahead = stub;
-    if (cursor_u8(&ahead) == BND)
-        stub = ahead;
-    bool is_jump = cursor_u16(&stub) == JUMP_INDIRECT;
-    int32_t distance = (int32_t)cursor_u32(&stub);
-    return is_jump && !stub.failed ? address + stub.offset + (uint64_t)(int64_t)distance : 0;
-}
-
 static bool add_stubs(struct object *object, const GElf_Shdr *header, const struct map *slots,
                       struct symbol_table *table)
 {
+    const struct elf_file *file = object->state;
     struct cursor stubs = file_range(object, header->sh_offset, header->sh_size);
     uint64_t size = header->sh_entsize >= 8 ? header->sh_entsize : PLT_ENTRY_SIZE;
     for (const uint8_t *stub; (stub = cursor_bytes(&stubs, size));) {
         struct symbol symbol = {.start = header->sh_addr + stubs.offset - size, .size = size};
-        const char *target =
-            map_find_pointer(slots, stub_slot(cursor_over(stub, size), symbol.start));
+        const char *target = map_find_pointer(
+            slots, file->machine->stub_slot(cursor_over(stub, size), symbol.start));
         if (!target)
             continue;
         struct buffer name = {0};
@@ -273,16 +258,16 @@ static bool add_own_symbols(struct object *object, struct symbol_table *table)
             continue;
         if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
             is_ok = add_table(object, section, &header, table);
-        else if (header.sh_type == SHT_RELA && file->machine == EM_X86_64 &&
-                 (header.sh_flags & SHF_ALLOC))
-            is_ok = add_slot_names(file->elf, section, &header, &slots);
+        else if (header.sh_type == SHT_RELA && file->machine && (header.sh_flags & SHF_ALLOC))
+            is_ok = add_slot_names(file, section, &header, &slots);
     }
     size_t names = 0;
     (void)elf_getshdrstrndx(file->elf, &names);
     for (Elf_Scn *section = NULL; is_ok && (section = elf_nextscn(file->elf, section));) {
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
-        if (name && strncmp(name, ".plt", 4) == 0 && header.sh_type == SHT_PROGBITS)
+        if (file->machine && name && strncmp(name, ".plt", 4) == 0 &&
+            header.sh_type == SHT_PROGBITS)
             is_ok = add_stubs(object, &header, &slots, table);
     }
     return is_ok;

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "symbolizer/object/machine.h"
+
 struct image {
     uint8_t *bytes;
     size_t size;
@@ -66,15 +68,16 @@ static void apply_relocations(struct image *image, const Elf64_Shdr *table)
     Elf64_Shdr symbols;
     Elf64_Shdr target;
     Elf64_Rela relocation;
-    if (!get_section(image, table->sh_link, &symbols) ||
+    const struct machine *machine = machine_find(image->header.e_machine);
+    if (!machine || !get_section(image, table->sh_link, &symbols) ||
         !get_section(image, table->sh_info, &target) || target.sh_flags & SHF_ALLOC)
         return;
     for (size_t i = 0; take_entry(image, table, i, &relocation, sizeof(relocation)); i++) {
         uint64_t type = ELF64_R_TYPE(relocation.r_info);
-        size_t size = type == R_X86_64_64 ? 8 : 4;
+        size_t size = type == machine->absolute_64 ? 8 : 4;
         uint8_t *place = bytes_in(image, &target, relocation.r_offset, size);
         Elf64_Sym symbol;
-        if (!place || (type != R_X86_64_64 && type != R_X86_64_32) ||
+        if (!place || (type != machine->absolute_64 && type != machine->absolute_32) ||
             !take_entry(image, &symbols, ELF64_R_SYM(relocation.r_info), &symbol, sizeof(symbol)))
             continue;
         uint64_t value = symbol.st_value + (uint64_t)relocation.r_addend;

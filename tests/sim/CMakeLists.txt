@@ -1,5 +1,6 @@
 # Objects come before libraries in a link, so these take the place of the real kernel.c and probe.
 add_library(simulated_kernel OBJECT
+  ${RAWPROF_ARCH}/processor.c
   audit.c
   disturbance.c
   kernel.c
@@ -27,5 +28,7 @@ rawprof_unit_test(test_timing simulated_kernel recorder_writer)
 target_sources(test_timing PRIVATE timesheet.c)
 
 find_package(Threads REQUIRED)
-rawprof_unit_test(test_real_kernel recorder_procfs Threads::Threads)
-target_sources(test_real_kernel PRIVATE puppet.c)
+add_library(kernel_facts OBJECT facts.c puppet.c)
+target_link_libraries(kernel_facts PUBLIC dep::cmocka recorder_os Threads::Threads)
+rawprof_unit_test(test_real_kernel kernel_facts)
+rawprof_unit_test(${RAWPROF_ARCH}/test_real_calls kernel_facts)

@@ -2,6 +2,7 @@
 
 #include "recorder/arch/linux/convention.h"
 #include "recorder/os_probe.h"
+#include "tests/sim/processor.h"
 #include "tests/sim/program.h"
 #include "tests/sim/scheduler.h"
 
@@ -83,7 +84,7 @@ static size_t copy_stack(const struct task *task, const struct probe_orders *ord
                          struct record *record)
 {
     struct probe_sample *sample = &record->sample;
-    sample->stack_address = task->registers.rsp - ARCH_RED_ZONE;
+    sample->stack_address = REGISTER(task->registers, ROLE_STACK) - ARCH_RED_ZONE;
     size_t wanted = MIN_OF(orders->stack_top - sample->stack_address, ARCH_PAGE_SIZE);
     if (orders->copies_stack)
         sample->stack_size = (uint32_t)program_read(task->process->program, sample->stack_address,

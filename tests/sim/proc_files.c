@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "tests/sim/processor.h"
 #include "tests/sim/program.h"
 #include "tests/sim/scheduler.h"
 #include "tests/sim/signals.h"
@@ -127,11 +128,14 @@ static void print_syscall(struct text *text, const struct task *task, const stru
         put(text, "running\n", 0);
     else if (!task_is_alive(task))
         put(text, "-1 0x0 0x0\n", 0);
-    else if (r->orig_rax == UINT64_MAX)
-        put(text, "-1 0x$ 0x$\n", r->rsp, r->rip);
+    else if (processor_call_number(task) < 0)
+        put(text, "-1 0x$ 0x$\n", REGISTER(*r, ROLE_STACK), REGISTER(*r, ROLE_PC));
     else
-        put(text, "# 0x$ 0x$ 0x$ 0x$ 0x$ 0x$ 0x$ 0x$\n", r->orig_rax, r->rdi, r->rsi, r->rdx,
-            r->r10, r->r8, r->r9, r->rsp, r->rip);
+        put(text, "# 0x$ 0x$ 0x$ 0x$ 0x$ 0x$ 0x$ 0x$\n", (uint64_t)processor_call_number(task),
+            processor_first_argument(task), REGISTER(*r, ROLE_ARGUMENT + 1),
+            REGISTER(*r, ROLE_ARGUMENT + 2), REGISTER(*r, ROLE_ARGUMENT + 3),
+            REGISTER(*r, ROLE_ARGUMENT + 4), REGISTER(*r, ROLE_ARGUMENT + 5),
+            REGISTER(*r, ROLE_STACK), REGISTER(*r, ROLE_PC));
 }
 
 static void print_statm(struct text *text, const struct task *task, const struct program *program)

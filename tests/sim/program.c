@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/syscall.h>
 
+#include "tests/sim/processor.h"
 #include "tests/sim/scheduler.h"
 #include "tests/sim/signals.h"
 #include "tests/sim/system_calls.h"
@@ -11,8 +12,6 @@
 #define STACK_SPACING UINT64_C(0x10000)
 #define STACK_POINTER_OFFSET 3072U
 #define VECTOR_OFFSET (STACK_POINTER_OFFSET + 64)
-#define CODE_SEGMENT 0x33
-#define CALL_OFFSET 4U /* Of the syscall instruction, in the code of a step. */
 #define BEFORE_CALL_NS 300U
 #define TIME_SLICE_NS (1500 * NS_PER_US)
 #define TRANSFER_SIZE (3 * STREAM_ROOM)
@@ -23,7 +22,7 @@
 
 static uint64_t step_address(const struct task *task)
 {
-    return task->registers.rip & ~(uint64_t)(CODE_PER_STEP - 1);
+    return REGISTER(task->registers, ROLE_PC) & ~(uint64_t)(CODE_PER_STEP - 1);
 }
 
 static void mark_stack(struct task *task)
@@ -41,18 +40,11 @@ void program_begin(struct task *task, const struct step *script)
     task->call.is_open = false;
     task->stream = (struct stream){.inode = ++world.last_inode};
     task->stack_address = FIRST_STACK_ADDRESS + task->process->program->stacks++ * STACK_SPACING;
-    uint64_t top = task->stack_address + STACK_TOP_OFFSET;
-    task->registers = (struct user_regs_struct){
-        .rip = CODE_ADDRESS,
-        .rsp = task->stack_address + STACK_POINTER_OFFSET,
-        .orig_rax = UINT64_MAX,
-        .cs = CODE_SEGMENT,
-        .fs_base = top,
-    };
-    const uint64_t control_block[] = {top, 0, top};
+    processor_begin_thread(task);
+    REGISTER(task->registers, ROLE_PC) = CODE_ADDRESS;
+    REGISTER(task->registers, ROLE_STACK) = task->stack_address + STACK_POINTER_OFFSET;
     const uint64_t vector[] = {DATA_ADDRESS, FIRST_PIECE_SIZE, DATA_ADDRESS + FIRST_PIECE_SIZE,
                                TRANSFER_SIZE - FIRST_PIECE_SIZE};
-    memcpy(task->stack + STACK_TOP_OFFSET, control_block, sizeof(control_block));
     memcpy(task->stack + VECTOR_OFFSET, vector, sizeof(vector));
     mark_stack(task);
 }
@@ -60,19 +52,20 @@ void program_begin(struct task *task, const struct step *script)
 static void prepare_call(struct task *task)
 {
     static const uint64_t numbers[] = {
-        [STEP_NAP] = SYS_clock_nanosleep, [STEP_POLL] = SYS_epoll_wait, [STEP_READ] = SYS_read,
-        [STEP_WRITE] = SYS_write,         [STEP_SEND] = SYS_writev,     [STEP_THREAD] = SYS_clone,
-        [STEP_FORK] = SYS_clone,          [STEP_EXEC] = SYS_execve,     [STEP_EXIT] = SYS_exit,
+        [STEP_NAP] = SYS_clock_nanosleep, [STEP_POLL] = SYS_epoll_pwait, [STEP_READ] = SYS_read,
+        [STEP_WRITE] = SYS_write,         [STEP_SEND] = SYS_writev,      [STEP_THREAD] = SYS_clone,
+        [STEP_FORK] = SYS_clone,          [STEP_EXEC] = SYS_execve,      [STEP_EXIT] = SYS_exit,
     };
     const struct step *step = task->step;
     struct user_regs_struct *registers = &task->registers;
     bool has_vector = step->kind == STEP_SEND;
-    registers->rip += CALL_OFFSET;
-    registers->rax = numbers[step->kind];
-    registers->rdi = (uint64_t)STREAM_FD(task);
-    registers->rsi = has_vector ? task->stack_address + VECTOR_OFFSET : DATA_ADDRESS;
-    registers->rdx = has_vector ? 2 : TRANSFER_SIZE;
-    registers->r10 = step->kind == STEP_POLL ? step->us / 1000 : 0;
+    REGISTER(*registers, ROLE_PC) += CALL_OFFSET;
+    REGISTER(*registers, ROLE_NUMBER) = numbers[step->kind];
+    REGISTER(*registers, ROLE_ARGUMENT) = (uint64_t)STREAM_FD(task);
+    REGISTER(*registers, ROLE_ARGUMENT + 1) =
+        has_vector ? task->stack_address + VECTOR_OFFSET : DATA_ADDRESS;
+    REGISTER(*registers, ROLE_ARGUMENT + 2) = has_vector ? 2 : TRANSFER_SIZE;
+    REGISTER(*registers, ROLE_ARGUMENT + 3) = step->kind == STEP_POLL ? step->us / 1000 : 0;
     task->stream.room = STREAM_ROOM;
     task->call = (struct program_call){
         .is_open = true,
@@ -89,7 +82,7 @@ static void begin_step(struct task *task)
         task->next_step = task->script + task->next_step->us;
     uint64_t number = task->forced_step ? MOST_STEPS : (uint64_t)(task->next_step - task->script);
     task->step = task->forced_step ? TAKE(task->forced_step) : task->next_step++;
-    task->registers.rip = CODE_ADDRESS + number * CODE_PER_STEP;
+    REGISTER(task->registers, ROLE_PC) = CODE_ADDRESS + number * CODE_PER_STEP;
     mark_stack(task);
     if (task->step->kind == STEP_COMPUTE)
         task->step_ends_cpu_ns = task->cpu_ns + task->step->us * NS_PER_US;
@@ -127,14 +120,18 @@ static void check_call(struct task *task)
 {
     const struct user_regs_struct *before = &task->call.registers;
     const struct user_regs_struct *after = &task->registers;
-    int64_t result = (int64_t)after->rax;
-    if (after->rip != before->rip + SYSTEM_CALL_SIZE || after->rsp != before->rsp ||
-        after->rdi != before->rdi || after->rsi != before->rsi || after->rdx != before->rdx ||
-        after->r10 != before->r10)
-        world_fail("a call changed the registers of thread %u", task->id->tid);
+    int64_t result = (int64_t)REGISTER(*after, ROLE_RESULT);
+    struct user_regs_struct expected = *before;
+    REGISTER(expected, ROLE_PC) += processor_call_size;
+    REGISTER(expected, ROLE_RESULT) = (uint64_t)result;
+    for (unsigned role = 0; role < ROLE_ARGUMENT + 6; role++) {
+        if (role != ROLE_NUMBER && REGISTER(*after, role) != REGISTER(expected, role))
+            world_fail("a call changed the registers of thread %u", task->id->tid);
+    }
+    task->call.may_end_early |= processor_hides_calls && world.has_failed_call;
     if (result < 0 && !(result == -EINTR && task->call.may_end_early))
-        world_fail("call %llu of thread %u failed with %" PRId64, before->rax, task->id->tid,
-                   result);
+        world_fail("call %llu of thread %u failed with %" PRId64, REGISTER(*before, ROLE_NUMBER),
+                   task->id->tid, result);
     if (task->step->kind == STEP_WRITE || task->step->kind == STEP_SEND)
         check_transfer(task, result);
     else if (task->step->kind <= STEP_READ)
@@ -145,7 +142,7 @@ static void check_call(struct task *task)
 static void leave_user_code(struct task *task)
 {
     task->is_in_user_code = false;
-    task->registers.orig_rax = UINT64_MAX;
+    processor_leave_user_code(task);
     if (task->call.is_open && !task->looks_for_signals)
         system_call_enter(task);
     else
@@ -169,7 +166,8 @@ void program_resume(struct task *task)
 {
     if (task->process->is_stopped)
         world_fail("thread %u ran while its process was stopped", task->id->tid);
-    if (task->call.is_open && task->registers.rip != task->call.registers.rip)
+    if (task->call.is_open &&
+        REGISTER(task->registers, ROLE_PC) != REGISTER(task->call.registers, ROLE_PC))
         check_call(task);
     while (!task->call.is_open &&
            (task->step->kind != STEP_COMPUTE || task->cpu_ns >= task->step_ends_cpu_ns))
@@ -222,13 +220,17 @@ size_t program_read(const struct program *program, uint64_t address, void *into,
     if (!program->is_loaded || address < IMAGE_ADDRESS ||
         address >= RANDOM_ADDRESS + ARCH_PAGE_SIZE)
         return 0;
-    memset(into, address < RANDOM_ADDRESS ? 0 : 1 + (int)program->random, there);
+    if (address >= CODE_ADDRESS && address < RANDOM_ADDRESS)
+        processor_read_code(address, into, there);
+    else
+        memset(into, address < RANDOM_ADDRESS ? 0 : 1 + (int)program->random, there);
     return there;
 }
 
 void program_write(struct task *task, uint64_t address, const void *data, size_t size)
 {
-    if (address < task->stack_address || address + size > task->registers.rsp - ARCH_RED_ZONE)
+    if (address < task->stack_address ||
+        address + size > REGISTER(task->registers, ROLE_STACK) - ARCH_RED_ZONE)
         world_fail("the sampler wrote to memory that process %u may be using", task->process->pid);
     memcpy(task->stack + (address - task->stack_address), data, size);
 }

@@ -11,7 +11,7 @@
 #define FIRST_STACK_ADDRESS UINT64_C(0x7f0000000000)
 #define STACK_TOP_OFFSET 3584U
 
-#define SYSTEM_CALL_SIZE 2U
+#define CALL_OFFSET 4U /* Of the instruction that makes a call, in the code of a step. */
 #define CODE_PER_STEP 16U
 #define STREAM_FD(task) (3 + (int)((task)->stack_address >> 16 & 0xffff))
 #define STREAM_ROOM 16384U

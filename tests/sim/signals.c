@@ -1,10 +1,8 @@
-/* After get_signal and arch_do_signal_or_restart in Linux. Every signal is aimed at one thread. */
+/* After get_signal in Linux. Every signal is aimed at one thread. */
 #include "tests/sim/signals.h"
 
-#include <errno.h>
-#include <sys/syscall.h>
-
 #include "tests/sim/lifecycle.h"
+#include "tests/sim/processor.h"
 #include "tests/sim/program.h"
 #include "tests/sim/scheduler.h"
 
@@ -93,30 +91,10 @@ void task_trap(struct task *task, enum kernel_event event, int value, task_actio
     task_wait(task, TASK_TRAPPED, NEVER, next);
 }
 
-/* 0 unless the thread is leaving a call with one of the kernel's own codes. */
-static int restart_code(const struct task *task)
-{
-    int64_t result = (int64_t)task->registers.rax;
-    bool is_code = result <= RESTART_UNLESS_HANDLED && result >= RESTART_THROUGH_BLOCK;
-    return (int64_t)task->registers.orig_rax >= 0 && is_code ? (int)result : 0;
-}
-
-static void restart_call(struct task *task)
-{
-    struct user_regs_struct *registers = &task->registers;
-    bool uses_block = restart_code(task) == RESTART_THROUGH_BLOCK;
-    registers->rax = uses_block ? SYS_restart_syscall : registers->orig_rax;
-    registers->rip -= SYSTEM_CALL_SIZE;
-}
-
 /* It takes no time, and returns through sigreturn. */
 static void run_handler(struct task *task)
 {
-    if (restart_code(task) == RESTART_ALWAYS)
-        restart_call(task);
-    else if (restart_code(task))
-        task->registers.rax = (uint64_t)-EINTR;
-    task->registers.orig_rax = UINT64_MAX;
+    processor_run_handler(task);
     task->call.may_end_early = true;
 }
 
@@ -162,6 +140,8 @@ static void dequeue_signal(struct task *task)
 
 void task_return_to_user(struct task *task)
 {
+    if (task->looks_for_signals)
+        processor_before_signals(task);
     if (!task->looks_for_signals) {
         program_resume(task);
     } else if (task->is_killed) {
@@ -178,8 +158,7 @@ void task_return_to_user(struct task *task)
         dequeue_signal(task);
     } else {
         task->looks_for_signals = false;
-        if (restart_code(task))
-            restart_call(task);
+        processor_after_signals(task);
         program_resume(task);
     }
 }

@@ -17,6 +17,12 @@ enum {
     RESTART_THROUGH_BLOCK = -516,
 };
 
+/* 0 unless the result is one of those. */
+static inline int restart_code_of(int64_t result)
+{
+    return result <= RESTART_UNLESS_HANDLED && result >= RESTART_THROUGH_BLOCK ? (int)result : 0;
+}
+
 void task_send_signal(struct task *task, int signal);
 void task_kill(struct task *task);
 

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "tests/sim/lifecycle.h"
+#include "tests/sim/processor.h"
 #include "tests/sim/program.h"
 #include "tests/sim/scheduler.h"
 #include "tests/sim/signals.h"
@@ -15,7 +16,7 @@
 
 static void finish(struct task *task, int64_t result)
 {
-    task->registers.rax = (uint64_t)result;
+    REGISTER(task->registers, ROLE_RESULT) = (uint64_t)result;
     if (task->stops_at_calls)
         task_trap(task, KERNEL_SYSTEM_CALL, 0, task_return_to_user);
     else
@@ -78,9 +79,10 @@ static void continue_write(struct task *task)
 static void read_vector(struct task *task)
 {
     task->entry.left = 0;
-    for (uint64_t i = 0; i < task->registers.rdx; i++) {
+    for (uint64_t i = 0; i < REGISTER(task->registers, ROLE_ARGUMENT + 2); i++) {
         uint64_t piece[2];
-        if (program_read(task->process->program, task->registers.rsi + i * sizeof(piece), piece,
+        if (program_read(task->process->program,
+                         REGISTER(task->registers, ROLE_ARGUMENT + 1) + i * sizeof(piece), piece,
                          sizeof(piece)) != sizeof(piece) ||
             (i && piece[0] != task->entry.address + task->entry.left))
             world_fail("thread %u was given a wrong list of buffers", task->id->tid);
@@ -92,15 +94,16 @@ static void read_vector(struct task *task)
 
 static void begin_write(struct task *task)
 {
-    if ((int)task->registers.rdi < 0) {
+    if ((int)REGISTER(task->registers, ROLE_ARGUMENT) < 0) {
         finish(task, -EBADF);
         return;
     }
-    if ((int)task->registers.rdi != STREAM_FD(task))
+    if ((int)REGISTER(task->registers, ROLE_ARGUMENT) != STREAM_FD(task))
         world_fail("thread %u wrote to another descriptor", task->id->tid);
-    task->entry = (struct kernel_call){
-        .inode = task->stream.inode, .address = task->registers.rsi, .left = task->registers.rdx};
-    if (task->registers.orig_rax == SYS_writev)
+    task->entry = (struct kernel_call){.inode = task->stream.inode,
+                                       .address = REGISTER(task->registers, ROLE_ARGUMENT + 1),
+                                       .left = REGISTER(task->registers, ROLE_ARGUMENT + 2)};
+    if (processor_call_number(task) == SYS_writev)
         read_vector(task);
     task_work(task, ENTRY_NS, continue_write);
 }
@@ -121,16 +124,16 @@ static void finish_clone(struct task *task)
 static void begin(struct task *task)
 {
     task->is_entering_call = false;
-    uint64_t number = task->registers.orig_rax;
+    uint64_t number = (uint64_t)processor_call_number(task);
     bool resumes = number == SYS_restart_syscall && task->step->kind == STEP_NAP;
     /* A tracer skips a call by changing its number at the entry. */
     if (task->is_killed || number == UINT64_MAX) {
-        finish(task, (int64_t)task->registers.rax);
+        finish(task, (int64_t)REGISTER(task->registers, ROLE_RESULT));
         return;
     }
-    if (number != task->call.registers.rax && !resumes)
+    if (number != REGISTER(task->call.registers, ROLE_NUMBER) && !resumes)
         world_fail("thread %u made call %" PRIu64 " for the program's %llu: seccomp might kill it",
-                   task->id->tid, number, task->call.registers.rax);
+                   task->id->tid, number, REGISTER(task->call.registers, ROLE_NUMBER));
     switch (number) {
     case SYS_write:
     case SYS_writev:
@@ -155,11 +158,8 @@ static void begin(struct task *task)
 
 void system_call_enter(struct task *task)
 {
-    struct user_regs_struct *registers = &task->registers;
     task->is_entering_call = true;
-    registers->orig_rax = registers->rax;
-    registers->rax = (uint64_t)-ENOSYS;
-    registers->rcx = registers->rip += SYSTEM_CALL_SIZE;
+    processor_enter_call(task);
     if (task->stops_at_calls)
         task_trap(task, KERNEL_SYSTEM_CALL, 0, begin);
     else

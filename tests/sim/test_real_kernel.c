@@ -1,8 +1,6 @@
 /* What the simulated kernel assumes of Linux, tried on Linux through the real kernel.c. */
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/auxv.h>
-#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -12,55 +10,13 @@
 
 #include "formats/base/duration.h"
 #include "recorder/linux/procfs.h"
+#include "tests/sim/facts.h"
 #include "tests/sim/proc_files.h"
 #include "tests/sim/puppet.h"
 #include "tests/sim/signals.h"
 #include "tests/unit/unit.h"
 
-#define FACT(name)                          \
-    static void name##_of(struct puppet *); \
-    static void name(void **state)          \
-    {                                       \
-        name##_of(*state);                  \
-    }                                       \
-    static void name##_of(struct puppet *puppet)
-
-#define PIPE_SIZE 4096
-#define HOUR_S 3600
-
 /* What the child's threads do */
-
-static long compute(struct puppet *puppet)
-{
-    puppet_await_go(puppet);
-    return 0;
-}
-
-static long nap(struct puppet *puppet)
-{
-    (void)puppet;
-    return syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){HOUR_S, 0}, NULL);
-}
-
-static long poll_pipe(struct puppet *puppet)
-{
-    int epoll = epoll_create1(0);
-    struct epoll_event event = {.events = EPOLLIN};
-    epoll_ctl(epoll, EPOLL_CTL_ADD, puppet->pipe[0], &event);
-    return syscall(SYS_epoll_wait, epoll, &event, 1, HOUR_S * 1000);
-}
-
-static long read_pipe(struct puppet *puppet)
-{
-    return syscall(SYS_read, puppet->pipe[0], &(char){0}, 1);
-}
-
-static long overfill_pipe(struct puppet *puppet)
-{
-    static char data[1 << 20];
-    fcntl(puppet->pipe[1], F_SETPIPE_SZ, PIPE_SIZE);
-    return syscall(SYS_write, puppet->pipe[1], data, sizeof(data));
-}
 
 static long exit_thread(struct puppet *puppet)
 {
@@ -75,30 +31,6 @@ static long exec_sleep(struct puppet *puppet)
 }
 
 /* What the test sees of them */
-
-static bool starts_with(os_tid tid, const char *file, const char *start)
-{
-    AUTO_FREE char *text = procfs_read(tid, file);
-    return text && strncmp(text, start, strlen(start)) == 0;
-}
-
-static uint64_t stat_field(os_tid tid, int field)
-{
-    AUTO_FREE char *text = procfs_read(tid, "stat");
-    return text ? procfs_stat_field(text, field) : 0;
-}
-
-static void await_state(os_tid tid, char state)
-{
-    AWAIT(stat_field(tid, STAT_STATE) == (uint64_t)state);
-}
-
-static void await_call(os_tid tid, int number)
-{
-    char start[16];
-    snprintf(start, sizeof(start), "%d ", number);
-    AWAIT(starts_with(tid, "syscall", start) && stat_field(tid, STAT_STATE) == 'S');
-}
 
 static uint64_t status_number(os_tid tid, const char *key, int base)
 {
@@ -125,14 +57,6 @@ static struct counters counters_of(os_tid tid)
     return counters;
 }
 
-static void expect_report(os_tid tid, enum kernel_event event, int value)
-{
-    struct kernel_report report = puppet_await_report();
-    assert_int_equal(report.tid, tid);
-    assert_int_equal(report.event, event);
-    assert_int_equal(report.value, value);
-}
-
 static void expect_no_report(void)
 {
     assert_false(kernel_next_report(&(struct kernel_report){0}));
@@ -140,47 +64,16 @@ static void expect_no_report(void)
 
 #define assert_fails(call, cause) (assert_false(call), assert_int_equal(errno, cause))
 
-static struct user_regs_struct registers_of(os_tid tid)
-{
-    struct user_regs_struct registers;
-    assert_true(kernel_get_registers(tid, &registers));
-    return registers;
-}
-
-static struct user_regs_struct stop(os_tid tid)
-{
-    assert_true(kernel_seize(tid, false));
-    assert_true(kernel_interrupt(tid));
-    expect_report(tid, KERNEL_INTERRUPTED, 0);
-    return registers_of(tid);
-}
-
-static struct user_regs_struct stop_in_call(struct puppet *puppet, puppet_body *body, int number)
-{
-    puppet_start(puppet, body, NULL);
-    await_call(puppet->pid, number);
-    struct user_regs_struct registers = stop(puppet->pid);
-    assert_int_equal(registers.orig_rax, number);
-    assert_int_equal(registers.rcx, registers.rip);
-    return registers;
-}
-
-static void expect_result(struct puppet *puppet, long result)
-{
-    AWAIT(puppet->result != NO_RESULT);
-    assert_int_equal(puppet->result, result);
-}
-
 /* Looking */
 
 FACT(a_sleeper_is_not_dispatched_by_a_look_a_seize_or_an_ignored_signal)
 {
     puppet_start(puppet, poll_pipe, NULL);
-    await_call(puppet->pid, SYS_epoll_wait);
+    await_call(puppet->pid, SYS_epoll_pwait);
     struct counters before = counters_of(puppet->pid);
     kill((pid_t)puppet->pid, IGNORED_SIGNAL);
     assert_true(kernel_seize(puppet->pid, false));
-    await_call(puppet->pid, SYS_epoll_wait);
+    await_call(puppet->pid, SYS_epoll_pwait);
     struct counters after = counters_of(puppet->pid);
     assert_memory_equal(&before, &after, sizeof(before));
 
@@ -204,95 +97,9 @@ FACT(a_runner_shows_no_call_and_takes_no_request_until_it_stops)
     assert_true(kernel_interrupt(puppet->pid));
     AWAIT(kernel_sleep(NS_PER_MS, -1, -1));
     expect_report(puppet->pid, KERNEL_INTERRUPTED, 0);
-    assert_int_equal(registers_of(puppet->pid).orig_rax, UINT64_MAX);
     assert_int_equal(stat_field(puppet->pid, STAT_STATE), 't');
     assert_true(starts_with(puppet->pid, "syscall", "-1 0x"));
     assert_int_equal(status_number(puppet->pid, "TracerPid", 10), getpid());
-}
-
-/* Interrupted calls */
-
-FACT(a_nap_resumes_through_restart_syscall)
-{
-    assert_int_equal(stop_in_call(puppet, nap, SYS_clock_nanosleep).rax, RESTART_THROUGH_BLOCK);
-    assert_true(kernel_detach(puppet->pid, 0));
-    await_call(puppet->pid, SYS_restart_syscall);
-}
-
-FACT(a_read_restarts_by_itself)
-{
-    assert_int_equal(stop_in_call(puppet, read_pipe, SYS_read).rax, RESTART_UNLESS_HANDLED);
-    assert_true(kernel_detach(puppet->pid, 0));
-    await_call(puppet->pid, SYS_read);
-    assert_int_equal(puppet->result, NO_RESULT);
-}
-
-FACT(a_write_is_cut_short)
-{
-    assert_int_equal(stop_in_call(puppet, overfill_pipe, SYS_write).rax, PIPE_SIZE);
-    assert_true(kernel_detach(puppet->pid, 0));
-    expect_result(puppet, PIPE_SIZE);
-}
-
-FACT(a_poll_fails_unless_it_is_told_to_restart_and_no_handler_runs)
-{
-    struct user_regs_struct registers = stop_in_call(puppet, poll_pipe, SYS_epoll_wait);
-    assert_int_equal(registers.rax, -EINTR);
-    registers.rax = (uint64_t)RESTART_WITHOUT_HANDLER;
-    assert_true(kernel_set_registers(puppet->pid, &registers));
-    assert_true(kernel_detach(puppet->pid, 0));
-    await_call(puppet->pid, SYS_epoll_wait);
-
-    stop(puppet->pid);
-    assert_true(kernel_set_registers(puppet->pid, &registers));
-    kill((pid_t)puppet->pid, HANDLED_SIGNAL);
-    assert_true(kernel_detach(puppet->pid, 0));
-    expect_result(puppet, -EINTR);
-}
-
-static void reenter_call(os_tid tid, struct user_regs_struct registers)
-{
-    registers.rax = registers.orig_rax;
-    registers.orig_rax = UINT64_MAX;
-    registers.rip -= 2;
-    assert_true(kernel_set_registers(tid, &registers));
-    assert_true(kernel_resume(tid, 0));
-    expect_report(tid, KERNEL_SYSTEM_CALL, 0);
-    assert_int_equal(registers_of(tid).rax, -ENOSYS);
-}
-
-FACT(a_call_that_is_entered_again_stops_at_both_ends_and_returns_what_it_is_given)
-{
-    struct user_regs_struct registers = stop_in_call(puppet, poll_pipe, SYS_epoll_wait);
-    reenter_call(puppet->pid, registers);
-    assert_true(kernel_resume(puppet->pid, 0));
-    await_call(puppet->pid, SYS_epoll_wait);
-    assert_int_equal(write(puppet->pipe[1], "", 1), 1);
-    expect_report(puppet->pid, KERNEL_SYSTEM_CALL, 0);
-    assert_int_equal(registers_of(puppet->pid).rax, 1);
-    registers.rax = 42;
-    assert_true(kernel_set_registers(puppet->pid, &registers));
-    assert_true(kernel_detach(puppet->pid, 0));
-    expect_result(puppet, 42);
-}
-
-FACT(a_call_is_skipped_if_its_number_is_taken_away_at_the_entry)
-{
-    struct user_regs_struct registers = stop_in_call(puppet, poll_pipe, SYS_epoll_wait);
-    reenter_call(puppet->pid, registers);
-    registers.orig_rax = UINT64_MAX;
-    registers.rax = 42;
-    assert_true(kernel_set_registers(puppet->pid, &registers));
-    assert_true(kernel_detach(puppet->pid, 0));
-    expect_result(puppet, 42);
-}
-
-FACT(a_detach_at_the_entry_interrupts_the_call)
-{
-    struct user_regs_struct registers = stop_in_call(puppet, poll_pipe, SYS_epoll_wait);
-    reenter_call(puppet->pid, registers);
-    assert_true(kernel_detach(puppet->pid, 0));
-    expect_result(puppet, -EINTR);
 }
 
 /* Signals */
@@ -551,20 +358,11 @@ FACT(an_orphan_passes_to_the_subreaper)
     expect_report(puppet->second_tid, KERNEL_EXITED, 0);
 }
 
-#define TRY(fact) cmocka_unit_test_setup_teardown(fact, puppet_set_up, puppet_tear_down)
-
 int main(void)
 {
     const struct CMUnitTest facts[] = {
         TRY(a_sleeper_is_not_dispatched_by_a_look_a_seize_or_an_ignored_signal),
         TRY(a_runner_shows_no_call_and_takes_no_request_until_it_stops),
-        TRY(a_nap_resumes_through_restart_syscall),
-        TRY(a_read_restarts_by_itself),
-        TRY(a_write_is_cut_short),
-        TRY(a_poll_fails_unless_it_is_told_to_restart_and_no_handler_runs),
-        TRY(a_call_that_is_entered_again_stops_at_both_ends_and_returns_what_it_is_given),
-        TRY(a_call_is_skipped_if_its_number_is_taken_away_at_the_entry),
-        TRY(a_detach_at_the_entry_interrupts_the_call),
         TRY(a_traced_thread_stops_for_each_signal_and_takes_only_what_is_passed_on),
         TRY(an_interrupt_in_a_stop_comes_after_a_resume_but_not_after_a_detach),
         TRY(a_stopped_process_stays_stopped_after_a_detach_but_runs_after_a_resume),

@@ -2,8 +2,9 @@
  * The state of the simulated kernel, and its clock.
  *
  * Threads follow scripts, and are taken through system calls, signals and ptrace stops as Linux
- * takes them, on x86-64's registers. Time passes only in the sampler's calls, so a run is decided
- * by its scenario and its disturbances. test_real_kernel.c tests what the model assumes of Linux.
+ * takes them, by the rules of this architecture. Time passes only in the sampler's calls, so a run
+ * is decided by its scenario and its disturbances. test_real_kernel.c tests what the model assumes
+ * of Linux.
  */
 #pragma once
 
@@ -115,6 +116,13 @@ struct kernel_call {
     uint64_t moved;
 };
 
+/* What Linux on Arm keeps of a call, out of a tracer's sight. */
+struct hidden_registers {
+    int64_t call_number;
+    uint64_t first_argument;
+    int restart_code;
+};
+
 typedef void task_action(struct task *task);
 
 #define STACK_SIZE 4096U
@@ -148,6 +156,7 @@ struct task {
     uint64_t step_ends_cpu_ns;
     uint64_t slice_ends_cpu_ns;
     struct user_regs_struct registers;
+    struct hidden_registers hidden;
     struct program_call call;
     struct kernel_call entry;
     bool is_entering_call; /* It has yet to look at its arguments. */

@@ -1,8 +1,9 @@
 rawprof_dependency(cmocka HEADER cmocka.h LIBRARY cmocka PACKAGE libcmocka-dev)
 
-# Builds NAME.c, linked with the libraries that follow, as a CTest test.
-function(rawprof_unit_test name)
-  add_executable(${name} ${name}.c)
+# Builds [FOLDER/]NAME.c, linked with the libraries that follow, as the CTest test NAME.
+function(rawprof_unit_test path)
+  get_filename_component(name ${path} NAME)
+  add_executable(${name} ${path}.c)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(${name} PRIVATE dep::cmocka ${ARGN})
   add_test(NAME ${name} COMMAND ${name})
@@ -28,10 +29,13 @@ if(NOT WIN32)
   rawprof_unit_test(test_refusal recorder_os)
   rawprof_unit_test(test_tracer recorder_os)
   rawprof_unit_test(test_writer recorder_writer)
-  rawprof_unit_test(test_unwind recorder_unwind recorder_event)
-  target_sources(test_unwind PRIVATE unwind_subjects.c)
+  rawprof_unit_test(test_unwind recorder_unwind recorder_event recorder_os)
+  target_sources(test_unwind PRIVATE unwind_subjects.c ${RAWPROF_ARCH}/unwind_code.c)
   # It steps through the loader's binding of a symbol. As a library, this follows the hardening flags.
   target_link_libraries(test_unwind PRIVATE -Wl,-z,lazy)
-  set_source_files_properties(unwind_subjects.c PROPERTIES
-    COMPILE_OPTIONS "-O2;-fno-omit-frame-pointer;-fno-sanitize=all")
+  set(subject_options -O2 -fno-omit-frame-pointer -fno-sanitize=all)
+  if(RAWPROF_ARCH STREQUAL aarch64)
+    list(APPEND subject_options -mbranch-protection=pac-ret)
+  endif()
+  set_source_files_properties(unwind_subjects.c PROPERTIES COMPILE_OPTIONS "${subject_options}")
 endif()

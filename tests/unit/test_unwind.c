@@ -1,24 +1,27 @@
 /*
- * Unwinds this very process. The processor traps after every instruction of a function under test,
+ * Unwinds a forked copy of this process. It stops after every instruction of a function under test,
  * and each time the stack must be the one that a shadow stack of the calls and returns says it is.
  */
 #include <elf.h>
 #include <link.h>
 #include <signal.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
-#include <time.h>
-#include <ucontext.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "recorder/arch/linux/convention.h"
+#include "recorder/linux/kernel.h"
 #include "recorder/unwind/module.h"
 #include "recorder/unwind/target.h"
 #include "recorder/unwind/unwinder.h"
-#include "recorder/unwind/x86_64/trace.h"
 #include "tests/unit/unit.h"
+#include "tests/unit/unwind_code.h"
 #include "tests/unit/unwind_subjects.h"
 
-#define TRAP_FLAG 0x100
 #define COPIED_BYTES 65536U
 
 struct tally {
@@ -27,8 +30,15 @@ struct tally {
     unsigned wrong;
 };
 
-/* A signal handler has no argument to carry this. */
+enum phase {
+    PHASE_STARTING,
+    PHASE_READY,
+    PHASE_STEPPING,
+    PHASE_DONE,
+};
+
 static struct {
+    volatile enum phase *phase; /* Shared with the child. */
     struct binary_set binaries;
     struct address_space space;
     struct native_stack stack;
@@ -48,7 +58,7 @@ static void add_mapping(const struct dl_phdr_info *info, const ElfW(Phdr) * segm
 {
     uint64_t base = (uintptr_t)info->dlpi_phdr & ~(uint64_t)(ARCH_PAGE_SIZE - 1);
     bool is_vdso = base == getauxval(AT_SYSINFO_EHDR);
-    uint64_t lead = segment->p_offset % ARCH_PAGE_SIZE;
+    uint64_t lead = segment->p_offset % (uint64_t)getpagesize();
     const char *path = *info->dlpi_name ? info->dlpi_name : "/proc/self/exe";
     struct stat status = {0};
     stat(path, &status);
@@ -79,21 +89,13 @@ static int add_object(struct dl_phdr_info *info, size_t size, void *context)
     return 0;
 }
 
-static struct registers registers_of(const ucontext_t *context)
-{
-    static const int order[REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-                                              REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                              REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-    struct registers registers = {.known = REGISTERS_ALL};
-    for (size_t i = 0; i < REGISTER_COUNT; i++)
-        registers.values[i] = (uint64_t)context->uc_mcontext.gregs[order[i]];
-    return registers;
-}
-
-/* Not by the decoder under test: a call pushes an address just past the last instruction. */
+/* Not by the decoder under test: a call pushes or links an address just past the last instruction.
+ */
 static void follow_calls(uint64_t pc, uint64_t sp, uint64_t top)
 {
-    if (sp == self.last_sp - 8 && top - self.last_pc - 2 < 7 && pc != top)
+    bool is_call = ARCH_HAS_LINK_REGISTER ? top == self.last_pc + 4
+                                          : sp == self.last_sp - 8 && top - self.last_pc - 2 < 7;
+    if (is_call && pc != top)
         self.shadow[self.depth++] = top;
     else if (self.depth && pc == self.shadow[self.depth - 1])
         self.depth--;
@@ -116,38 +118,64 @@ static void judge(const struct snapshot_event *snapshot, struct tally *tally)
     tally->cut += is_true && !self.stack.is_complete;
 }
 
-static void on_trap(int signal, siginfo_t *info, void *context)
+static void on_step(os_pid pid)
 {
-    (void)signal;
-    (void)info;
-    struct snapshot_event snapshot = {.registers = registers_of(context)};
+    struct user_regs_struct registers;
+    assert_true(kernel_get_registers(pid, &registers));
+    struct snapshot_event snapshot = {.registers = convention_registers(&registers)};
     uint64_t sp = snapshot.registers.values[REGISTER_STACK];
     size_t size = MIN_OF(self.stack_top - sp, COPIED_BYTES);
-    uint64_t top;
-    if (!target_read_memory((os_pid)getpid(), sp, self.copy, size))
-        abort();
+    assert_true(target_read_memory(pid, sp, self.copy, size));
     snapshot.stacks[0] = (struct stack_copy){sp, {self.copy, size}};
-    memcpy(&top, self.copy, sizeof(top));
+    uint64_t top = ARCH_PLAIN_ADDRESS(snapshot.registers.values[REGISTER_RETURN]);
+    if (!ARCH_HAS_LINK_REGISTER)
+        memcpy(&top, self.copy, sizeof(top));
     follow_calls(snapshot.registers.values[REGISTER_PC], sp, top);
     if (!self.depth)
         return;
     judge(&snapshot, &self.running);
     /* Only a leaf can be in a system call. */
-    snapshot.registers.known = 1U << REGISTER_STACK | 1U << REGISTER_PC;
+    snapshot.registers.known = REGISTER_BIT(REGISTER_STACK) | REGISTER_BIT(REGISTER_PC);
     if (self.last_pc == (uintptr_t)subject_leaf)
         judge(&snapshot, &self.sleeping);
 }
 
-__attribute__((noinline, no_sanitize("address", "undefined"))) static void
-step_through(subject *first, subject *function, void (*leaf)(void))
+/* It waits for the test by a loop, since a call would overwrite what `first` left on the stack. */
+__attribute__((noinline, no_sanitize("address", "undefined"))) static _Noreturn void
+be_stepped(subject *first, subject *function, void (*leaf)(void))
+{
+    if (first)
+        first(leaf, 16);
+    for (*self.phase = PHASE_READY; *self.phase == PHASE_READY;) {
+    }
+    function(leaf, 1024);
+    for (*self.phase = PHASE_DONE;;) {
+    }
+}
+
+static void step_through(subject *first, subject *function, void (*leaf)(void))
 {
     self.depth = self.outer_frames = 0;
     self.running = self.sleeping = (struct tally){0};
-    if (first)
-        first(leaf, 16);
-    __asm__ volatile("pushfq; orq %0, (%%rsp); popfq" : : "i"(TRAP_FLAG) : "memory", "cc");
-    function(leaf, 1024);
-    __asm__ volatile("pushfq; andq %0, (%%rsp); popfq" : : "i"(~TRAP_FLAG) : "memory", "cc");
+    *self.phase = PHASE_STARTING;
+    pid_t pid = fork();
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        be_stepped(first, function, leaf);
+    }
+    while (*self.phase != PHASE_READY)
+        usleep(1000);
+    assert_true(kernel_seize((os_tid)pid, false) && kernel_interrupt((os_tid)pid));
+    assert_int_equal(waitpid(pid, NULL, 0), pid);
+    for (*self.phase = PHASE_STEPPING; *self.phase != PHASE_DONE;) {
+        on_step((os_pid)pid);
+        int status;
+        assert_int_equal(ptrace(PTRACE_SINGLESTEP, pid, NULL, NULL), 0);
+        assert_int_equal(waitpid(pid, &status, 0), pid);
+        assert_int_equal(WSTOPSIG(status), SIGTRAP);
+    }
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
 }
 
 static void check_every_step(subject *function, void (*leaf)(void), unsigned least_steps)
@@ -186,7 +214,13 @@ static void check_sleeper(subject *function, unsigned whole)
 
 TEST(a_sleepers_frame_pointer_is_found_past_stale_records)
 {
-    check_sleeper(with_fixed_frame, 1);
+    /* Where the return address is in a register, a call through a pointer leaves no trace. */
+    check_sleeper(with_fixed_frame, !ARCH_HAS_LINK_REGISTER);
+}
+
+TEST(a_sleeping_leaf_that_is_called_by_name_has_its_callers)
+{
+    check_sleeper(through_named_calls, 1);
 }
 
 /* Whether the padding holds a stale record, which makes it a gap, depends on the stack's address.
@@ -227,17 +261,15 @@ TEST(derived_rules_agree_with_the_tables)
     unsigned differed = 0;
     unsigned seen = 0;
     for (uint64_t pc = libc->start; pc < libc->end;) {
-        struct instruction instruction = trace_decode(libc, pc);
         struct frame_rule table;
         struct frame_rule derived;
-        pc += MAX_OF(instruction.length, 1);
-        if (instruction.operation != OPERATION_CALL)
+        if (!pass_instruction(libc, &pc))
             continue;
         module_find_rule(libc->binary->module, pc - 1 - libc->bias, true, &table);
         if (table.kind != RULE_CALL || table.cfa_base != REGISTER_STACK)
             continue;
         seen++;
-        if (!trace_to_return(libc, pc, true, &derived) || derived.cfa_base != REGISTER_STACK)
+        if (!derive_from_epilogue(libc, pc, &derived) || derived.cfa_base != REGISTER_STACK)
             continue;
         agreed += derived.cfa_offset == table.cfa_offset;
         differed += derived.cfa_offset != table.cfa_offset;
@@ -252,10 +284,9 @@ static int set_up(void **state)
     (void)state;
     self.stack_top = getauxval(AT_RANDOM);
     dl_iterate_phdr(add_object, NULL);
-    static uint8_t handler_stack[1 << 18];
-    stack_t stack = {.ss_sp = handler_stack, .ss_size = sizeof(handler_stack)};
-    struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    return sigaltstack(&stack, NULL) | sigaction(SIGTRAP, &action, NULL);
+    self.phase =
+        mmap(NULL, sizeof(*self.phase), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return self.phase == MAP_FAILED;
 }
 
 static int tear_down(void **state)
@@ -276,6 +307,7 @@ int main(void)
         cmocka_unit_test(every_instruction_of_assembly_without_tables_unwinds),
         cmocka_unit_test(every_instruction_of_the_plt_the_loader_and_the_vdso_unwinds),
         cmocka_unit_test(a_sleepers_frame_pointer_is_found_past_stale_records),
+        cmocka_unit_test(a_sleeping_leaf_that_is_called_by_name_has_its_callers),
         cmocka_unit_test(a_sleeper_in_an_aligned_frame_gets_no_stale_callers),
         cmocka_unit_test(a_sleeper_in_a_growing_frame_gets_a_gap_and_no_stale_callers),
         cmocka_unit_test(tables_that_would_cost_gigabytes_are_refused),

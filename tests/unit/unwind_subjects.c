@@ -65,26 +65,18 @@ APART void leave_stale_records(void (*leaf)(void), unsigned size)
     KEEP(padding);
 }
 
-__asm__(".pushsection .text\n"
-        ".globl without_tables\n"
-        "without_tables:\n"
-        "    sub $40, %rsp\n"
-        "    mov %rbx, (%rsp)\n"
-        "    mov %rbp, 8(%rsp)\n"
-        "    mov %rsp, %rbx\n"
-        "    sub $300, %rsp\n"
-        "    and $-256, %rsp\n"
-        "    mov $3, %ebp\n"
-        "1:  addps %xmm1, %xmm0\n"
-        "    dec %ebp\n"
-        "    jnz 1b\n"
-        "    call *%rdi\n"
-        "    mov %rbx, %rsp\n"
-        "    mov (%rsp), %rbx\n"
-        "    mov 8(%rsp), %rbp\n"
-        "    add $40, %rsp\n"
-        "    ret\n"
-        ".popsection\n");
+APART static void with_named_leaf(void)
+{
+    subject_leaf();
+    KEEP(0);
+}
+
+APART void through_named_calls(void (*leaf)(void), unsigned size)
+{
+    with_named_leaf();
+    KEEP(leaf);
+    KEEP(size);
+}
 
 __asm__(".pushsection .text\n"
         ".globl with_huge_register, with_deep_states\n"

@@ -15,6 +15,9 @@ subject leave_stale_records;
 /* Calls with_growing_frame by name. */
 subject through_direct_call;
 
+/* Reaches subject_leaf by two direct calls, whatever `leaf` is. */
+subject through_named_calls;
+
 void subject_leaf(void);
 
 /* Calls into the vDSO, through a PLT entry that is bound on first use. */

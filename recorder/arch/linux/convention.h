@@ -10,7 +10,7 @@ struct system_call {
     uint64_t arguments[6];
 };
 
-/* The call that a stopped thread is about to return from. */
+/* The call that a stopped thread is about to return from, as far as its registers tell. */
 struct system_call convention_call(const struct user_regs_struct *registers);
 int64_t convention_result(const struct user_regs_struct *registers);
 void convention_set_result(struct user_regs_struct *registers, int64_t result);
@@ -22,6 +22,8 @@ void convention_call_again(struct user_regs_struct *registers, const struct syst
 void convention_set_arguments(struct user_regs_struct *registers, const struct system_call *call);
 
 struct registers convention_registers(const struct user_regs_struct *registers);
+
+/* The thread's pthread_t, or 0 where these registers do not have it. */
 uint64_t convention_thread_pointer(const struct user_regs_struct *registers);
 
 /* What /proc/PID/syscall tells of a sleeper's registers. */

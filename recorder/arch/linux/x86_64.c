@@ -67,8 +67,8 @@ struct registers convention_sleeper(const struct system_call *call, uint64_t sta
         .values = {[REGISTER_STACK] = stack_pointer,
                    [REGISTER_PC] = pc,
                    [REGISTER_RDI] = call->arguments[0]},
-        .known =
-            1U << REGISTER_STACK | 1U << REGISTER_PC | (call->number >= 0 ? 1U << REGISTER_RDI : 0),
+        .known = REGISTER_BIT(REGISTER_STACK) | REGISTER_BIT(REGISTER_PC) |
+                 (call->number >= 0 ? REGISTER_BIT(REGISTER_RDI) : 0),
     };
 }
 

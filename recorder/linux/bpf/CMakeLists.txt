@@ -10,7 +10,8 @@ if(NOT major OR NOT RAWPROF_BPF_CLANG)
   return()
 endif()
 
-set(flags -target bpf -O2 -g -std=gnu11 -ffreestanding -Wall -Wextra -I${PROJECT_SOURCE_DIR})
+set(flags -target bpf -O2 -g -std=gnu11 -ffreestanding -Wall -Wextra -I${PROJECT_SOURCE_DIR}
+          -DRAWPROF_ARCH_HEADER=\"recorder/arch/${RAWPROF_ARCH}.h\")
 foreach(folder ${libbpf_INCLUDE_DIR} ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES})
   list(APPEND flags -idirafter${folder})
 endforeach()
@@ -29,6 +30,7 @@ function(rawprof_bpf_library name)
     COMMAND ${RAWPROF_BPF_CLANG} ${flags} -c ${CMAKE_CURRENT_SOURCE_DIR}/${name}.bpf.c -o ${object}
     DEPENDS ${name}.bpf.c shared.h ../../os_kernel_names.h ../../probe_format.h
             ../../python/route.h ../../python/layout.h ../../space/range.h
+            ../../arch/arch.h ../../arch/${RAWPROF_ARCH}.h
     VERBATIM)
   set_source_files_properties(${name}.c PROPERTIES OBJECT_DEPENDS ${object})
   add_library(recorder_${name} STATIC ${name}.c)

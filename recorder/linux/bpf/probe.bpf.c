@@ -12,7 +12,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include <asm/ptrace.h>
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>
@@ -31,6 +30,7 @@
 struct scratch {
     struct probe_orders orders; /* A steady copy. */
     uint64_t recent_codes[RECENT_CODES];
+    uint64_t saved_registers[ARCH_SAVED_WORDS];
     uint64_t last_file;
     uint64_t frame;
     uint64_t landmark;
@@ -353,29 +353,14 @@ static long copy_stack_page(uint32_t index, void *unused)
 
 static __always_inline void copy_native(struct scratch *scratch)
 {
-    const struct pt_regs *r = (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    struct pt_regs user;
-    bpf_probe_read_kernel(&user, sizeof(user), r);
-    uint64_t *out = scratch->sample.registers;
-    out[REGISTER_RAX] = user.rax;
-    out[REGISTER_RDX] = user.rdx;
-    out[REGISTER_RCX] = user.rcx;
-    out[REGISTER_RBX] = user.rbx;
-    out[REGISTER_RSI] = user.rsi;
-    out[REGISTER_RDI] = user.rdi;
-    out[REGISTER_RBP] = user.rbp;
-    out[REGISTER_RSP] = user.rsp;
-    out[REGISTER_R8] = user.r8;
-    out[REGISTER_R9] = user.r9;
-    out[REGISTER_R10] = user.r10;
-    out[REGISTER_R11] = user.r11;
-    out[REGISTER_R12] = user.r12;
-    out[REGISTER_R13] = user.r13;
-    out[REGISTER_R14] = user.r14;
-    out[REGISTER_R15] = user.r15;
-    out[REGISTER_RIP] = user.rip;
+    bpf_probe_read_kernel(scratch->saved_registers, sizeof(scratch->saved_registers),
+                          (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+    uint64_t *registers = scratch->sample.registers;
+#pragma unroll
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        registers[i] = scratch->saved_registers[ARCH_SAVED_SLOT(i)];
 
-    uint64_t start = (user.rsp - ARCH_RED_ZONE) & ~UINT64_C(7);
+    uint64_t start = (registers[REGISTER_STACK] - ARCH_RED_ZONE) & ~UINT64_C(7);
     uint64_t size = scratch->orders.stack_top
                         ? (scratch->orders.stack_top - start + 7) & ~UINT64_C(7)
                         : GUESSED_STACK;

@@ -1,6 +1,7 @@
 #include "recorder/unwind/elf/cfi_guard.h"
 
 #include <dwarf.h>
+#include <elf.h>
 #include <string.h>
 
 #include "formats/base/cursor.h"
@@ -37,6 +38,9 @@ static const char *const operands[OPERAND_BITS + 1] = {
     [DW_CFA_val_offset] = "rn",
     [DW_CFA_val_offset_sf] = "rn",
     [DW_CFA_val_expression] = "re",
+    /* Says that the return address is signed. To libdw, it means something else on other machines.
+     */
+    [DW_CFA_AARCH64_negate_ra_state] = ARCH_ELF_MACHINE == EM_AARCH64 ? "" : NULL,
     [DW_CFA_GNU_args_size] = "n",
     [DW_CFA_GNU_negative_offset_extended] = "rn",
 };
@@ -94,7 +98,7 @@ static size_t skip_common_header(struct cursor *common, bool *has_data_ret)
     const char *augmentation = cursor_string(common);
     cursor_varint(common);
     cursor_varint(common);
-    common->failed |= cursor_u8(common) != REGISTER_PC || !is_common || (version | 2) != 3;
+    common->failed |= cursor_u8(common) != REGISTER_RETURN || !is_common || (version | 2) != 3;
     *has_data_ret = !common->failed && *augmentation;
     size_t address_size = 8;
     if (!*has_data_ret)

@@ -198,14 +198,17 @@ static void compile_register(Dwarf_Frame *frame, uint64_t address, unsigned numb
     Dwarf_Op *ops;
     size_t count;
     struct term place;
+    int column = number == REGISTER_PC ? REGISTER_RETURN : (int)number;
     bool is_value;
-    if (dwarf_frame_register(frame, (int)number, storage, &ops, &count) != 0)
+    if (dwarf_frame_register(frame, column, storage, &ops, &count) != 0)
         return;
     if (!count) {
-        /* libdw 0.188 calls an untouched rbx undefined, so the ABI decides. */
-        rule->kept |= REGISTERS_PRESERVED & 1U << number;
+        /* libdw 0.188 calls some untouched registers undefined, so the ABI decides. */
+        rule->kept |= REGISTERS_PRESERVED & REGISTER_BIT(number);
         if (number == REGISTER_PC && ops)
             rule->kind = RULE_ROOT;
+        else if (number == REGISTER_PC && ARCH_HAS_LINK_REGISTER)
+            frame_rule_save(rule, REGISTER_PC, REGISTER_RETURN, 0, true);
     } else if (evaluate(ops, count, address, &place, &is_value) && !place.scale) {
         bool is_default = number == REGISTER_STACK && place.base == RULE_CFA && !place.constant;
         if (!place.is_loaded && !(is_default && is_value))
@@ -218,10 +221,15 @@ static void compile_register(Dwarf_Frame *frame, uint64_t address, unsigned numb
 bool cfi_rule_compile(Dwarf_Frame *frame, uint64_t address, struct frame_rule *rule_ret)
 {
     bool is_signal;
-    if (dwarf_frame_info(frame, NULL, NULL, &is_signal) != REGISTER_PC)
+    /* One column cannot give both the pc and the link register of an interrupted function. */
+    if (dwarf_frame_info(frame, NULL, NULL, &is_signal) != REGISTER_RETURN ||
+        (is_signal && ARCH_HAS_LINK_REGISTER))
         return false;
     *rule_ret = (struct frame_rule){.kind = is_signal ? RULE_SIGNAL : RULE_CALL};
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
-        compile_register(frame, address, number, rule_ret);
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        /* The call has overwritten the caller's link register. */
+        if (!ARCH_HAS_LINK_REGISTER || number != REGISTER_RETURN)
+            compile_register(frame, address, number, rule_ret);
+    }
     return rule_ret->kind == RULE_ROOT || compile_cfa(frame, address, rule_ret);
 }

@@ -144,7 +144,7 @@ static struct made_headers make_headers(struct extent index, struct extent entri
         .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
                                EV_CURRENT},
                    .e_type = ET_DYN,
-                   .e_machine = EM_X86_64,
+                   .e_machine = ARCH_ELF_MACHINE,
                    .e_version = EV_CURRENT,
                    .e_shoff = offsetof(struct made_headers, sections),
                    .e_ehsize = sizeof(Elf64_Ehdr),

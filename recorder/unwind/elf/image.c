@@ -1,5 +1,7 @@
 #include "recorder/unwind/elf/image.h"
 
+#include <unistd.h>
+
 #include "formats/base/file.h"
 #include "recorder/unwind/target.h"
 
@@ -132,7 +134,7 @@ uint64_t elf_layout_bias(const struct elf_layout *layout, const struct mapping *
         if (segment->p_type != PT_LOAD)
             continue;
         first = first ? first : segment;
-        uint64_t lead = segment->p_offset % ARCH_PAGE_SIZE;
+        uint64_t lead = segment->p_offset % (uint64_t)getpagesize();
         if (mapping->file_offset - (segment->p_offset - lead) >= lead + segment->p_filesz)
             continue;
         uint64_t bias = file_start + segment->p_offset - segment->p_vaddr;

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "recorder/arch/x86_64.h"
+#include "recorder/arch/arch.h"
 
 #define INSTRUCTION_MOST_BYTES 15U
 

@@ -1,0 +1,264 @@
+/*
+ * The code is run on symbols: each register holds what some register held at the start, plus a
+ * constant, or what is stored at such an address. Only moves, additions, loads and stores of whole
+ * registers are understood. Any other instruction makes the register that it may write unknown.
+ *
+ * A path that runs past a call that never returns, into the next function, ends with an unknown
+ * link register, and so gives no rule.
+ */
+#include "recorder/unwind/aarch64/trace.h"
+
+#include "formats/object/aarch64_code.h"
+
+#define MOST_STEPS 30000U
+#define MOST_PATHS 512U
+#define MOST_STORES 16U
+
+/* In an instruction, this number means the stack pointer or zero. */
+#define STACK_OR_ZERO 31U
+
+#define BRANCH_TO_X17 0xd61f0220U
+
+struct value {
+    bool is_known;
+    bool is_loaded;
+    uint8_t base;
+    int32_t offset;
+};
+
+struct store {
+    struct value address;
+    struct value content;
+};
+
+struct path {
+    uint64_t pc;
+    struct value registers[REGISTER_PC];
+    struct store stores[MOST_STORES];
+    size_t store_count;
+};
+
+struct trace {
+    VECTOR(struct path) waiting;
+    struct map branches; /* That were passed. */
+};
+
+static void trace_deinit(struct trace *trace)
+{
+    vector_deinit(&trace->waiting);
+    map_deinit(&trace->branches);
+}
+
+uint32_t trace_fetch(struct mapping *mapping, uint64_t address)
+{
+    uint32_t instruction;
+    size_t size = mapping_read_code(mapping, address, &instruction, sizeof(instruction));
+    return size == sizeof(instruction) ? instruction : 0;
+}
+
+bool trace_is_call(uint32_t instruction)
+{
+    return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfefff000) == 0xd63f0000;
+}
+
+uint64_t trace_branch_target(uint32_t instruction, uint64_t address)
+{
+    return address + (uint64_t)(4 * aarch64_signed_field(instruction, 0, 26));
+}
+
+/* Values */
+
+static struct value plus(struct value value, int64_t amount)
+{
+    value.is_known &= !(value.is_loaded && amount);
+    value.is_known &= !__builtin_add_overflow(value.offset, amount, &value.offset);
+    return value;
+}
+
+static struct store *find_store(struct path *path, struct value address)
+{
+    for (struct store *store = path->stores; store < path->stores + path->store_count; store++) {
+        if (store->address.base == address.base && store->address.offset == address.offset)
+            return store;
+    }
+    return NULL;
+}
+
+static void set_register(struct path *path, unsigned number, struct value value)
+{
+    if (number != STACK_OR_ZERO)
+        path->registers[number] = value;
+}
+
+static struct value get_register(const struct path *path, unsigned number)
+{
+    return number == STACK_OR_ZERO ? (struct value){0} : path->registers[number];
+}
+
+static bool is_on_stack(struct value address)
+{
+    return address.is_known && !address.is_loaded &&
+           (address.base == REGISTER_STACK || address.base == REGISTER_FRAME);
+}
+
+static struct value load(struct path *path, struct value address)
+{
+    if (!is_on_stack(address))
+        return (struct value){0};
+    const struct store *store = find_store(path, address);
+    address.is_loaded = true;
+    address.is_known = path->store_count < MOST_STORES;
+    return store ? store->content : address;
+}
+
+/* Only the registers that a function restores are worth keeping track of. */
+static void store(struct path *path, struct value address, unsigned number)
+{
+    if (!is_on_stack(address))
+        return;
+    struct store *known = find_store(path, address);
+    if (known)
+        known->content = get_register(path, number);
+    else if (number >= REGISTER_X19 && number != STACK_OR_ZERO && path->store_count < MOST_STORES)
+        path->stores[path->store_count++] = (struct store){address, path->registers[number]};
+}
+
+/* Instructions */
+
+static void execute_transfer(struct path *path, uint32_t instruction)
+{
+    struct value *base = &path->registers[aarch64_first_source(instruction)];
+    bool is_pair = (instruction & 0x38000000) == 0x28000000;
+    bool is_vector = instruction >> 26 & 1;
+    unsigned size = instruction >> 30;
+    bool is_whole = !is_vector && size == (is_pair ? 2 : 3);
+    /* The addressing mode: 1 moves the base after the transfer, and 3 before it. */
+    unsigned mode = 0;
+    int64_t offset = 0;
+    if (is_pair) {
+        mode = instruction >> 23 & 3;
+        offset = aarch64_signed_field(instruction, 15, 7) * (4 << (is_vector ? size : size / 2));
+    } else if ((instruction & 0x3b200000) == 0x38000000) {
+        mode = instruction >> 10 & 3;
+        offset = aarch64_signed_field(instruction, 12, 9);
+    } else if ((instruction & 0x3b000000) == 0x39000000) {
+        offset = 8 * (int64_t)aarch64_immediate(instruction);
+    } else {
+        set_register(path, is_vector ? STACK_OR_ZERO : aarch64_target(instruction),
+                     (struct value){0});
+        return;
+    }
+    bool loads = instruction >> 22 & (is_pair ? 1 : 3);
+    struct value address = plus(*base, mode == 1 ? 0 : offset);
+    if (mode & 1)
+        *base = plus(*base, offset);
+    const unsigned numbers[] = {aarch64_target(instruction), instruction >> 10 & 31};
+    for (unsigned i = 0; !is_vector && i <= is_pair; i++, address = plus(address, 8)) {
+        if (loads)
+            set_register(path, numbers[i], is_whole ? load(path, address) : (struct value){0});
+        else
+            store(path, address, is_whole ? numbers[i] : STACK_OR_ZERO);
+    }
+}
+
+static void execute(struct path *path, uint32_t instruction)
+{
+    unsigned target = aarch64_target(instruction);
+    if ((instruction & 0xbf800000) == 0x91000000) { /* add or sub, with a constant */
+        int64_t amount = (int64_t)aarch64_immediate(instruction) << (instruction >> 22 & 1) * 12;
+        path->registers[target] = plus(path->registers[aarch64_first_source(instruction)],
+                                       instruction >> 30 & 1 ? -amount : amount);
+    } else if ((instruction & 0xffe0ffe0) == 0xaa0003e0) { /* mov */
+        set_register(path, target, get_register(path, instruction >> 16 & 31));
+    } else if ((instruction & 0x0a000000) == 0x08000000) {
+        execute_transfer(path, instruction);
+    } else if ((instruction & 0xbfe00000) == 0x8b200000 || /* add or sub, with an extension */
+               (instruction & 0xff800000) == 0x92000000 || /* and, with a constant */
+               (instruction & 0xffe0f800) == 0x04205000) { /* addvl */
+        path->registers[target].is_known = false;
+    } else if (trace_is_call(instruction)) {
+        for (unsigned number = 0; number < REGISTER_STACK; number++)
+            path->registers[number].is_known &= REGISTERS_PRESERVED >> number & 1;
+    } else if ((instruction & 0x0e000000) != 0x0e000000) { /* All but vector arithmetic */
+        set_register(path, target, (struct value){0});
+    }
+}
+
+/* The distance of a conditional branch, or 0 for another instruction. */
+static int64_t conditional_distance(uint32_t instruction)
+{
+    if ((instruction & 0xff000000) == 0x54000000 || (instruction & 0x7e000000) == 0x34000000)
+        return 4 * aarch64_signed_field(instruction, 5, 19);
+    return (instruction & 0x7e000000) == 0x36000000 ? 4 * aarch64_signed_field(instruction, 5, 14)
+                                                    : 0;
+}
+
+/* Carries out the instruction. False where the path ends. */
+static bool advance(struct trace *trace, struct path *path, uint32_t instruction)
+{
+    uint64_t pc = path->pc;
+    int64_t distance = conditional_distance(instruction);
+    path->pc += AARCH64_INSTRUCTION_SIZE;
+    if (!distance && (instruction & 0xfc000000) != 0x14000000) {
+        bool is_trap = instruction >> 16 == 0 || (instruction & 0xffe0001f) == 0xd4200000;
+        bool is_indirect = (instruction & 0xfe000000) == 0xd6000000 && !trace_is_call(instruction);
+        execute(path, instruction);
+        return !is_trap && !is_indirect;
+    }
+    uint64_t *was_passed = map_slot(&trace->branches, pc);
+    if (!was_passed || (*was_passed)++)
+        return false;
+    if (distance && trace->waiting.count < MOST_PATHS && !vector_append(&trace->waiting, *path))
+        return false;
+    path->pc = distance ? pc + (uint64_t)distance : trace_branch_target(instruction, pc);
+    return true;
+}
+
+static bool express(const struct path *path, unsigned return_register, struct frame_rule *rule)
+{
+    struct value cfa = path->registers[REGISTER_STACK];
+    struct value caller = get_register(path, return_register);
+    if (!is_on_stack(cfa) || !caller.is_known || (!caller.is_loaded && caller.offset))
+        return false;
+    *rule = (struct frame_rule){
+        .kind = RULE_CALL, .is_derived = true, .cfa_base = cfa.base, .cfa_offset = cfa.offset};
+    frame_rule_save(rule, REGISTER_PC, caller.base, caller.offset, !caller.is_loaded);
+    for (unsigned number = REGISTER_X19; number <= REGISTER_FRAME; number++) {
+        struct value value = path->registers[number];
+        if (value.is_known)
+            frame_rule_save(rule, number, value.base, value.offset, !value.is_loaded);
+    }
+    return true;
+}
+
+/* The register with the address that the function leaves for, or STACK_OR_ZERO if it does not. */
+static unsigned find_way_out(uint32_t instruction)
+{
+    if ((instruction & 0xfffffc1f) == 0xd65f0000) /* ret */
+        return aarch64_first_source(instruction);
+    /* retaa and retab; and a PLT stub, whose function returns in its place. */
+    return (instruction & 0xfffffbff) == 0xd65f0bff || instruction == BRANCH_TO_X17
+               ? REGISTER_RETURN
+               : STACK_OR_ZERO;
+}
+
+bool trace_to_return(struct mapping *mapping, uint64_t pc, bool is_return,
+                     struct frame_rule *rule_ret)
+{
+    CLEANUP(trace_deinit) struct trace trace = {0};
+    struct path path = {.pc = pc};
+    for (unsigned number = 0; number < REGISTER_PC; number++)
+        path.registers[number] = (struct value){.is_known = true, .base = (uint8_t)number};
+    path.registers[REGISTER_RETURN].is_known = !is_return;
+    for (unsigned steps = 0; steps < MOST_STEPS; steps++) {
+        uint32_t instruction = trace_fetch(mapping, path.pc);
+        if (express(&path, find_way_out(instruction), rule_ret))
+            return true;
+        if (advance(&trace, &path, instruction))
+            continue;
+        if (!trace.waiting.count)
+            break;
+        path = trace.waiting.items[--trace.waiting.count];
+    }
+    return false;
+}
