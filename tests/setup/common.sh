@@ -37,6 +37,7 @@ read_list() {
 }
 
 # Usage: build FOLDER [CMAKE-OPTION...]. Warnings are errors in CI only.
+# It builds everything, unless the caller has an array `targets`.
 build() {
     local options=("${@:2}")
     if in_ci; then
@@ -44,7 +45,7 @@ build() {
     fi
     say "Building in $1"
     cmake -S "$checkout" -B "$checkout/$1" --log-level=WARNING "${options[@]}"
-    cmake --build "$checkout/$1" --parallel "$(nproc)"
+    cmake --build "$checkout/$1" --parallel "$(nproc)" ${targets:+--target "${targets[@]}"}
 }
 
 build_with_sanitizers() {
@@ -53,6 +54,13 @@ build_with_sanitizers() {
 
 build_fuzzers() {
     CC=clang build build-fuzz -DRAWPROF_TESTS=ON -DRAWPROF_SANITIZE=ON -DRAWPROF_FUZZ=ON
+}
+
+# Usage: build_for_arm64 [TARGET...]
+build_for_arm64() {
+    local targets=("$@")
+    build build/arm64 -DCMAKE_TOOLCHAIN_FILE="$checkout/tests/arm64/toolchain.cmake" \
+        -DRAWPROF_ARM64_ROOT="$RAWPROF_TOOLS/arm64/root" -DRAWPROF_STATIC=ON -DRAWPROF_TESTS=ON
 }
 
 build_for_windows() {

@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
 # Installs whatever is missing, and says so first.
 #
-# Usage: tests/setup/install.sh demo|test|package|windows|vm|bench|ci
+# Usage: tests/setup/install.sh demo|test|package|windows|vm|arm64|arm64-pythons|bench|ci
 #   demo     the Debian packages that building and the demo take
 #   test     also the test runners and, where it can, the extra tools and interpreters
 #   package  the test runners, and the tools that build packages
 #   windows  what building for Windows and testing under Wine take
 #   vm       qemu, and Debian's kernel for it
+#   arm64    a cross-compiler, qemu, and Debian's arm64 kernel, libraries and Python
+#   arm64-pythons  the other versions of Python for that guest
 #   bench    as for test, and the peers
 #   ci       as for test, and the linters
 #
@@ -14,6 +16,8 @@
 set -euo pipefail
 # shellcheck source=tests/setup/common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=tests/setup/arm64.sh
+source "$(dirname "$0")/arm64.sh"
 # shellcheck source=tests/setup/windows.sh
 source "$(dirname "$0")/windows.sh"
 
@@ -98,14 +102,15 @@ npm_install() {
 }
 
 # Unpacks the kernel, and the modules that share folders with the host. It is not installed.
+# Usage: install_kernel FOLDER ARCHITECTURE [WRAPPER-OF-APT]
 install_kernel() (
-    prefix=$RAWPROF_TOOLS/kernel
+    prefix=$1
     [[ -f $prefix/vmlinuz ]] && exit
-    package=$(apt-cache depends linux-image-amd64 | sed -n 's/ *Depends: //p')
+    package=$("${@:3}" apt-cache depends "linux-image-$2" | sed -n 's/ *Depends: //p')
     say "Unpacking into $prefix: $package"
     mkdir -p "$prefix"
     cd "$prefix"
-    apt-get download -qq "$package"
+    "${@:3}" apt-get download -qq "$package"
     dpkg-deb --fsys-tarfile ./*.deb | tar -x --transform 's|.*/||' --wildcards '*/vmlinuz-*' \
         '*/drivers/virtio/*.ko' '*/9p/*.ko' '*/netfs.ko' '*/fscache.ko'
     rm ./*.deb
@@ -179,10 +184,16 @@ windows)
     ;;
 vm)
     apt_install vm
-    install_kernel
+    install_kernel "$RAWPROF_TOOLS/kernel" amd64
+    ;;
+arm64)
+    install_arm64
+    ;;
+arm64-pythons)
+    install_arm64_pythons
     ;;
 *)
-    echo "usage: $0 demo|test|package|windows|vm|bench|ci" >&2
+    echo "usage: $0 demo|test|package|windows|vm|arm64|arm64-pythons|bench|ci" >&2
     exit 2
     ;;
 esac

@@ -2,7 +2,7 @@
 
 import pytest
 
-from machine import Guest, Machine
+from harness.machine import Guest, Machine
 
 
 @pytest.fixture(scope="session")

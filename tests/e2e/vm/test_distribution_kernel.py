@@ -43,8 +43,9 @@ def record_itself(guest, body):
 
 
 @unprivileged
-def test_the_kernel_does_what_the_simulated_one_assumes(guest):
-    guest.run(shutil.copy(BIN.parent / "tests" / "sim" / "test_real_kernel", guest.workspace.path))
+@pytest.mark.parametrize("name", ["test_real_kernel", "test_real_calls"])
+def test_the_kernel_does_what_the_simulated_one_assumes(guest, name):
+    guest.run(shutil.copy(BIN.parent / "tests" / "sim" / name, guest.workspace.path))
 
 
 def test_a_launched_program_has_mixed_stacks(guest, libnative):
