@@ -4,7 +4,7 @@
 #include <zstd.h>
 
 enum {
-    COMPRESSION_LEVEL = 3
+    COMPRESSION_LEVEL = 6
 };
 
 void chunk_writer_deinit(struct chunk_writer *writer)
