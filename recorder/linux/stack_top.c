@@ -33,7 +33,10 @@ uint64_t os_thread_stack_top(struct os_thread *thread, uint64_t stack_pointer)
     struct os_process *process = thread->process;
     if (thread->tid == process->pid)
         return process->first_stack_top;
-    if (!thread->thread_pointer)
-        thread->thread_pointer = search_control_block(process, stack_pointer);
+    if (!thread->thread_pointer) {
+        uint64_t top = search_control_block(process, stack_pointer);
+        /* If not even the first page could be read, the next search may do better. */
+        thread->thread_pointer = top > stack_pointer ? top : 0;
+    }
     return thread->thread_pointer;
 }
