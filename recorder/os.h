@@ -100,6 +100,7 @@ struct os_sighting {
 struct os_sightings {
     VECTOR(struct os_sighting) threads;
     bool follow_failure; /* Some may be old ones, which an earlier search missed. */
+    unsigned runnable;   /* The whole system's threads that run or wait for a core; 0 if unknown. */
 };
 
 /*
@@ -139,6 +140,9 @@ MUST_USE struct error *os_process_read_image(struct os_process *process, struct 
 
 /* Of all its threads, dead ones too. False if it is gone. */
 MUST_USE bool os_process_cpu_time(struct os_process *process, uint64_t *cpu_ns_ret);
+
+/* Whether that clock, and the time in a look, count even the shortest run. */
+extern const bool os_cpu_time_is_exact;
 
 /* Of the descendants that it has waited for. 0 where the system does not add that up. */
 uint64_t os_process_children_cpu_time(struct os_process *process);

@@ -97,7 +97,8 @@ bool core_step_thread(struct core *core, struct core_thread *thread, enum thread
 
     if (move.actions & TAKE_ID)
         ledger_announce(account, ++core->last_thread_id);
-    if (move.actions & SLEEP_ON && schedule_sleeper(schedule, &thread->schedule, account->until_ns))
+    if (move.actions & SLEEP_ON &&
+        schedule_sleeper(schedule, &thread->schedule, time_ns, account->until_ns))
         ledger_sleep(ledger, account, time_ns);
     /* It was taken to be asleep in the last round that began before this time. */
     if (move.actions & WAKE)
@@ -113,10 +114,8 @@ bool core_step_thread(struct core *core, struct core_thread *thread, enum thread
 
     if (move.actions & (REPORT | CLOSE))
         thread->schedule.unsampled_looks = 0;
-    if (move.next != thread->state) {
-        thread->schedule.asleep_since_ns = schedule->round_ns;
-        thread->schedule.next_look_ns = 0;
-    }
+    if (move.next != thread->state)
+        schedule_restart_looks(schedule, &thread->schedule);
     thread->state = move.next;
     if (move.actions & REPORT && schedule->pace == PACE_ONCE)
         thread->state = thread_moves[thread->state][ON_FINISHED].next;

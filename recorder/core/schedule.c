@@ -3,6 +3,10 @@
  * takes one small read. Even so, thousands of them would fill a core. So where there are many, a
  * thread is looked at the less often the longer it has slept, for as long as the kernel has all the
  * process's threads, and its CPU clock shows no time that the known runners do not explain.
+ *
+ * That clock is the sum of the threads' counters, to the nanosecond. So while it differs from the
+ * counters that we know by exactly the same amount, no thread has run unnoticed, and even those
+ * looks are left out.
  */
 #include "recorder/core/schedule.h"
 
@@ -33,6 +37,12 @@
 /* Beyond that, the next look comes after this fraction of its sleep so far. */
 #define SLEEP_PER_LOOK 4
 #define LONGEST_LOOK_INTERVAL_NS (400 * NS_PER_MS)
+/* The clock lacks the last moments of a thread that is on a core, up to a tick of the kernel. */
+#define CLOCK_LAG_NS (10 * NS_PER_MS)
+/* Looks are not left out for longer: a run that a hypervisor interrupts can count as no time. */
+#define LONGEST_PROOF_NS (30 * NS_PER_S)
+/* Even passing over thousands of sleepers in memory is too much for every round. */
+#define SORT_INTERVAL_NS (100 * NS_PER_MS)
 /* A sleeper's time is reported this often, so that a crash loses little of it. */
 #define SLEEP_REPORT_NS (100 * NS_PER_MS)
 
@@ -47,7 +57,9 @@
 
 /* A thread may be held for one part in this many, with this much leeway for a slow sample. */
 #define TIME_PER_HOLD 4
-#define HOLD_LEEWAY_NS (20 * NS_PER_MS)
+#define HOLD_LEEWAY_NS (40 * NS_PER_MS)
+/* Beyond this a hold counts double: a high rate was asked for, but a deep stack was not. */
+#define USUAL_HOLD_NS (50 * NS_PER_US)
 
 /* Finding the cause of a refusal takes several reads, so a refused stop is retried seldom. */
 #define STOP_RETRY_NS (100 * NS_PER_MS)
@@ -60,10 +72,15 @@
 /* A poll is a system call, which high rates should not pay for every sample. */
 #define POLL_INTERVAL_NS (4 * NS_PER_MS)
 #define LONGEST_UPKEEP_INTERVAL_NS NS_PER_S
+/* Upkeep reads every thread's name, so among very many it is rarer still. */
+#define UPKEEP_INTERVAL_PER_THREAD_NS (4 * NS_PER_MS)
+#define MANY_THREADS 250U
 
 /* These bound the sampler's own CPU time: each job waits so many times what it cost, to a limit. */
 #define SWEEP_INTERVAL_PER_COST 4
 #define CLOCK_INTERVAL_PER_COST 50
+/* While no sleeper has run lately, and the system's count of runnable threads hints at none. */
+#define STEADY_CLOCK_INTERVAL_PER_COST 250
 #define LONGEST_CLOCK_DELAY_NS (100 * NS_PER_MS)
 #define UPKEEP_INTERVAL_PER_COST 100
 #define LONGEST_UPKEEP_DELAY_NS (5 * NS_PER_S)
@@ -131,14 +148,40 @@ uint64_t schedule_first_tick(const struct schedule *schedule, uint64_t timer_per
     return MIN_OF(MAX_OF(first_ns, LEAST_FIRST_TICK_NS), timer_period_ns);
 }
 
-bool schedule_sleeper(const struct schedule *schedule, struct thread_schedule *thread,
-                      uint64_t reported_ns)
+void schedule_restart_looks(const struct schedule *schedule, struct thread_schedule *thread)
 {
-    uint64_t now_ns = schedule->round_ns;
+    thread->asleep_since_ns = schedule->round_ns;
+    thread->next_look_ns = thread->seen_unmoved_ns = 0;
+    if (thread->set_aside_in)
+        thread->set_aside_in->next_sort_ns = 0;
+}
+
+bool schedule_sleeper(const struct schedule *schedule, struct thread_schedule *thread,
+                      uint64_t unmoved_ns, uint64_t reported_ns)
+{
+    uint64_t slept_ns = unmoved_ns - thread->asleep_since_ns;
     if (schedule->sleepers * NS_PER_S > CHEAP_LOOKS_PER_SECOND * schedule->round_period_ns)
-        thread->next_look_ns = now_ns + MIN_OF((now_ns - thread->asleep_since_ns) / SLEEP_PER_LOOK,
-                                               LONGEST_LOOK_INTERVAL_NS);
-    return now_ns >= reported_ns + SLEEP_REPORT_NS;
+        thread->next_look_ns =
+            unmoved_ns + MIN_OF(slept_ns / SLEEP_PER_LOOK, LONGEST_LOOK_INTERVAL_NS);
+    return unmoved_ns >= reported_ns + SLEEP_REPORT_NS;
+}
+
+uint64_t schedule_proven_unmoved(const struct process_schedule *process,
+                                 const struct thread_schedule *thread)
+{
+    uint64_t seen_ns = thread->seen_unmoved_ns;
+    bool is_proven = thread->next_look_ns < process->next_sort_ns &&
+                     seen_ns > process->steady_since_ns &&
+                     seen_ns + CLOCK_LAG_NS < process->steady_until_ns &&
+                     seen_ns + LONGEST_PROOF_NS > process->steady_until_ns;
+    return is_proven ? process->steady_until_ns - CLOCK_LAG_NS : 0;
+}
+
+bool schedule_set_aside(struct process_schedule *process, struct thread_schedule *thread)
+{
+    bool is_far = process->next_sort_ns && thread->next_look_ns >= process->next_sort_ns;
+    thread->set_aside_in = is_far ? process : NULL;
+    return is_far;
 }
 
 bool schedule_is_overdue(const struct schedule *schedule, struct thread_schedule *thread,
@@ -151,8 +194,9 @@ bool schedule_is_overdue(const struct schedule *schedule, struct thread_schedule
 void schedule_count_hold(struct thread_schedule *thread, uint64_t since_ns, uint64_t until_ns)
 {
     uint64_t earliest_ns = since_ns - MIN_OF(since_ns, HOLD_LEEWAY_NS);
-    thread->next_stop_ns =
-        MAX_OF(thread->next_stop_ns, earliest_ns) + (until_ns - since_ns) * TIME_PER_HOLD;
+    uint64_t held_ns = until_ns - since_ns;
+    uint64_t counted_ns = 2 * held_ns - MIN_OF(held_ns, USUAL_HOLD_NS);
+    thread->next_stop_ns = MAX_OF(thread->next_stop_ns, earliest_ns) + counted_ns * TIME_PER_HOLD;
 }
 
 void schedule_retry_stop(const struct schedule *schedule, struct thread_schedule *thread)
@@ -178,15 +222,39 @@ bool schedule_is_lasting(const struct schedule *schedule, uint64_t since_ns)
     return schedule->round_ns >= since_ns + LASTING_REFUSAL_NS;
 }
 
+size_t schedule_begin_visits(const struct schedule *schedule, struct process_schedule *process,
+                             size_t thread_count, bool sweeps)
+{
+    if (!sweeps && schedule->round_ns < process->next_sort_ns)
+        return process->near_count;
+    process->next_sort_ns = schedule->round_ns + SORT_INTERVAL_NS;
+    return thread_count;
+}
+
 bool schedule_reads_clock(const struct schedule *schedule, const struct process_schedule *process)
 {
-    return process->skips_sleepers && schedule->round_ns >= process->next_clock_ns;
+    bool is_steady = process->steady_until_ns == process->clock_read_ns &&
+                     process->steady_until_ns > process->steady_since_ns + CALM_AFTER_NS &&
+                     process->clock_read_ns > process->sweep_until_ns + CALM_AFTER_NS &&
+                     process->clock_read_ns > process->others_rose_ns + CLOCK_LAG_NS;
+    uint64_t per_cost = is_steady ? STEADY_CLOCK_INTERVAL_PER_COST : CLOCK_INTERVAL_PER_COST;
+    uint64_t delay_ns = MIN_OF(process->clock_cost_ns * per_cost, LONGEST_CLOCK_DELAY_NS);
+    return process->skips_sleepers && schedule->round_ns >= process->clock_read_ns + delay_ns;
 }
 
 void schedule_count_clock(struct process_schedule *process, uint64_t start_ns, uint64_t end_ns)
 {
-    process->next_clock_ns =
-        start_ns + MIN_OF((end_ns - start_ns) * CLOCK_INTERVAL_PER_COST, LONGEST_CLOCK_DELAY_NS);
+    process->clock_read_ns = start_ns;
+    process->clock_cost_ns = end_ns - start_ns;
+}
+
+void schedule_judge_runnable(const struct schedule *schedule, struct process_schedule *process,
+                             size_t runnable, size_t known)
+{
+    size_t others = runnable - MIN_OF(runnable, known);
+    if (others > process->runnable_others)
+        process->others_rose_ns = schedule->round_ns;
+    process->runnable_others = others;
 }
 
 bool schedule_sweeps(const struct schedule *schedule, const struct process_schedule *process)
@@ -211,6 +279,18 @@ void schedule_judge_clock(const struct schedule *schedule, struct process_schedu
         process->sweep_until_ns = now_ns + SWEEPING_NS;
     if (unexplained_ns <= process->known_gap_ns)
         process->explained_at_ns = now_ns;
+}
+
+void schedule_judge_gap(struct process_schedule *process, uint64_t gap_ns)
+{
+    /* The gap comes back when a look finds the thread that ran. If it has not by now, it won't. */
+    if (gap_ns != process->steady_gap_ns &&
+        process->clock_read_ns > process->steady_until_ns + LONGEST_LOOK_INTERVAL_NS) {
+        process->steady_gap_ns = gap_ns;
+        process->steady_since_ns = process->clock_read_ns;
+    }
+    if (gap_ns == process->steady_gap_ns)
+        process->steady_until_ns = process->clock_read_ns;
 }
 
 void schedule_judge_count(const struct schedule *schedule, struct process_schedule *process,
@@ -266,8 +346,11 @@ bool schedule_mappings_are_old(const struct schedule *schedule, uint64_t read_ns
     return schedule->round_ns > read_ns + LONGEST_UPKEEP_INTERVAL_NS;
 }
 
-void schedule_count_upkeep(struct process_schedule *process, uint64_t start_ns, uint64_t end_ns)
+void schedule_count_upkeep(struct process_schedule *process, size_t thread_count, uint64_t start_ns,
+                           uint64_t end_ns)
 {
+    if (thread_count > MANY_THREADS)
+        process->upkeep_interval_ns = thread_count * UPKEEP_INTERVAL_PER_THREAD_NS;
     process->has_moved = false;
     process->next_upkeep_ns = end_ns + process->upkeep_interval_ns;
     process->upkeep_allowed_ns =

@@ -35,6 +35,8 @@ struct schedule {
 struct thread_schedule {
     uint64_t asleep_since_ns;
     uint64_t next_look_ns;
+    uint64_t seen_unmoved_ns; /* The time of its last look, if that found it unmoved; else 0. */
+    struct process_schedule *set_aside_in; /* Null unless rounds pass it by. */
     uint64_t
         next_stop_ns; /* Do not stop it sooner: it is held for a quarter of the time at most. */
     unsigned unsampled_looks; /* That found it running, since its last snapshot. */
@@ -46,13 +48,27 @@ struct process_schedule {
 
     /* Long sleepers are looked at seldom, unless there is cause for a sweep: a look at all. */
     bool skips_sleepers;
-    uint64_t next_clock_ns;
     uint64_t known_gap_ns;    /* Unexplained CPU time that no sweep finds: threads' last moments. */
     uint64_t explained_at_ns; /* When there was last no other. */
     uint64_t sweep_until_ns;
     uint64_t next_sweep_ns;
     bool has_thread_count;
     uint64_t missing_since_ns; /* When the kernel last had all the known threads; 0 if it has. */
+
+    /* Rounds visit only the first so many threads, until it is time to sort them all again. */
+    size_t near_count;
+    uint64_t
+        next_sort_ns; /* 0 once a thread has come or gone, or one that was set aside has woken. */
+
+    /* The clock, less the threads' counters, had the same value at both of these times. */
+    uint64_t steady_gap_ns;
+    uint64_t steady_since_ns;
+    uint64_t steady_until_ns;
+    uint64_t clock_read_ns;
+    uint64_t clock_cost_ns;
+
+    size_t runnable_others; /* In the whole system, beside this process's known runners. */
+    uint64_t others_rose_ns;
 
     bool has_moved; /* Since the last upkeep. */
     uint64_t next_upkeep_ns;
@@ -81,9 +97,22 @@ void schedule_wind_down(struct schedule *schedule, uint64_t now_ns);
 uint64_t schedule_first_tick(const struct schedule *schedule, uint64_t timer_period_ns,
                              uint64_t thread_id, bool is_running);
 
-/* Plans the next look at an unmoved sleeper. True if its time since `reported_ns` is due. */
+/* It has fallen asleep, woken or ended. */
+void schedule_restart_looks(const struct schedule *schedule, struct thread_schedule *thread);
+
+/*
+ * Plans the next look at a sleeper that had not moved by `unmoved_ns`. True if its time since
+ * `reported_ns` is due.
+ */
 bool schedule_sleeper(const struct schedule *schedule, struct thread_schedule *thread,
-                      uint64_t reported_ns);
+                      uint64_t unmoved_ns, uint64_t reported_ns);
+
+/* For a sleeper whose look is near: a time by which the clock shows that it had not moved, or 0. */
+uint64_t schedule_proven_unmoved(const struct process_schedule *process,
+                                 const struct thread_schedule *thread);
+
+/* Whether its next look is so far off that rounds may pass it by until the next sorting. */
+bool schedule_set_aside(struct process_schedule *process, struct thread_schedule *thread);
 
 /* Counts a look that found it running. True if it has run for too long without a sample. */
 bool schedule_is_overdue(const struct schedule *schedule, struct thread_schedule *thread,
@@ -103,6 +132,10 @@ bool schedule_poll(const struct schedule *schedule, struct process_schedule *pro
 /* Whether a refusal that began then has lasted long enough to tell the user. */
 bool schedule_is_lasting(const struct schedule *schedule, uint64_t since_ns);
 
+/* How many of its threads, from the first, this round visits. If it is all, it sorts them. */
+size_t schedule_begin_visits(const struct schedule *schedule, struct process_schedule *process,
+                             size_t thread_count, bool sweeps);
+
 bool schedule_reads_clock(const struct schedule *schedule, const struct process_schedule *process);
 void schedule_count_clock(struct process_schedule *process, uint64_t start_ns, uint64_t end_ns);
 
@@ -112,6 +145,13 @@ void schedule_count_sweep(struct process_schedule *process, uint64_t start_ns, u
 /* After the looks, given the CPU time that they left unexplained on a clock read before them. */
 void schedule_judge_clock(const struct schedule *schedule, struct process_schedule *process,
                           uint64_t unexplained_ns, bool was_swept);
+
+/* Likewise, given the exact difference, which wraps around. Only for a clock that misses no run. */
+void schedule_judge_gap(struct process_schedule *process, uint64_t gap_ns);
+
+/* Likewise, given how many threads the system can run, and how many of those we know here. */
+void schedule_judge_runnable(const struct schedule *schedule, struct process_schedule *process,
+                             size_t runnable, size_t known);
 
 /* Likewise, given the kernel's count of threads (0: unknown, SIZE_MAX: not read) and ours. */
 void schedule_judge_count(const struct schedule *schedule, struct process_schedule *process,
@@ -131,4 +171,5 @@ void schedule_expect_names(const struct schedule *schedule, struct process_sched
 bool schedule_upkeep_is_due(const struct schedule *schedule, const struct process_schedule *process,
                             bool is_urgent);
 bool schedule_mappings_are_old(const struct schedule *schedule, uint64_t read_ns);
-void schedule_count_upkeep(struct process_schedule *process, uint64_t start_ns, uint64_t end_ns);
+void schedule_count_upkeep(struct process_schedule *process, size_t thread_count, uint64_t start_ns,
+                           uint64_t end_ns);

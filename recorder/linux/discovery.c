@@ -251,6 +251,7 @@ void discovery_look(struct discovery *discovery, bool thorough, struct os_sighti
         ask_about(discovery, *id);
     discovery->unseen.count = 0;
     ask_about_new_ids(discovery);
+    sightings->runnable = discovery->runnable;
     if (thorough || os_now_ns() >= discovery->next_survey_ns)
         run_survey(discovery);
     vector_for_each (sighting, &discovery->found.threads)

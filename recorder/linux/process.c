@@ -101,6 +101,8 @@ struct error *os_process_read_image(struct os_process *process, struct os_image 
     return NULL;
 }
 
+const bool os_cpu_time_is_exact = true;
+
 bool os_process_cpu_time(struct os_process *process, uint64_t *cpu_ns_ret)
 {
     uint64_t cpu_ns;

@@ -108,6 +108,8 @@ static void account_look(struct thread *thread, const struct os_look *look, uint
     /* After an exec, the first thread's id can lead to another thread that only seems unmoved. */
     if (look->activity == OS_UNMOVED && look->cpu_ns != account->cpu_ns)
         os_thread_forget_sleep(thread->subject.os);
+    thread->core.schedule.seen_unmoved_ns =
+        look->activity == OS_UNMOVED && !thread->subject.is_first ? now_ns : 0;
     bool has_jumped = ledger_observe(account, &reading);
     if (thread->subject.is_first && (has_jumped || process->may_have_called_exec))
         check_exec(thread);
@@ -134,6 +136,7 @@ void roster_look(struct sampler *sampler, struct thread *thread, uint64_t now_ns
         return;
     }
     struct os_probe *probe = sampler->capture.probe;
+    thread->process->core.schedule.next_sort_ns = 0;
     end_thread(sampler, thread, ON_EXITED,
                schedule_time_of_exit(&sampler->core.schedule, &thread->process->core.schedule,
                                      thread->core.account.looked_ns,
@@ -309,7 +312,7 @@ void roster_upkeep(struct sampler *sampler, struct process *process, bool is_las
     if (!is_last &&
         (has_unknown_code || schedule_mappings_are_old(schedule, program->code.refreshed_ns)))
         refresh_program(sampler, process);
-    schedule_count_upkeep(&process->core.schedule, start_ns, os_now_ns());
+    schedule_count_upkeep(&process->core.schedule, process->threads.count, start_ns, os_now_ns());
 }
 
 /* Arrivals and departures */
@@ -373,6 +376,7 @@ static void add_thread(struct sampler *sampler, struct process *process, os_tid 
     if (process->program.id)
         begin_thread(sampler, thread);
     process->threads.items[process->threads.count++] = TAKE(thread);
+    process->core.schedule.next_sort_ns = 0;
 }
 
 void roster_discover(struct sampler *sampler, bool thorough)
@@ -415,6 +419,8 @@ static void remove_process(struct sampler *sampler, struct process *process, uin
 
 static void remove_gone_threads(struct sampler *sampler, struct process *process)
 {
+    if (process->core.schedule.next_sort_ns && process->threads.count)
+        return;
     size_t kept = 0;
     vector_for_each (thread, &process->threads) {
         if ((*thread)->core.state == THREAD_GONE) {

@@ -185,11 +185,26 @@ static bool read_clock_if_due(struct sampler *sampler, struct process *process)
     return is_read;
 }
 
+static void visit_if_due(struct sampler *sampler, struct thread *thread, bool sweeps)
+{
+    const struct thread_schedule *plan = &thread->core.schedule;
+    uint64_t unmoved_ns = schedule_proven_unmoved(&thread->process->core.schedule, plan);
+    if (unmoved_ns)
+        core_step_thread(&sampler->core, &thread->core, ON_UNMOVED, unmoved_ns, NULL);
+    if (!sweeps && sampler->core.schedule.round_ns < plan->next_look_ns)
+        return;
+    if (!visit(sampler, thread))
+        visit(sampler, thread);
+    /* A thread that was slow to stop must not wait for all the looks. */
+    capture_wait(&sampler->capture, 0);
+}
+
 /* Returns how many of its threads sleep. */
 static size_t visit_process(struct sampler *sampler, struct process *process)
 {
     const struct schedule *schedule = &sampler->core.schedule;
     struct process_schedule *plan = &process->core.schedule;
+    const struct process_account *account = &process->core.account;
     roster_poll(sampler, process);
     /* These two come before the looks, so that what happens meanwhile raises no alarm. */
     bool has_clock = read_clock_if_due(sampler, process);
@@ -197,25 +212,32 @@ static size_t visit_process(struct sampler *sampler, struct process *process)
 
     bool sweeps = schedule_sweeps(schedule, plan);
     uint64_t sweep_start_ns = sweeps ? os_now_ns() : 0;
-    size_t sleepers = 0;
-    size_t living = process->has_lost_first_thread; /* The kernel counts that one until the end. */
-    plan->skips_sleepers = false;
-    vector_for_each (item, &process->threads) {
-        struct thread *thread = *item;
-        if (sweeps || schedule->round_ns >= thread->core.schedule.next_look_ns) {
-            if (!visit(sampler, thread))
-                visit(sampler, thread);
-            /* A thread that was slow to stop must not wait for all the looks. */
-            capture_wait(&sampler->capture, 0);
-        }
+    struct thread **threads = process->threads.items;
+    size_t visits = schedule_begin_visits(schedule, plan, process->threads.count, sweeps);
+    size_t sleepers = process->threads.count - visits;
+    /* The kernel counts the first thread until the end. */
+    size_t living = sleepers + process->has_lost_first_thread;
+    plan->skips_sleepers = sleepers != 0;
+    plan->near_count = 0;
+    for (size_t i = 0; i < visits; i++) {
+        struct thread *thread = threads[i];
+        visit_if_due(sampler, thread, sweeps);
         sleepers += thread->core.state == THREAD_ASLEEP;
         living += thread->core.state != THREAD_GONE;
         plan->skips_sleepers |= thread->core.schedule.next_look_ns > schedule->round_ns;
+        if (thread->subject.is_first || !schedule_set_aside(plan, &thread->core.schedule)) {
+            threads[i] = threads[plan->near_count];
+            threads[plan->near_count++] = thread;
+        }
     }
     if (sweeps)
         schedule_count_sweep(plan, sweep_start_ns, os_now_ns());
     if (has_clock)
-        schedule_judge_clock(schedule, plan, ledger_unexplained(&process->core.account), sweeps);
+        schedule_judge_clock(schedule, plan, ledger_unexplained(account), sweeps);
+    if (has_clock && os_cpu_time_is_exact)
+        schedule_judge_gap(plan, account->clock_ns - account->explained_ns);
+    schedule_judge_runnable(schedule, plan, sampler->sightings.runnable,
+                            living - sleepers - process->has_lost_first_thread);
     schedule_judge_count(schedule, plan, counted, living);
     return sleepers;
 }
@@ -225,7 +247,13 @@ void round_run(struct sampler *sampler)
     roster_discover(sampler, false);
     size_t sleepers = 0;
     vector_for_each (process, &sampler->processes) {
-        sleepers += visit_process(sampler, *process);
+        const struct process_schedule *plan = &(*process)->core.schedule;
+        bool was_calm = plan->sweep_until_ns <= sampler->core.schedule.round_ns;
+        size_t asleep = visit_process(sampler, *process);
+        /* Its clock has just shown that some sleeper runs. The sweep need not wait for a round. */
+        if (was_calm && plan->sweep_until_ns > sampler->core.schedule.round_ns)
+            asleep = visit_process(sampler, *process);
+        sleepers += asleep;
         task_round_run(sampler, *process);
         stop_runners(sampler);
         roster_upkeep(sampler, *process, false);

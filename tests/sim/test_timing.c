@@ -130,6 +130,27 @@ static void each_of_a_crowd_of_sleepers_has_its_life_and_no_cpu_time(void **stat
     assert_near(sheet.steps[0].cpu_ms, 0, 1);
 }
 
+static void work_after_a_long_sleep_in_a_still_crowd_is_seen(void **state)
+{
+    static const struct step late[] = {{STEP_NAP, 3 * SECOND, NULL},
+                                       {STEP_COMPUTE, 300 * MS, NULL},
+                                       {STEP_NAP, 2 * SECOND, NULL},
+                                       {STEP_COMPUTE, 20, NULL},
+                                       {STEP_NAP, 3600 * SECOND, NULL}};
+    static const struct step starter[] = {
+        {STEP_COMPUTE, MS, NULL}, {STEP_THREAD, 0, late},  {STEP_COMPUTE, 0, NULL},
+        {STEP_COMPUTE, 0, NULL},  {STEP_COMPUTE, 0, NULL}, {STEP_COMPUTE, 100 * SECOND, NULL}};
+    struct scenario scenario = scenario_of(state, 200, 8 * SECOND, starter);
+    scenario.extra_threads = 300;
+    scenario.extra_script = sleeps;
+    struct timesheet sheet = record(scenario);
+    assert_near(sheet.steps[1].cpu_ms, 300, 10);
+    assert_near(sheet.steps[1].wall_ms, 300, 50);
+    /* Too short a run to cause a sweep still ends the proof that nobody has moved. */
+    assert_near(sheet.steps[2].wall_ms, 2000, 450);
+    assert_near(sheet.steps[4].wall_ms, 2700, 450);
+}
+
 static void without_idle_time_a_sleep_has_no_row(void **state)
 {
     struct scenario scenario = scenario_of(state, 1000, 3 * SECOND, shares);
@@ -145,8 +166,8 @@ static void expensive_samples_slow_the_rate_and_not_the_program(void **state)
     scenario.read_us = 400;
     struct timesheet sheet = record(scenario);
     assert_true(sheet.spared_stops > 0);
-    assert_near(sheet.held_ms, 2000.0 / 4, 30);
-    assert_near(sheet.steps[0].cpu_ms, 2000.0 * 3 / 4, 30);
+    assert_near(sheet.held_ms, 2000.0 / 8, 30);
+    assert_near(sheet.steps[0].cpu_ms, 2000.0 * 7 / 8, 30);
 }
 
 #define UNDER(way, test)                                   \
@@ -168,6 +189,7 @@ int main(void)
         UNDER_BOTH(time_is_right_with_more_threads_than_cores),
         UNDER_BOTH(short_work_in_a_pool_of_long_sleepers_is_seen),
         UNDER_BOTH(each_of_a_crowd_of_sleepers_has_its_life_and_no_cpu_time),
+        UNDER_BOTH(work_after_a_long_sleep_in_a_still_crowd_is_seen),
         UNDER_BOTH(without_idle_time_a_sleep_has_no_row),
         UNDER(CAPTURE_STOP, expensive_samples_slow_the_rate_and_not_the_program),
     };

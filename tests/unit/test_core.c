@@ -360,17 +360,23 @@ TEST(rounds_keep_the_rate_with_jitter_and_count_what_they_miss)
     assert_int_equal(schedule_next_round(&schedule, schedule.due_ns + 3 * PERIOD), 3);
 }
 
-TEST(a_thread_is_held_for_a_quarter_of_its_time_at_most)
+static uint64_t time_held_in_a_second(uint64_t hold_ns)
 {
     struct thread_schedule thread = {0};
     uint64_t held_ns = 0;
-    for (uint64_t now_ns = START; now_ns < START + NS_PER_S; now_ns += MS) {
+    for (uint64_t now_ns = START; now_ns < START + NS_PER_S; now_ns += hold_ns) {
         if (now_ns < thread.next_stop_ns)
             continue;
-        schedule_count_hold(&thread, now_ns, now_ns + MS);
-        held_ns += MS;
+        schedule_count_hold(&thread, now_ns, now_ns + hold_ns);
+        held_ns += hold_ns;
     }
-    assert_in_range(held_ns, 250 * MS, 256 * MS);
+    return held_ns;
+}
+
+TEST(a_thread_is_held_for_a_quarter_of_its_time_at_most)
+{
+    assert_in_range(time_held_in_a_second(MS / 50), 250 * MS, 261 * MS);
+    assert_in_range(time_held_in_a_second(MS), 125 * MS, 135 * MS);
 }
 
 TEST(a_skipped_sleeper_ends_when_the_kernel_first_lacked_it)
