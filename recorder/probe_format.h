@@ -25,6 +25,10 @@ struct probe_orders {
      */
     uint16_t early_ticks_per_sample;
     uint16_t early_ticks;
+    /* The probe's own, for rationing its work. */
+    uint64_t next_sample_ns; /* Ticks before this are only counted. */
+    uint64_t spared_ticks;
+    uint64_t too_deep_until_ns; /* Samples before this are taken to be too deep, untried. */
     struct memory_range ranges[PROBE_MAX_RANGES]; /* Copied every time, up to one of size 0. */
     struct python_route python;
 };
@@ -40,5 +44,6 @@ struct probe_sample {
     uint64_t stack_address;
     uint32_t stack_size;
     uint32_t kernel_size;
-    uint64_t is_too_deep;
+    uint32_t is_too_deep;
+    uint32_t spared_ticks; /* Since the last sample. This one stands for them too. */
 };

@@ -112,14 +112,15 @@ static void print_cost(const struct sampler_counters *counters)
 /* Said even under -q: the user did not get the rate that was asked for. */
 static void print_slowdown(const struct options *options, const struct sampler_counters *counters)
 {
-    uint64_t wanted = counters->stops + counters->spared;
+    uint64_t taken = counters->stops + counters->copies;
+    uint64_t wanted = taken + counters->spared;
     double rate = (double)NS_PER_S / (double)options->sampler.period_ns;
     if (counters->spared * NOTABLE_PARTS > wanted)
         message_print(
             "rec",
             "slowed down to about %.0f samples a second, so as to pause no thread for over "
             "a quarter of its time; the times still add up",
-            rate * (double)counters->stops / (double)(wanted + counters->late));
+            rate * (double)taken / (double)(wanted + counters->late));
 }
 
 static void print_flaws(const struct sampler_counters *counters, const struct writer_totals *totals)

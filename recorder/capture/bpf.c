@@ -183,7 +183,7 @@ static void take_sample(void *context, const struct probe_sample *sample, size_t
 
     struct snapshot snapshot = {.subject = subject,
                                 .time_ns = sample->time_ns,
-                                .is_tick = true,
+                                .ticks = 1 + sample->spared_ticks,
                                 .event.state = SAMPLE_RUNNING};
     snapshot.outcome = read_sample(capture, &snapshot, sample, size);
     /* A sample that was copied before the last miss was learnt from is no new evidence. */

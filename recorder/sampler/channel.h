@@ -24,10 +24,11 @@ struct sampler_counters {
     uint64_t late;     /* Rounds missed, because the sampler was busy or had no core. */
     uint64_t lost;     /* Rounds or samples missed, for want of room to put them. */
     uint64_t torn;     /* Snapshots dropped, because the Python frames were being changed. */
-    uint64_t spared;   /* Stops left out, to leave a thread three quarters of its time. */
+    uint64_t spared;   /* Samples left out, to leave a thread three quarters of its time. */
     uint64_t unusable; /* Samples of the probe that lacked something, or came too late to check. */
     uint64_t task_readings;
     uint64_t torn_tasks; /* Those that were dropped, because the task moved meanwhile. */
+    uint64_t copies; /* By the probe, other than those that a stop had to replace. */
     uint64_t stops;
     uint64_t unrepaired; /* System calls that a stop may have cut short for good. */
     uint64_t held_ns;    /* In all the stops. */

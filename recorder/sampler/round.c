@@ -31,8 +31,12 @@ void round_take_snapshot(void *context, const struct snapshot *snapshot)
     enum outcome outcome = snapshot->outcome;
     if (snapshot->held_since_ns)
         count_hold(sampler, thread, snapshot);
-    if (snapshot->is_tick)
+    for (uint32_t tick = 0; tick < snapshot->ticks; tick++)
         ledger_tick(&thread->core.account);
+    if (snapshot->ticks) {
+        sampler->counters.copies += outcome != NEEDS_STOP;
+        sampler->counters.spared += snapshot->ticks - 1;
+    }
     if (outcome == INCOMPLETE || outcome == NEEDS_STOP)
         schedule->last_activity_ns = schedule->round_ns;
     sampler->counters.torn += outcome == TORN;

@@ -61,3 +61,12 @@ def test_a_stack_too_deep_for_it_is_taken_by_a_stop(bpf, python):
     assert work.total >= 20
     assert {stack.names.count("descend") for stack in work} == {5000}
     assert counters(recording)["stops"] > 0
+
+
+def test_costly_copies_are_rationed_and_their_time_is_kept(bpf, python):
+    recording = bpf.record(python, WORKLOADS / "fixed_job.py", 500, 1200, rate=10000)
+    profile = recording.folded("--no-lines")
+    assert {stack.names.count("descend") for stack in profile.having("work")} == {1200}
+    assert profile.share("work") > 0.7, profile
+    assert counters(recording)["spared"] > 0
+    assert "slowed down to about" in recording.summary

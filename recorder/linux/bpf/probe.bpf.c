@@ -27,6 +27,14 @@
 #define KNOWN_CODES 16384U
 #define NOWHERE (UINT64_C(1) << 32)
 
+/* Copying may take one part in this many of a thread's time, with leeway for slow samples. */
+#define TIME_PER_COPY 8U
+#define COPY_LEEWAY_NS 20000000U
+/* A copy that seems to take longer was interrupted, as by a hypervisor. */
+#define LONGEST_COPY_NS 2000000U
+/* A stop follows a sample that is too deep, so little may be spent on finding that out. */
+#define TIME_PER_VAIN_COPY 64U
+
 struct scratch {
     struct probe_orders orders; /* A steady copy. */
     uint64_t recent_codes[RECENT_CODES];
@@ -35,6 +43,7 @@ struct scratch {
     uint64_t frame;
     uint64_t landmark;
     uint64_t used;
+    uint64_t older_chunk;
     struct memory_range chunk; /* Of the frames, where the interpreter stacks them. */
     uint64_t chunk_at;         /* Where its copy is in `data`. */
     bool file_is_generated;
@@ -200,10 +209,22 @@ static __always_inline bool holds(struct memory_range range, uint64_t address, u
     return address >= range.address && address + size <= range.address + range.size;
 }
 
-static __always_inline uint64_t place_frame(const struct scratch *scratch, uint64_t frame)
+static __always_inline void copy_chunk(struct scratch *scratch, uint64_t chunk, uint64_t size)
+{
+    scratch->chunk_at = place_piece(scratch, chunk, size);
+    scratch->chunk = (struct memory_range){chunk, scratch->chunk_at == NOWHERE ? 0 : size};
+    scratch->older_chunk = copied_word(scratch, scratch->chunk_at, 0);
+}
+
+static __always_inline uint64_t place_frame(struct scratch *scratch, uint64_t frame)
 {
     uint64_t size = scratch->orders.python.frame_span;
     struct memory_range stack = {scratch->sample.stack_address, scratch->sample.stack_size};
+    /* A chunk has the frames' variables too, so it is not worth the last of the room. */
+    struct memory_range older = {scratch->older_chunk, PROBE_MAX_PIECE};
+    if (older.address && scratch->used < PROBE_MAX_DATA / 2 &&
+        !holds(scratch->chunk, frame, size) && holds(older, frame, size))
+        copy_chunk(scratch, older.address, frame + size - older.address);
     if (holds(scratch->chunk, frame, size))
         return scratch->chunk_at + (frame - scratch->chunk.address);
     if (holds(stack, frame, size))
@@ -288,9 +309,7 @@ __noinline uint64_t copy_state(uint64_t state, uint64_t is_known)
     if (route->tag_variable)
         copy_tags(copied_word(scratch, at, layout->thread_context));
     uint64_t chunk = layout->thread_chunk ? copied_word(scratch, at, layout->thread_chunk) : 0;
-    uint64_t chunk_size = copied_word(scratch, at, layout->thread_chunk_top) - chunk;
-    scratch->chunk_at = place_piece(scratch, chunk, chunk_size);
-    scratch->chunk = (struct memory_range){chunk, scratch->chunk_at == NOWHERE ? 0 : chunk_size};
+    copy_chunk(scratch, chunk, copied_word(scratch, at, layout->thread_chunk_top) - chunk);
     scratch->landmark = 0;
     scratch->frame = layout->thread_frame ? copied_word(scratch, at, layout->thread_frame)
                                           : word_at(copied_word(scratch, at, layout->thread_cframe),
@@ -364,12 +383,24 @@ static __always_inline void copy_native(struct scratch *scratch)
     uint64_t size = scratch->orders.stack_top
                         ? (scratch->orders.stack_top - start + 7) & ~UINT64_C(7)
                         : GUESSED_STACK;
-    scratch->sample.is_too_deep = size > PROBE_MAX_DATA - scratch->used;
+    scratch->sample.is_too_deep |= size > PROBE_MAX_DATA - scratch->used;
     if (scratch->sample.is_too_deep)
         return;
     scratch->sample.stack_address = start;
     scratch->sample.stack_size = (uint32_t)size;
     bpf_loop(PROBE_MAX_DATA / ARCH_PAGE_SIZE + 2, copy_stack_page, NULL, 0);
+}
+
+static __always_inline void count_copy(struct probe_orders *orders, uint64_t start_ns,
+                                       bool was_in_vain)
+{
+    uint64_t cost_ns = bpf_ktime_get_ns() - start_ns;
+    cost_ns = cost_ns < LONGEST_COPY_NS ? cost_ns : LONGEST_COPY_NS;
+    if (orders->next_sample_ns + COPY_LEEWAY_NS < start_ns)
+        orders->next_sample_ns = start_ns - COPY_LEEWAY_NS;
+    orders->next_sample_ns += cost_ns * TIME_PER_COPY;
+    if (was_in_vain)
+        orders->too_deep_until_ns = start_ns + cost_ns * TIME_PER_VAIN_COPY;
 }
 
 int take_sample(void *event);
@@ -387,9 +418,18 @@ int take_sample(void *event)
     uint32_t early = orders->early_ticks_per_sample;
     if (early && (uint32_t)orders->early_ticks++ % early)
         return 0;
+    uint64_t now_ns = bpf_ktime_get_ns();
+    if (now_ns < orders->next_sample_ns) {
+        orders->spared_ticks++;
+        return 0;
+    }
+    bool is_tried = now_ns >= orders->too_deep_until_ns;
     bpf_probe_read_kernel(&scratch->orders, sizeof(scratch->orders), orders);
     scratch->sample = (struct probe_sample){.thread_id = scratch->orders.thread_id,
-                                            .time_ns = bpf_ktime_get_ns()};
+                                            .time_ns = now_ns,
+                                            .is_too_deep = !is_tried,
+                                            .spared_ticks = (uint32_t)orders->spared_ticks};
+    orders->spared_ticks = 0;
     scratch->used = 0;
     scratch->is_urgent = early != 0;
 
@@ -399,7 +439,7 @@ int take_sample(void *event)
         scratch->used = scratch->sample.kernel_size = size > 0 ? (uint32_t)size : 0;
         copy_native(scratch);
     }
-    if (scratch->orders.python.interpreters)
+    if (scratch->orders.python.interpreters && !scratch->sample.is_too_deep)
         copy_python(scratch);
     bpf_loop(PROBE_MAX_RANGES, copy_range, NULL, 0);
 
@@ -411,6 +451,7 @@ int take_sample(void *event)
     if (bpf_ringbuf_output(&samples, &scratch->sample, sizeof(scratch->sample) + used,
                            wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) < 0)
         __sync_fetch_and_add(&all->lost, 1);
+    count_copy(orders, now_ns, is_tried && scratch->sample.is_too_deep);
     return 0;
 }
 
