@@ -26,7 +26,7 @@ struct probe_orders {
     uint16_t early_ticks_per_sample;
     uint16_t early_ticks;
     /* The probe's own, for rationing its work. */
-    uint64_t next_sample_ns; /* Ticks before this are only counted. */
+    uint64_t debt_ns; /* The CPU time that the thread is yet to have, for its samples so far. */
     uint64_t spared_ticks;
     uint64_t too_deep_until_ns; /* Samples before this are taken to be too deep, untried. */
     struct memory_range ranges[PROBE_MAX_RANGES]; /* Copied every time, up to one of size 0. */

@@ -131,7 +131,7 @@ static void print_flaws(const struct sampler_counters *counters, const struct wr
         uint64_t among;
         const char *what;
     } flaws[] = {
-        {counters->late, counters->rounds + counters->late,
+        {counters->late, counters->rounds + counters->copies + counters->late,
          "were missed, since rec could not keep up; their time went to later ones"},
         {counters->lost, totals->snapshots + counters->lost,
          "were lost, since the output was too slow; their time went to later ones"},

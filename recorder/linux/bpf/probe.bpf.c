@@ -396,9 +396,7 @@ static __always_inline void count_copy(struct probe_orders *orders, uint64_t sta
 {
     uint64_t cost_ns = bpf_ktime_get_ns() - start_ns;
     cost_ns = cost_ns < LONGEST_COPY_NS ? cost_ns : LONGEST_COPY_NS;
-    if (orders->next_sample_ns + COPY_LEEWAY_NS < start_ns)
-        orders->next_sample_ns = start_ns - COPY_LEEWAY_NS;
-    orders->next_sample_ns += cost_ns * TIME_PER_COPY;
+    orders->debt_ns += cost_ns * TIME_PER_COPY;
     if (was_in_vain)
         orders->too_deep_until_ns = start_ns + cost_ns * TIME_PER_VAIN_COPY;
 }
@@ -418,11 +416,12 @@ int take_sample(void *event)
     uint32_t early = orders->early_ticks_per_sample;
     if (early && (uint32_t)orders->early_ticks++ % early)
         return 0;
-    uint64_t now_ns = bpf_ktime_get_ns();
-    if (now_ns < orders->next_sample_ns) {
+    orders->debt_ns = orders->debt_ns > all->period_ns ? orders->debt_ns - all->period_ns : 0;
+    if (orders->debt_ns > COPY_LEEWAY_NS) {
         orders->spared_ticks++;
         return 0;
     }
+    uint64_t now_ns = bpf_ktime_get_ns();
     bool is_tried = now_ns >= orders->too_deep_until_ns;
     bpf_probe_read_kernel(&scratch->orders, sizeof(scratch->orders), orders);
     scratch->sample = (struct probe_sample){.thread_id = scratch->orders.thread_id,

@@ -110,6 +110,7 @@ static struct error *load(struct os_probe *probe)
     if (shared == MAP_FAILED)
         return error_errno(errno, "cannot map the program's memory");
     probe->shared = shared;
+    probe->shared->period_ns = probe->period_ns;
     probe->shared->urgent_backlog = ring_size / 4;
     note_exits(probe);
     int ring_fd = bpf_map__fd(find_map(probe, "samples"));

@@ -13,6 +13,7 @@ struct probe_exit {
 
 struct probe_shared {
     uint64_t lost;
+    uint64_t period_ns;
     uint64_t urgent_backlog;   /* With this many bytes waiting, the sampler is woken. */
     uint64_t namespace_device; /* With the inode, the sampler's pid namespace. */
     uint64_t namespace_inode;
