@@ -28,7 +28,7 @@ struct sampler_counters {
     uint64_t unusable; /* Samples of the probe that lacked something, or came too late to check. */
     uint64_t task_readings;
     uint64_t torn_tasks; /* Those that were dropped, because the task moved meanwhile. */
-    uint64_t copies; /* By the probe, other than those that a stop had to replace. */
+    uint64_t copies;     /* By the probe, other than those that a stop had to replace. */
     uint64_t stops;
     uint64_t unrepaired; /* System calls that a stop may have cut short for good. */
     uint64_t held_ns;    /* In all the stops. */

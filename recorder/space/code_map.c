@@ -5,6 +5,7 @@
 
 #define FILTER_GRAIN_BITS 16
 #define FILTER_BITS ((uint64_t)CODE_FILTER_WORDS * 64)
+#define BLOCK_WORDS 8U
 #define LARGEST_VDSO (256U << 10)
 
 /* A mapping that is new, with the memory at its base. */
@@ -221,22 +222,47 @@ void code_map_begin_check(struct code_map *map, uint64_t time_ns)
     map->checked_ns = time_ns;
 }
 
+static uint64_t address_at(const uint8_t *words, size_t index)
+{
+    uint64_t word;
+    memcpy(&word, words + index * sizeof(word), sizeof(word));
+    return ARCH_PLAIN_ADDRESS(word);
+}
+
+static bool passes_filter(const struct code_map *map, uint64_t address)
+{
+    uint64_t grain = address >> FILTER_GRAIN_BITS;
+    return map->filter[grain / 64 % CODE_FILTER_WORDS] >> grain % 64 & 1;
+}
+
+/* The thread is held meanwhile, and a branch for each word would take twice as long. */
+static bool block_passes_filter(const struct code_map *map, const uint8_t *words, size_t first)
+{
+    bool passes = false;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < BLOCK_WORDS; i++)
+        passes |= passes_filter(map, address_at(words, first + i));
+    return passes;
+}
+
 bool code_map_check(struct code_map *map, struct memory_view *view, const void *words, size_t size)
 {
     bool all_hold = true;
-    for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
-        uint64_t word;
-        memcpy(&word, (const uint8_t *)words + at, sizeof(word));
-        word = ARCH_PLAIN_ADDRESS(word);
-        uint64_t grain = word >> FILTER_GRAIN_BITS;
-        if (!(map->filter[grain / 64 % CODE_FILTER_WORDS] >> grain % 64 & 1))
+    size_t count = size / sizeof(uint64_t);
+    for (size_t first = 0; first < count; first += BLOCK_WORDS) {
+        size_t end = MIN_OF(first + BLOCK_WORDS, count);
+        if (end - first == BLOCK_WORDS && !block_passes_filter(map, words, first))
             continue;
-        struct code_range *range = code_map_find(map, word);
-        if (!range || !range->witness.size || range->checked == map->checks)
-            continue;
-        range->checked = map->checks;
-        range->is_replaced |= !witness_holds(&range->witness, view);
-        all_hold &= !range->is_replaced && range->seen_ns < map->checked_ns;
+        for (size_t i = first; i < end; i++) {
+            uint64_t address = address_at(words, i);
+            struct code_range *range =
+                passes_filter(map, address) ? code_map_find(map, address) : NULL;
+            if (!range || !range->witness.size || range->checked == map->checks)
+                continue;
+            range->checked = map->checks;
+            range->is_replaced |= !witness_holds(&range->witness, view);
+            all_hold &= !range->is_replaced && range->seen_ns < map->checked_ns;
+        }
     }
     return all_hold;
 }
