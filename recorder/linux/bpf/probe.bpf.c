@@ -445,8 +445,12 @@ int take_sample(void *event)
     uint64_t used = opaque(scratch->sample.is_too_deep ? 0 : scratch->used);
     if (used > sizeof(scratch->data))
         return 0;
-    bool wakes = scratch->is_urgent || scratch->sample.is_too_deep ||
-                 bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) > all->urgent_backlog;
+    /* A wake-up costs the thread as much as a sample does, so a backlog gets only one. */
+    bool tells_backlog = !all->backlog_is_told &&
+                         bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) > all->urgent_backlog;
+    if (tells_backlog)
+        all->backlog_is_told = true;
+    bool wakes = scratch->is_urgent || scratch->sample.is_too_deep || tells_backlog;
     if (bpf_ringbuf_output(&samples, &scratch->sample, sizeof(scratch->sample) + used,
                            wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) < 0)
         __sync_fetch_and_add(&all->lost, 1);

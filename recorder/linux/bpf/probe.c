@@ -214,6 +214,7 @@ void os_probe_drain(struct os_probe *probe,
     probe->take = take;
     probe->context = context;
     ring_buffer__consume(probe->ring);
+    probe->shared->backlog_is_told = false;
 }
 
 uint64_t os_probe_lost(const struct os_probe *probe)

@@ -15,6 +15,7 @@ struct probe_shared {
     uint64_t lost;
     uint64_t period_ns;
     uint64_t urgent_backlog;   /* With this many bytes waiting, the sampler is woken. */
+    uint64_t backlog_is_told;  /* Since the sampler last took samples. */
     uint64_t namespace_device; /* With the inode, the sampler's pid namespace. */
     uint64_t namespace_inode;
     struct probe_exit exits[PROBE_EXITS]; /* The system's latest, by tid modulo their number. */
