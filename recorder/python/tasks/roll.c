@@ -88,7 +88,7 @@ void roll_find_overdue(struct roll *roll, uint64_t time_ns, task_vector *found)
 
 static uint64_t root_key(uint64_t frame, uint64_t code)
 {
-    return hash_mix(frame * 31, code) >> 1;
+    return hash_mix(hash_mix(0, frame), code) >> 1;
 }
 
 uint64_t roll_find_root(const struct roll *roll, uint64_t frame, uint64_t code)
@@ -140,7 +140,11 @@ static void take_news(struct roll *roll, struct task *task, uint64_t time_ns)
     /* A task that moved while it was read was running, wherever it was before. */
     bool is_torn = !task->evidence.holds;
     struct task_facts facts = task->news->facts;
-    if (is_torn || facts.state == TASK_ENDED || facts.identity != task->facts.identity) {
+    /* Tasks can have the same name and the same memory, one after the other. */
+    bool is_another =
+        facts.identity != task->facts.identity ||
+        (facts.root_code && task->facts.root_code && facts.root_code != task->facts.root_code);
+    if (is_torn || facts.state == TASK_ENDED || is_another) {
         if (task->span)
             put_span(roll, task, TASK_ENDED, NULL, time_ns);
         if (!is_torn) {
@@ -155,7 +159,7 @@ static void take_news(struct roll *roll, struct task *task, uint64_t time_ns)
     if (facts.state != TASK_ENDED && !task->id)
         task->id = ++roll->last_id;
     /* A running greenlet does not show its frames. */
-    if (!facts.root_frame) {
+    if (!facts.root_frame && !is_another) {
         facts.root_frame = task->facts.root_frame;
         facts.root_code = task->facts.root_code;
     } else if (facts.root_frame != task->facts.root_frame) {

@@ -1,7 +1,8 @@
 """Requests that await two calls and then compute. Usage: shop.py SECONDS [IDLE]
 
 Known answer: under `request`, task time is 60 % `quote`, 30 % `reserve` and 10 % `render`, which
-alone runs. A busy machine stretches them, so the times that they took are printed as JSON.
+alone runs. A busy machine stretches them, so the times that they took are printed as JSON,
+after the CPU time of `render`.
 IDLE more tasks wait in `parked` throughout.
 """
 
@@ -11,6 +12,7 @@ import sys
 import time
 
 taken = {"quote": 0.0, "reserve": 0.0, "render": 0.0}
+render_cpu = []
 
 
 async def quote():
@@ -26,9 +28,10 @@ async def reserve():
 
 
 def render():
-    start = time.monotonic()
+    start, start_cpu = time.monotonic(), time.thread_time()
     while time.monotonic() < start + 0.02:
         sum(range(2000))
+    render_cpu.append(time.thread_time() - start_cpu)
     taken["render"] += time.monotonic() - start
 
 
@@ -52,4 +55,5 @@ async def serve(seconds, idle=0):
 
 
 asyncio.run(serve(*map(float, sys.argv[1:])))
+print(sum(render_cpu))
 print(json.dumps(taken))

@@ -4,7 +4,7 @@ import { Header } from "./header.js";
 import { loadReport, shortCommand } from "./report.js";
 import { Selection } from "./selection.js";
 import { fragmentOf, initialState, stateOf, wholeSelection } from "./state.js";
-
+import { tasksOf } from "./tasks.js";
 import { hideTooltip } from "./tooltip.js";
 import { drawComparison } from "./view_comparison.js";
 import { drawFlame } from "./view_flame.js";
@@ -114,6 +114,8 @@ export class Page {
         const showsIdle =
             state.view === "timeline" || (state.view === "flame" && state.graph === "time");
         if (total || (showsWaits && waiting) || (showsIdle && selection.hasSamples))
+            return undefined;
+        if (state.view === "summary" && report.taskOrder.length && tasksOf(selection).whole.waiting)
             return undefined;
         if (state.view === "comparison" && selection.baseSums.total(0)) return undefined;
         const isWhole = this.fragmentWith(wholeSelection(report)) === this.fragmentWith({});
