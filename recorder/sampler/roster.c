@@ -136,7 +136,7 @@ void roster_look(struct sampler *sampler, struct thread *thread, uint64_t now_ns
         return;
     }
     struct os_probe *probe = sampler->capture.probe;
-    thread->process->core.schedule.next_sort_ns = 0;
+    thread->process->has_gone_threads = true;
     end_thread(sampler, thread, ON_EXITED,
                schedule_time_of_exit(&sampler->core.schedule, &thread->process->core.schedule,
                                      thread->core.account.looked_ns,
@@ -419,8 +419,10 @@ static void remove_process(struct sampler *sampler, struct process *process, uin
 
 static void remove_gone_threads(struct sampler *sampler, struct process *process)
 {
-    if (process->core.schedule.next_sort_ns && process->threads.count)
+    if (!process->has_gone_threads && process->threads.count)
         return;
+    process->has_gone_threads = false;
+    process->core.schedule.next_sort_ns = 0;
     size_t kept = 0;
     vector_for_each (thread, &process->threads) {
         if ((*thread)->core.state == THREAD_GONE) {
@@ -430,8 +432,6 @@ static void remove_gone_threads(struct sampler *sampler, struct process *process
             process->threads.items[kept++] = *thread;
         }
     }
-    if (kept && kept == process->threads.count)
-        return;
     process->threads.count = kept;
     /* A thread that calls exec ends the first one, and then goes on under its id. */
     struct thread *first = map_find_pointer(&sampler->thread_by_tid, process->pid);

@@ -25,6 +25,7 @@ struct process {
     struct core_process core;
     VECTOR(struct thread *) threads;
     bool has_uncounted_past; /* It ran before the recording, and its clock is yet to be read. */
+    bool has_gone_threads;   /* That are still listed. */
     bool has_lost_first_thread;
     bool may_have_called_exec; /* A thread has vanished since the last look at the first one. */
     uint64_t prepared_round;

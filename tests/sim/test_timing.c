@@ -151,6 +151,20 @@ static void work_after_a_long_sleep_in_a_still_crowd_is_seen(void **state)
     assert_near(sheet.steps[4].wall_ms, 2700, 450);
 }
 
+static void an_exec_among_sleepers_is_followed_whenever_it_comes(void **state)
+{
+    for (uint32_t nap_us = 2 * MS; nap_us < 12 * MS; nap_us += 100) {
+        const struct step late[] = {
+            {STEP_NAP, nap_us, NULL}, {STEP_COMPUTE, 500, NULL}, {STEP_EXEC, 20 * MS, busy_script}};
+        const struct step starter[] = {{STEP_THREAD, 0, late}, {STEP_EXIT, 0, NULL}};
+        struct scenario scenario = scenario_of(state, 1000, 40 * MS, starter);
+        scenario.options.command = NULL;
+        scenario.extra_threads = 3;
+        scenario.extra_script = sleeps;
+        assert_true(record(scenario).steps[0].cpu_ms > 10);
+    }
+}
+
 static void without_idle_time_a_sleep_has_no_row(void **state)
 {
     struct scenario scenario = scenario_of(state, 1000, 3 * SECOND, shares);
@@ -190,6 +204,7 @@ int main(void)
         UNDER_BOTH(short_work_in_a_pool_of_long_sleepers_is_seen),
         UNDER_BOTH(each_of_a_crowd_of_sleepers_has_its_life_and_no_cpu_time),
         UNDER_BOTH(work_after_a_long_sleep_in_a_still_crowd_is_seen),
+        UNDER(CAPTURE_STOP, an_exec_among_sleepers_is_followed_whenever_it_comes),
         UNDER_BOTH(without_idle_time_a_sleep_has_no_row),
         UNDER(CAPTURE_STOP, expensive_samples_slow_the_rate_and_not_the_program),
     };
