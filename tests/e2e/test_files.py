@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import Workspace, wait_until
+from harness import Workspace, until_exists, wait_until
 from harness.made_index import Row, make_index
 from harness.places import IS_ROOT, NOBODY, SUDO, require_unshare
 
@@ -206,7 +206,7 @@ def test_files_made_under_sudo_belong_to_the_user(stage, owner):
     if owner:
         os.chown(workspace.path, NOBODY, NOBODY)
     series = ("--rotate", "100ms", "-o", "series.raw", "--save-binaries", "store/binaries")
-    workspace.run("rec", *series, "sleep", 0.25, env=SUDO)
+    workspace.run("rec", *series, *until_exists("series.000001.raw"), env=SUDO)
     workspace.run("rec", "sleep", 0.1, env=SUDO)
     workspace.run("conv", *WALL, "-o", "out", env=SUDO)
     made = list(workspace.path.rglob("*"))
@@ -220,7 +220,7 @@ def test_files_made_under_sudo_belong_to_the_user(stage, owner):
 def test_a_series_on_a_full_disk_stays_readable(workspace):
     script = """
         mkdir disk && mount -t tmpfs -o size=12k none disk && cd disk || exit
-        rec -q --no-native --rotate 100ms -o r.raw -- sleep 0.8
+        rec -q --no-native --rotate 100ms -o r.raw -- sleep 1.5
         wc -c r.* >&2
         conv "$@" r.*.raw && conv "$@" r.000001.raw && ls"""
     result = workspace.run(*require_unshare("--mount"), "sh", "-c", script, "sh", *WALL)

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import Workspace, wait_until
+from harness import Workspace, until_exists, wait_until
 from harness.places import IS_ROOT, NOBODY, SUDO
 
 APP = """import sys, time
@@ -66,7 +66,7 @@ def test_ctrl_c_ends_the_recording_and_not_the_report(workspace):
 
 def test_a_series_is_reported_without_earlier_runs(workspace, fake_conv):
     workspace.run("rec", "--rotate", "1m", "true")
-    *_, html = fake_conv("--rotate", "100ms", "sleep", 0.25)
+    *_, html = fake_conv("--rotate", "100ms", *until_exists("run.000002.raw"))
     made = sorted(path.name for path in workspace.path.glob("run.*.raw"))[1:]
     assert html.endswith(f"--output run.html -- {' '.join(made)}") and len(made) > 1
 

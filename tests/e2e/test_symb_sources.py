@@ -308,4 +308,6 @@ def test_symb_says_one_line_under_conv(workspace):
     for path in (*programs, *workspace.path.glob("*.symraw")):
         path.unlink()
     messages = workspace.run("conv", *recordings, env=NO_SERVERS).stderr
-    assert re.fullmatch(r"symb: warning: (one|two) \(\d+ % of samples\): not found; .*\n", messages)
+    assert re.fullmatch(
+        r"symb: warning: \S*/(one|two) was not found: .*--search FOLDER\n", messages
+    )

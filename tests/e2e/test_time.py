@@ -55,7 +55,8 @@ def test_a_sleeper_has_its_whole_stack_and_no_cpu_time(threads):
 @pytest.mark.pythons("3.12", only=True)
 def test_gil_time_leaves_out_code_that_has_released_it(threads):
     recording, _ = threads
-    profile = recording.folded("--mode", "gil")
+    # The start-up holds the GIL too, for as long as a busy machine makes it last.
+    profile = recording.folded("--mode", "gil").having("measured")
     assert profile.share("contend") > 0.8, profile
     assert recording.folded().share("hash_freely") > profile.share("hash_freely")
 

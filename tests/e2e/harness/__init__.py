@@ -4,7 +4,7 @@ from .interpreters import Interpreter
 from .places import CHECKOUT, SAMPLES, TOOLS, WORKLOADS, require_tool, unavailable
 from .profile import Frame, Profile, Stack
 from .recording import Recording
-from .workspace import Workspace, is_running, wait_until
+from .workspace import Workspace, is_running, until_exists, wait_until
 
 __all__ = [
     "CHECKOUT",
@@ -20,5 +20,6 @@ __all__ = [
     "is_running",
     "require_tool",
     "unavailable",
+    "until_exists",
     "wait_until",
 ]

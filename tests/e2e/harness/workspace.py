@@ -26,6 +26,11 @@ def wait_until(condition, what):
     return value
 
 
+def until_exists(name):
+    """A command that runs until there is such a file."""
+    return ("sh", "-c", 'until [ -e "$0" ]; do sleep 0.05; done', name)
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
