@@ -17,6 +17,8 @@ add_library(converter STATIC
   pager.c
   paths.c
   pattern.c
+  read_ahead.c
+  replay.c
   reshape.c
   role.c
   selection.c

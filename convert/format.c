@@ -7,18 +7,18 @@
 #include "formats/export/top.h"
 
 #define VIEW (FORMAT_TABLE | FORMAT_ACTIVITIES | FORMAT_FOLDS_IMPORTS)
+#define STALLS (FORMAT_HISTORY | FORMAT_WALL_HISTORY)
 #define REPORT                                                                                 \
     (FORMAT_ACTIVITIES | FORMAT_FOLDS_IMPORTS | FORMAT_HISTORY | FORMAT_TAGS | FORMAT_SOURCE | \
      FORMAT_COMPARES | FORMAT_COMPARES_WITH_LINES | FORMAT_EVERY_MODE | FORMAT_SNAPSHOT)
 
 static const struct format formats[] = {
-    {"summary",
-     VIEW | FORMAT_SNAPSHOT | FORMAT_AWAITS | FORMAT_HISTORY | FORMAT_SOURCE | FORMAT_COMPARES,
+    {"summary", VIEW | FORMAT_SNAPSHOT | FORMAT_AWAITS | STALLS | FORMAT_SOURCE | FORMAT_COMPARES,
      summary_write, NULL, NULL, false},
     {"lines", VIEW | FORMAT_SOURCE, lines_write, NULL, NULL, false},
     {"tree", VIEW, tree_write, NULL, NULL, false},
     {"callers", VIEW, callers_write, NULL, NULL, false},
-    {"stalls", VIEW | FORMAT_HISTORY, stall_list_write, NULL, NULL, false},
+    {"stalls", VIEW | STALLS, stall_list_write, NULL, NULL, false},
     {"top", FORMAT_TABLE | FORMAT_ACTIVITIES | FORMAT_FUNCTIONS | FORMAT_COMPARES, top_write, NULL,
      NULL, false},
     {"stacks", FORMAT_SIGHTINGS, stacks_write, NULL, NULL, false},

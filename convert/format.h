@@ -21,6 +21,7 @@ enum format_trait {
     FORMAT_AWAITS = 1 << 13,     /* Shows tasks beside threads, and needs their timeline. */
     FORMAT_SNAPSHOT =
         1 << 14, /* Also needs the sightings, if the recording is a single snapshot. */
+    FORMAT_WALL_HISTORY = 1 << 15, /* Needs neither weights nor CPU time in its history. */
 };
 
 struct format {

@@ -4,9 +4,11 @@
 #include <inttypes.h>
 
 #include "convert/identity.h"
+#include "convert/read_ahead.h"
 #include "formats/base/file.h"
 #include "formats/base/folder.h"
 #include "formats/base/hash.h"
+#include "formats/base/job.h"
 #include "formats/base/message.h"
 #include "formats/base/text.h"
 #include "formats/base/user.h"
@@ -197,6 +199,8 @@ static struct error *use_named_index(struct input *input, struct session *sessio
 /* As in `conv --base run.symraw run.raw`, after recording again. */
 static bool holds_an_input(const char *path, const struct input *raw, const input_vector *inputs)
 {
+    if (!path_exists(path))
+        return false;
     vector_for_each (input, inputs) {
         if ((input == raw || !input->recording_id) && file_is_same(path, input->path))
             return true;
@@ -204,50 +208,34 @@ static bool holds_an_input(const char *path, const struct input *raw, const inpu
     return false;
 }
 
-static struct error *find_index(struct input *input, const input_vector *inputs,
-                                struct session *session)
+/* What the steps over all inputs share. */
+struct resolving {
+    input_vector *inputs;
+    struct session *session;
+};
+
+/* Runs on any thread. Leaves index_path null when out of memory. */
+static void find_need(void *context, size_t item)
 {
-    const struct options *options = session->options;
-    if (options->symbols && !input->is_base)
-        return use_named_index(input, session);
+    const struct resolving *resolving = context;
+    const struct options *options = resolving->session->options;
+    struct input *input = &resolving->inputs->items[item];
+    if (input->index_path || input->is_skipped)
+        return;
     input->index_path =
         input->recording_id ? input_path_with_suffix(input->path, ".symraw") : strdup(input->path);
-    if (!input->index_path)
-        return error_no_memory();
-    if (!input->recording_id)
-        return NULL;
+    if (!input->index_path || !input->recording_id)
+        return;
     bool matches = index_matches(input->index_path, input);
     /* Such an index may be meant for others, so it stays as it is. */
     bool lacks_source = matches && index_lacks_source(input->index_path, options);
     /* More places to search may find symbols that the index lacks. */
     if (matches && !lacks_source && options->symb_arguments.count == 0)
-        return NULL;
+        return;
     /* The index of a file that is about to be renamed would be left over. */
-    if (!lacks_source && !series_is_unfinished(input->path) &&
-        !holds_an_input(input->index_path, input, inputs)) {
-        struct error *error = session_make_index(session, input->path, input->index_path);
-        if (!error || !session->symb.handle)
-            return error;
-        /* The folder may be read-only or full, or the name taken by something else. */
-        error_free(error);
-    }
-    free(TAKE(input->index_path));
-    struct error *error = session_scratch_path(session, &input->index_path);
-    return error ? error : session_make_index(session, input->path, input->index_path);
-}
-
-/* Learns what has to be known of every input before the first is loaded. */
-static struct error *survey_input(struct input *input, struct session *session)
-{
-    AUTO_INDEX struct index index;
-    struct error *error = index_init(&index, input->index_path, input->name);
-    if (error)
-        return error;
-    const char *id = index_text(&index, index.recording.id);
-    input->id_hash = hash_bytes(0, id, strlen(id));
-    /* A recording whose header was damaged has no start, and must not become the earliest. */
-    input->start_unix_ns = index.recording.start_unix_ns ? index.recording.start_unix_ns : NO_START;
-    return survey_add(&session->survey, &index, input->is_base);
+    bool may_be_beside = !lacks_source && !series_is_unfinished(input->path) &&
+                         !holds_an_input(input->index_path, input, resolving->inputs);
+    input->need = may_be_beside ? NEEDS_INDEX_BESIDE : NEEDS_SCRATCH_INDEX;
 }
 
 static int compare_inputs(const void *first, const void *second)
@@ -317,6 +305,96 @@ static void remove_skipped(input_vector *inputs)
     inputs->count = kept;
 }
 
+static struct error *gather_requests(input_vector *inputs, struct session *session,
+                                     enum input_need need, struct index_request *requests,
+                                     size_t *count_ret)
+{
+    *count_ret = 0;
+    vector_for_each (input, inputs) {
+        if (input->need != need)
+            continue;
+        if (need == NEEDS_SCRATCH_INDEX) {
+            free(TAKE(input->index_path));
+            struct error *error = session_scratch_path(session, &input->index_path);
+            if (error)
+                return error;
+        }
+        requests[(*count_ret)++] =
+            (struct index_request){.raw = input->path, .index = input->index_path};
+    }
+    return NULL;
+}
+
+static struct error *make_indexes(input_vector *inputs, struct session *session,
+                                  enum input_need need)
+{
+    AUTO_FREE struct index_request *requests = calloc(inputs->count, sizeof(*requests));
+    size_t count = 0;
+    struct error *error =
+        requests ? gather_requests(inputs, session, need, requests, &count) : error_no_memory();
+    if (!error)
+        error = session_make_indexes(session, requests, count);
+    struct input *input = inputs->items;
+    for (size_t i = 0; i < count; i++, input++) {
+        while (input->need != need)
+            input++;
+        /* The folder may be read-only or full, or the name taken by something else. */
+        bool tries_again =
+            requests[i].error && need == NEEDS_INDEX_BESIDE && !requests[i].ended_symb;
+        input->need = tries_again ? NEEDS_SCRATCH_INDEX : NEEDS_NOTHING;
+        if (error || tries_again)
+            error_free(requests[i].error);
+        else
+            error = skip_if_bad(inputs, input, requests[i].error, &session->progress);
+    }
+    return error;
+}
+
+static struct error *find_indexes(input_vector *inputs, struct session *session)
+{
+    struct error *error = NULL;
+    vector_for_each (input, inputs) {
+        if (!error && session->options->symbols && !input->is_base)
+            error = skip_if_bad(inputs, input, use_named_index(input, session), &session->progress);
+    }
+    if (error)
+        return error;
+    job_for_each(inputs->count, job_core_count(), find_need, &(struct resolving){inputs, session});
+    vector_for_each (input, inputs) {
+        if (!input->index_path && !input->is_skipped)
+            return error_no_memory();
+    }
+    error = make_indexes(inputs, session, NEEDS_INDEX_BESIDE);
+    return error ? error : make_indexes(inputs, session, NEEDS_SCRATCH_INDEX);
+}
+
+static struct error *read_for_survey(void *context, size_t item, struct index *index)
+{
+    const struct resolving *resolving = context;
+    const struct input *input = &resolving->inputs->items[item];
+    struct error *error = index_init(index, input->index_path, input->name);
+    return error ? error : index_load_python_files(index);
+}
+
+/* Learns what has to be known of every input before the first is loaded. */
+static struct error *survey_input(void *context, size_t item, struct index *index,
+                                  struct error *error)
+{
+    const struct resolving *resolving = context;
+    struct session *session = resolving->session;
+    struct input *input = &resolving->inputs->items[item];
+    progress_show(&session->progress, "opening input %zu of %zu", item + 1,
+                  resolving->inputs->count);
+    if (error)
+        return skip_if_bad(resolving->inputs, input, error, &session->progress);
+    const char *id = index_text(index, index->recording.id);
+    input->id_hash = hash_bytes(0, id, strlen(id));
+    /* A recording whose header was damaged has no start, and must not become the earliest. */
+    input->start_unix_ns =
+        index->recording.start_unix_ns ? index->recording.start_unix_ns : NO_START;
+    return survey_add(&session->survey, index, input->is_base);
+}
+
 struct error *inputs_resolve(input_vector *inputs, struct session *session)
 {
     struct error *error = NULL;
@@ -327,13 +405,13 @@ struct error *inputs_resolve(input_vector *inputs, struct session *session)
             error = skip_if_bad(inputs, &inputs->items[i], error, &session->progress);
     }
     remove_skipped(inputs);
-    for (size_t i = 0; !error && i < inputs->count; i++) {
-        progress_show(&session->progress, "indexing input %zu of %zu", i + 1, inputs->count);
-        error = find_index(&inputs->items[i], inputs, session);
-        if (!error)
-            error = survey_input(&inputs->items[i], session);
-        error = skip_if_bad(inputs, &inputs->items[i], error, &session->progress);
-    }
+    if (!error)
+        error = find_indexes(inputs, session);
+    remove_skipped(inputs);
+    struct resolving resolving = {inputs, session};
+    if (!error)
+        error = read_ahead(inputs->count,
+                           (struct index_consumer){read_for_survey, survey_input, &resolving});
     progress_clear(&session->progress);
     if (error)
         return error;
@@ -367,22 +445,36 @@ struct error *input_load_index(const char *path, const char *name, const int64_t
     return error ? error : add_index(&index, name, start_unix_ns, is_base, loader);
 }
 
+struct loading {
+    input_vector *inputs;
+    struct loader *loader;
+    const struct input *earliest; /* Of the inputs, and later of the bases. */
+};
+
+static struct error *read_input(void *context, size_t item, struct index *index)
+{
+    const struct loading *loading = context;
+    const struct input *input = &loading->inputs->items[item];
+    return input->is_repeat ? NULL : read_index(index, input->index_path, input->name);
+}
+
+static struct error *add_input_index(void *context, size_t item, struct index *index,
+                                     struct error *error)
+{
+    struct loading *loading = context;
+    struct input *input = &loading->inputs->items[item];
+    if (input->is_base != loading->earliest->is_base)
+        loading->earliest = input;
+    /* Once some of its samples are in the profile, a file can no longer be left out. */
+    if (error || input->is_repeat)
+        return skip_if_bad(loading->inputs, input, error, loading->loader->progress);
+    return add_index(index, input->name, &loading->earliest->start_unix_ns, input->is_base,
+                     loading->loader);
+}
+
 struct error *inputs_load(input_vector *inputs, struct loader *loader)
 {
-    const struct input *earliest = inputs->items;
-    vector_for_each (input, inputs) {
-        if (input->is_base != earliest->is_base)
-            earliest = input;
-        if (input->is_repeat)
-            continue;
-        AUTO_INDEX struct index index;
-        struct error *error = read_index(&index, input->index_path, input->name);
-        /* Once some of its samples are in the profile, a file can no longer be left out. */
-        error = error ? skip_if_bad(inputs, input, error, loader->progress)
-                      : add_index(&index, input->name, &earliest->start_unix_ns, input->is_base,
-                                  loader);
-        if (error)
-            return error;
-    }
-    return NULL;
+    struct loading loading = {inputs, loader, inputs->items};
+    return read_ahead(inputs->count,
+                      (struct index_consumer){read_input, add_input_index, &loading});
 }

@@ -4,6 +4,13 @@
 #include "convert/loader.h"
 #include "convert/session.h"
 
+/* What is left to do before an input has its index. */
+enum input_need {
+    NEEDS_NOTHING,
+    NEEDS_INDEX_BESIDE, /* At index_path. */
+    NEEDS_SCRATCH_INDEX,
+};
+
 struct input {
     const char *name; /* As the user knows it. Borrowed. */
     char *path;       /* Of the file, or of a copy if it came through a pipe. */
@@ -13,6 +20,7 @@ struct input {
     char *recording_id; /* Of a raw file; null for an index. */
     uint64_t raw_bytes;
     char *index_path;
+    enum input_need need;
     uint64_t id_hash; /* Of the recording's id, whatever the kind of file. */
     int64_t start_unix_ns;
     size_t position; /* Among the arguments. */

@@ -1,9 +1,11 @@
 #include "convert/loader.h"
 
 #include "convert/inspection.h"
+#include "convert/replay.h"
 #include "convert/situation.h"
 #include "convert/sources.h"
 #include "convert/task_table.h"
+#include "formats/index/packed_reader.h"
 #include "formats/profile/label.h"
 #include "formats/raw/sample_state.h"
 
@@ -40,6 +42,8 @@ struct pass {
     struct loaded_thread *threads;
     struct loaded_tag_set *tag_sets;
     struct task_table tasks;
+    bool reads_sums; /* In place of the samples of threads. */
+    struct replay replay;
 
     /* Samples wait here while their stacks come into the cache. */
     struct index_sample batch[BATCH_SIZE];
@@ -56,6 +60,7 @@ static void pass_deinit(struct pass *pass)
     free(pass->threads);
     free(pass->tag_sets);
     task_table_deinit(&pass->tasks);
+    replay_deinit(&pass->replay);
 }
 
 struct error *loader_init(struct loader *loader, const struct options *options,
@@ -263,11 +268,18 @@ static uint32_t graft(struct loader *loader, uint32_t root, uint32_t stack)
     return result;
 }
 
+static uint64_t snapshots_of(const struct index_sample *sample)
+{
+    bool is_snapshot = (sample->state & (SAMPLE_RUNNING | SAMPLE_NO_SNAPSHOT)) == SAMPLE_RUNNING;
+    return is_snapshot ? sample->repeats + 1 : 0;
+}
+
 /* Clips the sample, counts it, and returns whether it is selected. */
 static bool judge(struct pass *pass, struct index_sample *sample)
 {
     struct loader *loader = pass->loader;
     struct census *census = &loader->census;
+    uint64_t count = sample->repeats + 1;
     unsigned failed = pass->threads[sample->thread].failed | pass->tag_sets[sample->tag_set].failed;
     if (pass->filters & FILTER_TIME && !selection_clip(&loader->options->selection, sample))
         failed |= FILTER_TIME;
@@ -277,16 +289,16 @@ static bool judge(struct pass *pass, struct index_sample *sample)
         uint32_t stack = pass->stacks[sample->stack].stack;
         failed |= (loader->stack_matches.items[stack] ^ FILTER_FOCUS) & pass->filters;
         census->frame_ns.items[loader->profile.stacks.nodes.items[stack].item] +=
-            (uint64_t)sample->wall_ns + 1;
+            (uint64_t)sample->wall_ns + count;
     }
     /* Where tasks are shown beside threads, they are not what was asked for. */
     if (sample->task && loader->profile.mode != MODE_TASK)
         return !failed;
     if (pass->is_base) {
-        census->base_selected_count += !failed;
+        census->base_selected_count += failed ? 0 : count;
     } else {
-        census->sample_count++;
-        census->selected_count += !failed;
+        census->sample_count += count;
+        census->selected_count += failed ? 0 : count;
         census->passed_filters |= ~failed;
     }
     return !failed;
@@ -349,6 +361,9 @@ static struct error *add_cost(struct pass *pass, const struct index_sample *samp
         pass->traits & FORMAT_HISTORY || (pass->traits & FORMAT_TIMELINE && entry.weight_ns);
     if (!is_kept || pass->is_base)
         return NULL;
+    if (pass->reads_sums && !sample->task)
+        return replay_note(&pass->replay, sample->number,
+                           (struct replayed_sum){thread->thread, stack, thread->origin_id});
     uint32_t track =
         sample->task ? task_table_lane(&pass->tasks, sample->task, thread->thread, &entry.time_ns)
                      : thread->thread;
@@ -393,7 +408,7 @@ static struct error *add_task_sample(struct pass *pass, struct index_sample samp
     if (is_sighting || (is_beside && activity.kind == ACTIVITY_IDLE))
         return NULL;
     struct cost cost = {
-        .snapshots = (sample.state & (SAMPLE_RUNNING | SAMPLE_NO_SNAPSHOT)) == SAMPLE_RUNNING,
+        .snapshots = snapshots_of(&sample),
         .wall_ns = (uint64_t)sample.wall_ns,
     };
     return add_cost(pass, &sample, task_stack(pass, &sample), activity, cost);
@@ -423,7 +438,7 @@ static struct error *add_sample(struct pass *pass, struct index_sample sample)
     }
 
     struct cost cost = {
-        .snapshots = (sample.state & (SAMPLE_RUNNING | SAMPLE_NO_SNAPSHOT)) == SAMPLE_RUNNING,
+        .snapshots = snapshots_of(&sample),
         .cpu_ns = (uint64_t)sample.cpu_ns,
         .wall_ns = (uint64_t)sample.wall_ns,
     };
@@ -486,6 +501,23 @@ static void describe_recording(struct pass *pass, const struct index *index, int
     profile->until_ns = MAX_OF(MIN_OF(end_ns, selection->until_ns), profile->from_ns);
 }
 
+static bool needs_every_row(const struct pass *pass)
+{
+    return pass->filters & FILTER_TIME || pass->traits & (FORMAT_TIMELINE | FORMAT_SIGHTINGS) ||
+           (pass->traits & FORMAT_HISTORY && !(pass->traits & FORMAT_WALL_HISTORY));
+}
+
+static struct error *read_samples(struct pass *pass, struct index *index)
+{
+    struct profile *profile = &pass->loader->profile;
+    pass->reads_sums = !needs_every_row(pass) && index_has_sums(index);
+    struct error *error = pass->reads_sums ? index_visit_sums(index, take_row, pass)
+                                           : index_visit_samples(index, take_row, pass);
+    if (!error)
+        error = add_batch(pass);
+    return error ? error : replay_run(&pass->replay, index, pass->offset_ns, &profile->timeline);
+}
+
 static struct error *read_tasks(struct pass *pass, struct index *index)
 {
     struct loader *loader = pass->loader;
@@ -533,11 +565,9 @@ struct error *loader_add(struct loader *loader, struct index *index, int64_t sta
         describe_recording(&pass, index, start_unix_ns);
     bool is_of_tasks = profile->mode == MODE_TASK;
     if (!is_of_tasks || pass.traits & FORMAT_SIGHTINGS)
-        error = index_visit_samples(index, take_row, &pass);
+        error = read_samples(&pass, index);
     if (!error && (is_of_tasks || (pass.traits & (FORMAT_AWAITS | FORMAT_SIGHTINGS) && !is_base)))
         error = read_tasks(&pass, index);
-    if (!error)
-        error = add_batch(&pass);
     progress_clear(loader->progress);
     return error ? error : profile_error(profile);
 }

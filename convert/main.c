@@ -113,6 +113,7 @@ int main(int argc, char **argv)
         fputs(options.wants_help ? options_help : TOOL " (rawprof) " RAWPROF_VERSION "\n", stdout);
         return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
     }
+    index_readers_set_up();
     error = run(&options);
     /* As under `head`: the reader has had what it wanted. */
     bool succeeded = !error || error->system_error == EPIPE;

@@ -2,10 +2,13 @@
 
 #include "formats/base/file.h"
 #include "formats/base/folder.h"
+#include "formats/base/job.h"
 #include "formats/base/text.h"
 
 enum {
-    READ_SIZE = 4096
+    READ_SIZE = 4096,
+    /* In one round. Should they be sent without a thread, their `ok`s fit in any pipe. */
+    MOST_REQUESTS = 1024,
 };
 
 struct error *session_init(struct session *session, const struct options *options)
@@ -109,27 +112,88 @@ int session_wait_for_symb(struct session *session)
     return child_wait(&session->symb);
 }
 
-struct error *session_make_index(struct session *session, const char *raw, const char *index)
+struct sending {
+    int fd;
+    struct buffer bytes;
+};
+
+/* A symb that has ended gives no answers, which is reported then. */
+static void send_requests(void *context)
+{
+    const struct sending *sending = context;
+    error_free(file_write_all(sending->fd, "to symb", sending->bytes.data, sending->bytes.size));
+}
+
+/* Moves *done past the requests that are answered, which are all before `end` unless symb ends. */
+static struct error *take_answers(struct session *session, struct index_request *requests,
+                                  size_t count, size_t end, size_t *done)
+{
+    for (; *done < end; ++*done) {
+        AUTO_FREE char *answer = NULL;
+        struct error *error = session_read_symb(session, &answer);
+        if (error || !answer)
+            return error;
+        const char *reason = strchr(answer, ' ');
+        requests[*done].error = reason ? error_new("%s", reason + 1) : NULL;
+        progress_show(&session->progress, "indexing input %zu of %zu", *done + 1, count);
+    }
+    return NULL;
+}
+
+static struct error *ask_symb(struct session *session, struct index_request *requests, size_t count,
+                              size_t end, size_t *done)
 {
     static const char *const arguments[] = {"--serve", NULL};
     struct error *error =
         session->symb.handle ? NULL : session_start_symb(session, arguments, true);
     if (error)
         return error;
-    AUTO_BUFFER struct buffer request = {0};
-    buffer_put(&request, raw, strlen(raw) + 1);
-    buffer_put(&request, index, strlen(index) + 1);
-    if (request.failed)
-        return error_no_memory();
-    /* A symb that has ended gives no answer, which is reported below. */
-    error_free(file_write_all(session->symb.input_fd, "to symb", request.data, request.size));
-    AUTO_FREE char *answer = NULL;
-    error = session_read_symb(session, &answer);
+    struct sending sending = {.fd = session->symb.input_fd};
+    for (size_t i = *done; i < end; i++) {
+        buffer_put(&sending.bytes, requests[i].raw, strlen(requests[i].raw) + 1);
+        buffer_put(&sending.bytes, requests[i].index, strlen(requests[i].index) + 1);
+    }
+    error = buffer_error(&sending.bytes);
+    /* Neither pipe holds it all, so the answers are read while the requests are written. */
+    struct job sender = {0};
+    if (!error)
+        job_start(&sender, send_requests, &sending);
+    if (!error)
+        error = take_answers(session, requests, count, end, done);
     if (error)
-        return error;
-    if (!answer)
-        return error_new("cannot index %s: symb ended with status %d", raw,
-                         session_wait_for_symb(session));
-    const char *reason = strchr(answer, ' ');
-    return reason ? error_new("%s", reason + 1) : NULL;
+        child_terminate(&session->symb);
+    job_wait(&sender);
+    buffer_deinit(&sending.bytes);
+    return error;
+}
+
+struct error *session_make_indexes(struct session *session, struct index_request *requests,
+                                   size_t count)
+{
+    bool goes_singly = false;
+    for (size_t done = 0; done < count;) {
+        size_t first = done;
+        size_t end = goes_singly ? first + 1 : MIN_OF(count, first + MOST_REQUESTS);
+        struct error *error = ask_symb(session, requests, count, end, &done);
+        if (error)
+            return error;
+        if (done == end)
+            continue;
+        int status = session_wait_for_symb(session);
+        /* It works on several at once, so only a request that was alone can take the blame. */
+        goes_singly = end - first > 1;
+        if (goes_singly)
+            continue;
+        requests[done].error =
+            error_new("cannot index %s: symb ended with status %d", requests[done].raw, status);
+        requests[done++].ended_symb = true;
+    }
+    return NULL;
+}
+
+struct error *session_make_index(struct session *session, const char *raw, const char *index)
+{
+    struct index_request request = {.raw = raw, .index = index};
+    struct error *error = session_make_indexes(session, &request, 1);
+    return error ? error : request.error;
 }

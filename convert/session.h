@@ -41,6 +41,20 @@ bool session_has_line(const struct session *session);
 /* Returns symb's exit status. */
 int session_wait_for_symb(struct session *session);
 
-/* Has symb write the index of a raw file. One symb serves all calls, so it reads a binary once. */
+struct index_request {
+    const char *raw; /* This and the next are borrowed. */
+    const char *index;
+    struct error *error; /* The outcome, which the caller frees. */
+    bool ended_symb;     /* Then it is not worth asking again. */
+};
+
+/*
+ * Has symb write the indexes of raw files, on all cores. One symb serves all calls, so it reads a
+ * binary once. A file that it cannot index, or that crashes it, fails only its own request.
+ */
+MUST_USE struct error *session_make_indexes(struct session *session, struct index_request *requests,
+                                            size_t count);
+
+/* The same for one file. */
 MUST_USE struct error *session_make_index(struct session *session, const char *raw,
                                           const char *index);

@@ -119,6 +119,30 @@ CREATE TABLE samples (
     tag_set_id INTEGER NOT NULL     -- 0 without tags
 );
 
+-- This table and the next say what `samples` does, in a form that is quick to read. They are conv's
+-- own, and no part of the interface. An index of rawprof 0.1.0 has neither. The blobs are unsigned
+-- LEB128 numbers, in rowid order, and times in them are microseconds.
+--
+-- A sum is thread_id, stack_id, tag_set_id, state, a count of samples, their wall time and their CPU
+-- time. Samples without CPU time have sums of their own. Sums are in order of first appearance, and
+-- are numbered from 0. After each million of them, equal ones can follow.
+CREATE TABLE sample_sums (
+    samples INTEGER NOT NULL,       -- how many this row stands for
+    sums BLOB NOT NULL
+);
+
+-- For each sample: the number of its sum, then how its time and its wall time differ from those of
+-- the sample before it, zigzag-coded.
+CREATE TABLE sample_times (times BLOB NOT NULL);
+
+-- Without the sums, or without one of these, conv reads `samples`. So it sees every edit.
+CREATE TRIGGER void_sums_on_insert AFTER INSERT ON samples
+BEGIN DELETE FROM sample_sums; DELETE FROM sample_times; END;
+CREATE TRIGGER void_sums_on_update AFTER UPDATE ON samples
+BEGIN DELETE FROM sample_sums; DELETE FROM sample_times; END;
+CREATE TRIGGER void_sums_on_delete AFTER DELETE ON samples
+BEGIN DELETE FROM sample_sums; DELETE FROM sample_times; END;
+
 -- asyncio's and Trio's tasks, and greenlets. An index of rawprof 0.1.0 has neither of these tables.
 CREATE TABLE tasks (
     id INTEGER PRIMARY KEY,

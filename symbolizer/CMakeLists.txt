@@ -79,6 +79,7 @@ add_executable(symb
   command/exe.c
   command/follow.c
   command/index.c
+  command/indexing.c
   command/jit_advice.c
   command/main.c
   command/options.c

@@ -8,6 +8,15 @@
 /* Makes a closed pipe or a full file a failed write, and not the end of the process. */
 void system_init(void);
 
+/*
+ * Has the file removed if a signal ends the process, where the system lets it notice that. Any
+ * thread may call this. A null path is ignored.
+ */
+void system_remove_if_killed(const char *path);
+
+/* Takes back all those calls. No other thread may be running. */
+void system_forget_removals(void);
+
 /* The whole file, read-only, or null. The descriptor may be closed afterwards. */
 const uint8_t *system_map_file(int fd, size_t size);
 void system_unmap_file(const uint8_t *bytes, size_t size);

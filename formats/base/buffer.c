@@ -65,7 +65,7 @@ void buffer_put_varint(struct buffer *buffer, uint64_t value)
 
 void buffer_put_zigzag(struct buffer *buffer, int64_t value)
 {
-    buffer_put_varint(buffer, (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0));
+    buffer_put_varint(buffer, zigzag_code(value));
 }
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)

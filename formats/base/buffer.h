@@ -56,6 +56,11 @@ static inline uint8_t *varint_store(uint8_t *at, uint64_t value)
     return at;
 }
 
+static inline uint64_t zigzag_code(int64_t value)
+{
+    return (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
+}
+
 /* Unsigned LEB128, and the same of the zigzag code. */
 void buffer_put_varint(struct buffer *buffer, uint64_t value);
 void buffer_put_zigzag(struct buffer *buffer, int64_t value);

@@ -4,13 +4,14 @@
 
 #include "formats/base/buffer.h"
 #include "formats/base/file.h"
+#include "formats/base/job.h"
 #include "formats/base/vector.h"
 #include "formats/index/row_batch.h"
 #include "formats/raw/overwrite.h"
 #include "schema/index_sql.h"
 
 enum {
-    BATCH_ROWS = 128,
+    BATCH_WORDS = 1 << 17, /* Some milliseconds of work, which is worth a thread. */
 };
 
 static const struct {
@@ -30,6 +31,8 @@ static const struct {
     [INDEX_STACKS] = {"stacks", true},
     [INDEX_TAGS] = {"tags", false},
     [INDEX_SAMPLES] = {"samples", true},
+    [INDEX_SAMPLE_SUMS] = {"sample_sums", false},
+    [INDEX_SAMPLE_TIMES] = {"sample_times", false},
     [INDEX_TASKS] = {"tasks", false},
     [INDEX_TASK_SAMPLES] = {"task_samples", true},
     [INDEX_WAITS] = {"waits", false},
@@ -38,10 +41,12 @@ static const struct {
     [INDEX_SOURCE_LINES] = {"source_lines", false},
 };
 
+typedef VECTOR(uint64_t) word_vector;
+
 struct table {
     sqlite3_stmt *insert;
     size_t columns;
-    VECTOR(struct index_value) waiting;
+    word_vector waiting; /* As in a row_batch. */
 };
 
 struct index_writer {
@@ -49,10 +54,21 @@ struct index_writer {
     char *name; /* For messages. */
     sqlite3 *database;
     struct table tables[INDEX_TABLE_COUNT];
-    struct row_batch batch;
     bool has_failed;
     struct error *failure;
+
+    /* While the job runs, it alone may touch the database and these. */
+    struct job job;
+    sqlite3_stmt *batch_insert; /* Null unless there is a status to collect. */
+    word_vector batch_words;
+    struct row_batch batch;
+    int batch_status;
 };
+
+void index_writers_set_up(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
 
 static void fail(struct index_writer *writer, struct error *error)
 {
@@ -73,6 +89,21 @@ static void expect(struct index_writer *writer, int status, int expected)
     else
         fail(writer,
              error_new("cannot write %s: %s", writer->name, sqlite3_errmsg(writer->database)));
+}
+
+static void insert_batch(void *context)
+{
+    struct index_writer *writer = context;
+    writer->batch_status = sqlite3_step(writer->batch_insert);
+}
+
+static void end_batch(struct index_writer *writer)
+{
+    job_wait(&writer->job);
+    if (!writer->batch_insert)
+        return;
+    expect(writer, writer->batch_status, SQLITE_DONE);
+    sqlite3_reset(TAKE(writer->batch_insert));
 }
 
 static void execute(struct index_writer *writer, const char *sql)
@@ -98,6 +129,10 @@ static void open_database(struct index_writer *writer)
            SQLITE_OK);
     if (!writer->has_failed)
         expect(writer, row_batch_register(writer->database, &writer->batch), SQLITE_OK);
+    /* The triggers are for those who edit the index later. */
+    if (!writer->has_failed)
+        expect(writer, sqlite3_db_config(writer->database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL),
+               SQLITE_OK);
     execute(writer, "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
                     " PRAGMA temp_store = MEMORY; BEGIN");
     execute(writer, index_sql);
@@ -125,6 +160,8 @@ struct error *index_writer_create(const char *path, struct index_writer **writer
 
 static void close_database(struct index_writer *writer)
 {
+    end_batch(writer);
+    vector_deinit(&writer->batch_words);
     for (size_t i = 0; i < INDEX_TABLE_COUNT; i++) {
         sqlite3_finalize(TAKE(writer->tables[i].insert));
         vector_deinit(&writer->tables[i].waiting);
@@ -166,33 +203,47 @@ static int bind(sqlite3_stmt *statement, int position, const struct index_value 
 {
     if (value->is_integer)
         return sqlite3_bind_int64(statement, position, (sqlite3_int64)value->integer);
+    if (value->is_blob)
+        return sqlite3_bind_blob64(statement, position, value->text, value->integer, SQLITE_STATIC);
     return sqlite3_bind_text64(statement, position, value->text, value->integer, SQLITE_STATIC,
                                SQLITE_UTF8);
 }
 
-/* Inserts one or more whole rows. */
-static void insert(struct index_writer *writer, enum index_table which,
-                   const struct index_value *values, size_t count)
+/* Null after a failure. */
+static sqlite3_stmt *statement_for(struct index_writer *writer, enum index_table which)
 {
-    struct table *table = &writer->tables[which];
-    if (!writer->has_failed && !table->insert)
+    end_batch(writer);
+    if (!writer->has_failed && !writer->tables[which].insert)
         prepare(writer, which);
-    if (writer->has_failed)
-        return;
-    int status = SQLITE_OK;
-    writer->batch = (struct row_batch){values, count, table->columns};
-    for (size_t i = 0; !table_kinds[which].is_batched && i < count && status == SQLITE_OK; i++)
-        status = bind(table->insert, (int)i + 1, &values[i]);
-    expect(writer, status == SQLITE_OK ? sqlite3_step(table->insert) : status, SQLITE_DONE);
-    sqlite3_reset(table->insert);
+    return writer->has_failed ? NULL : writer->tables[which].insert;
 }
 
-static void insert_waiting(struct index_writer *writer, enum index_table which)
+static void insert_row(struct index_writer *writer, enum index_table which,
+                       const struct index_value *values, size_t count)
+{
+    sqlite3_stmt *insert = statement_for(writer, which);
+    if (!insert)
+        return;
+    int status = SQLITE_OK;
+    for (size_t i = 0; i < count && status == SQLITE_OK; i++)
+        status = bind(insert, (int)i + 1, &values[i]);
+    expect(writer, status == SQLITE_OK ? sqlite3_step(insert) : status, SQLITE_DONE);
+    sqlite3_reset(insert);
+}
+
+/* Makes the table's waiting rows the batch. Returns whether there is one to insert. */
+static bool begin_batch(struct index_writer *writer, enum index_table which)
 {
     struct table *table = &writer->tables[which];
-    if (table->waiting.count)
-        insert(writer, which, table->waiting.items, table->waiting.count);
+    if (!table->waiting.count)
+        return false;
+    writer->batch_insert = statement_for(writer, which);
+    word_vector words = table->waiting;
+    table->waiting = writer->batch_words;
     table->waiting.count = 0;
+    writer->batch_words = words;
+    writer->batch = (struct row_batch){words.items, words.count, table->columns};
+    return writer->batch_insert != NULL;
 }
 
 void index_writer_add_row(struct index_writer *writer, enum index_table which,
@@ -201,22 +252,43 @@ void index_writer_add_row(struct index_writer *writer, enum index_table which,
     struct table *table = &writer->tables[which];
     table->columns = count;
     if (!table_kinds[which].is_batched) {
-        insert(writer, which, values, count);
-    } else if (!vector_reserve(&table->waiting, count * BATCH_ROWS)) {
-        fail(writer, error_no_memory());
-    } else {
-        memcpy(table->waiting.items + table->waiting.count, values, count * sizeof(*values));
-        table->waiting.count += count;
-        if (table->waiting.count == count * BATCH_ROWS)
-            insert_waiting(writer, which);
+        insert_row(writer, which, values, count);
+        return;
     }
+    if (!vector_reserve(&table->waiting, table->waiting.count + 1 + count)) {
+        fail(writer, error_no_memory());
+        return;
+    }
+    uint64_t *row = table->waiting.items + table->waiting.count;
+    uint64_t nulls = 0;
+    for (size_t i = 0; i < count; i++) {
+        nulls |= (uint64_t)!values[i].is_integer << i;
+        row[1 + i] = values[i].integer;
+    }
+    row[0] = nulls;
+    table->waiting.count += 1 + count;
+    if (table->waiting.count >= BATCH_WORDS && begin_batch(writer, which))
+        job_start(&writer->job, insert_batch, writer);
+}
+
+void index_writer_settle(struct index_writer *writer)
+{
+    for (size_t i = 0; i < INDEX_TABLE_COUNT; i++) {
+        if (begin_batch(writer, (enum index_table)i))
+            insert_batch(writer);
+    }
+    end_batch(writer);
 }
 
 void index_writer_execute(struct index_writer *writer, const char *sql)
 {
-    for (size_t i = 0; i < INDEX_TABLE_COUNT; i++)
-        insert_waiting(writer, (enum index_table)i);
+    index_writer_settle(writer);
     execute(writer, sql);
+}
+
+const char *index_writer_temporary_path(const struct index_writer *writer)
+{
+    return writer->file.temporary;
 }
 
 struct error *index_writer_check(struct index_writer *writer)

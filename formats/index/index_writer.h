@@ -2,6 +2,8 @@
  * Writes an index: the tables of schema/index.sql, row by row. It appears under its name only when
  * it is committed, and is readable by its owner alone. The first failure makes later additions do
  * nothing, so one check after a group of them is enough.
+ *
+ * The rows of the large tables are inserted on another thread, while the caller makes the next.
  */
 #pragma once
 
@@ -25,6 +27,8 @@ enum index_table {
     INDEX_STACKS,
     INDEX_TAGS,
     INDEX_SAMPLES,
+    INDEX_SAMPLE_SUMS,
+    INDEX_SAMPLE_TIMES,
     INDEX_TASKS,
     INDEX_TASK_SAMPLES,
     INDEX_WAITS,
@@ -37,6 +41,7 @@ enum index_table {
 /* One column of a row. A zeroed value is NULL. */
 struct index_value {
     bool is_integer;
+    bool is_blob;
     uint64_t integer; /* Or the size of the text. */
     const char *text; /* Borrowed for the call. */
 };
@@ -63,10 +68,19 @@ static inline struct index_value index_optional_text(const void *text, size_t si
     return (struct index_value){.text = size ? text : NULL, .integer = size};
 }
 
+static inline struct index_value index_blob(const void *bytes, size_t size)
+{
+    return (struct index_value){.is_blob = true, .text = bytes, .integer = size};
+}
+
 static inline struct index_value index_string(const char *string)
 {
     return index_text(string, strlen(string));
 }
+
+/* Call it first of all. It keeps threads from queueing for a lock of SQLite's at each allocation.
+ */
+void index_writers_set_up(void);
 
 struct index_writer;
 
@@ -89,7 +103,13 @@ void index_writer_add_row(struct index_writer *writer, enum index_table which,
 /* Runs SQL on the rows that were added so far. */
 void index_writer_execute(struct index_writer *writer, const char *sql);
 
-/* Hands over the first failure so far. */
+/* Inserts the rows that wait. The writer then has no thread, so the process may fork. */
+void index_writer_settle(struct index_writer *writer);
+
+/* Where the file is until it is committed. Borrowed; null if it is built in memory. */
+const char *index_writer_temporary_path(const struct index_writer *writer);
+
+/* Hands over the first failure so far. One on the other thread shows a little later. */
 MUST_USE struct error *index_writer_check(struct index_writer *writer);
 
 MUST_USE struct error *index_writer_commit(struct index_writer *writer);

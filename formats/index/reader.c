@@ -389,6 +389,11 @@ static struct error *read_table(const struct table *table, struct row row)
     return result == SQLITE_DONE ? NULL : untrusted_error(index->database, index->name);
 }
 
+void index_readers_set_up(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 struct error *index_init(struct index *index, const char *path, const char *name)
 {
     static const struct table recording = {
@@ -435,7 +440,7 @@ void index_deinit(struct index *index)
 struct error *index_load_python_files(struct index *index)
 {
     static const struct table files = {"functions", "kind, file", "id", read_python_file};
-    return read_table(&files, (struct row){.index = index});
+    return index->python_files.count ? NULL : read_table(&files, (struct row){.index = index});
 }
 
 /* For a table that the first release did not write. */

@@ -11,10 +11,8 @@
 #include "formats/base/map.h"
 #include "formats/index/function_kind.h"
 #include "formats/index/source_problem.h"
+#include "formats/index/time_limit.h"
 #include "formats/raw/wait_cause.h"
-
-/* No time in an index is further than this from 0 (four years), so a few can be added safely. */
-#define INDEX_MAX_NS (INT64_C(1) << 57)
 
 #define INDEX_MAGIC "SQLite format 3"
 
@@ -141,6 +139,8 @@ struct index_sample {
     int64_t cpu_ns;
     uint32_t task; /* This and the next are 0 in the samples of threads. */
     uint32_t awaiter;
+    uint64_t repeats; /* Of a sum: its samples beyond the first. Else 0. */
+    size_t number;    /* Of a sum. */
 };
 
 struct index {
@@ -174,12 +174,16 @@ struct index {
     VECTOR(uint32_t) source_line_texts;
 };
 
+/* Call it first of all. It keeps threads from queueing for a lock of SQLite's at each allocation.
+ */
+void index_readers_set_up(void);
+
 /* Opens the file and reads `recording`. Call index_deinit even if this fails. */
 MUST_USE struct error *index_init(struct index *index, const char *path, const char *name);
 void index_deinit(struct index *index);
 #define AUTO_INDEX CLEANUP(index_deinit)
 
-/* Far quicker than index_load, and independent of it. */
+/* Far quicker than index_load, and independent of it. A second call adds nothing. */
 MUST_USE struct error *index_load_python_files(struct index *index);
 
 /* Likewise: fills `source_files`, without their lines. */

@@ -1,5 +1,7 @@
 #include "formats/index/row_batch.h"
 
+#include <stdlib.h>
+
 struct batch_table {
     sqlite3_vtab base;
     const struct row_batch *batch;
@@ -65,8 +67,8 @@ static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *plan_te
 static int next_row(sqlite3_vtab_cursor *cursor)
 {
     struct row_batch *rest = rest_of(cursor);
-    rest->values += rest->columns;
-    rest->count -= rest->columns;
+    rest->words += 1 + rest->columns;
+    rest->count -= 1 + rest->columns;
     return SQLITE_OK;
 }
 
@@ -77,9 +79,9 @@ static int is_at_end(sqlite3_vtab_cursor *cursor)
 
 static int read_column(sqlite3_vtab_cursor *cursor, sqlite3_context *result, int column)
 {
-    const struct index_value *value = &rest_of(cursor)->values[column];
-    if (value->is_integer)
-        sqlite3_result_int64(result, (sqlite3_int64)value->integer);
+    const uint64_t *row = rest_of(cursor)->words;
+    if (!(row[0] >> column & 1))
+        sqlite3_result_int64(result, (sqlite3_int64)row[1 + column]);
     return SQLITE_OK;
 }
 

@@ -5,13 +5,13 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <stddef.h>
+#include <stdint.h>
 
-#include "formats/index/index_writer.h"
-
-/* Of at most 8 columns. */
+/* A row is a word whose bits mark its NULLs, and then a word for each of at most 8 columns. */
 struct row_batch {
-    const struct index_value *values; /* Borrowed. Row after row. */
-    size_t count;                     /* Of values. */
+    const uint64_t *words; /* Borrowed. */
+    size_t count;          /* Of words. */
     size_t columns;
 };
 

@@ -1,89 +1,22 @@
 /* Whole recordings: one from the command line, or many from requests. */
-#include "formats/base/file.h"
-#include "formats/base/progress.h"
 #include "formats/base/text.h"
+#include "symbolizer/command/indexing.h"
 #include "symbolizer/command/modes.h"
 #include "symbolizer/command/report.h"
 #include "symbolizer/command/streams.h"
-#include "symbolizer/index/indexer.h"
-#include "symbolizer/system.h"
 
-static struct error *read_samples(struct recording *recording, struct indexer *indexer,
-                                  struct progress *progress)
-{
-    uint64_t total = 0;
-    system_file_size(recording->chunks.fd, &total);
-    for (enum recording_step step = RECORDING_DECLARED; step != RECORDING_AT_END;) {
-        struct error *error = recording_step(recording, &step);
-        if (!error && step == RECORDING_SAMPLES)
-            error = indexer_add_samples(indexer);
-        else if (!error && step == RECORDING_TASKS)
-            error =
-                indexer_add_tasks(indexer, recording->tasks->changes, recording->tasks->n_changes);
-        if (error)
-            return error;
-        if (total)
-            progress_show(progress, "reading samples, %.0f %%",
-                          100.0 * (double)recording->bytes_read / (double)total);
-        else
-            progress_show(progress, "reading samples, %.1f MB",
-                          (double)recording->bytes_read / 1e6);
-    }
-    return recording_conclude(recording);
-}
+enum {
+    /* Enough that the threads end at about the same time. Each request keeps three files open. */
+    REQUESTS_PER_JOB = 8,
+    MOST_REQUESTS = 128,
+};
 
-static void show_resolving(void *progress, size_t done, size_t total)
-{
-    progress_show(progress, "resolving modules, %zu of %zu done", done, total);
-}
-
-static struct error *write_index(struct recording *recording, const char *path,
-                                 struct resolver *resolver, bool is_quiet,
-                                 struct coverage *coverage_ret)
-{
-    CLEANUP(progress_clear) struct progress progress;
-    progress_init(&progress, TOOL, !is_quiet);
-    struct indexer *indexer = NULL;
-    struct error *error = indexer_create(recording, path, &indexer);
-    if (!error)
-        error = read_samples(recording, indexer, &progress);
-    resolver->watcher = (struct worker_watcher){show_resolving, &progress};
-    if (!error)
-        error = indexer_finish(indexer, resolver, 0, coverage_ret);
-    resolver->watcher = (struct worker_watcher){0};
-    indexer_destroy(indexer);
-    return error;
-}
-
-/*
- * `has_spoken` is null unless a request is served. Then the recording's own warnings are left to
- * whoever reads the index, and all the requests together get at most one line.
- */
-static struct error *index_file(const char *raw, const char *index, struct resolver *resolver,
-                                bool is_quiet, bool *has_spoken)
-{
-    AUTO_CLOSE int fd = -1;
-    struct error *error = file_open_input(raw, &fd);
-    if (error)
-        return error;
-    if (strcmp(raw, "-") != 0 && file_is_same(raw, index))
-        return error_new("will not write the index over its own recording, %s", raw);
-    CLEANUP(recording_deinit) struct recording recording;
-    CLEANUP(coverage_deinit) struct coverage coverage = {0};
-    recording_init(&recording, fd, input_name(raw));
-    error = write_index(&recording, index, resolver, is_quiet, &coverage);
-    if (error)
-        return error;
-    if (has_spoken) {
-        *has_spoken = *has_spoken || report_briefly(&coverage, is_quiet);
-        return NULL;
-    }
-    report_recording(&recording, 0);
-    report_modules(&coverage);
-    if (!is_quiet)
-        report_coverage(&coverage, index);
-    return NULL;
-}
+struct server {
+    const struct options *options;
+    struct resolver *resolver;
+    bool has_spoken;       /* All the requests together get at most one line on standard error. */
+    VECTOR(char *) fields; /* Of the requests that wait: a raw file, its index, and so on. */
+};
 
 static void put_default_index(struct buffer *out, const char *raw)
 {
@@ -105,44 +38,84 @@ struct error *run_index(const struct options *options, struct resolver *resolver
     const char *index = buffer_string(&path);
     if (path.failed)
         return error_no_memory();
-    return index_file(options->raw, index, resolver, options->is_quiet, NULL);
+    CLEANUP(indexing_deinit) struct indexing indexing = {.raw = options->raw, .index = index};
+    indexing_run(&indexing, 1, resolver, options->is_quiet);
+    if (indexing.error)
+        return TAKE(indexing.error);
+    report_recording(&indexing.recording, 0);
+    report_modules(&indexing.coverage);
+    if (!options->is_quiet)
+        report_coverage(&indexing.coverage, index);
+    return NULL;
 }
 
-static struct error *answer(const char *raw, const char *index, struct resolver *resolver,
-                            bool is_quiet, bool *has_spoken)
+static void server_deinit(struct server *server)
 {
-    bool names_stream = strcmp(raw, "-") == 0 || strcmp(index, "-") == 0;
-    struct error *error = names_stream ? error_new("a request must name files, not -")
-                                       : index_file(raw, index, resolver, is_quiet, has_spoken);
-    resolver_trim(resolver);
-    AUTO_BUFFER struct buffer line = {0};
-    buffer_put_string(&line, error ? "error " : "ok");
+    vector_for_each (field, &server->fields)
+        free(*field);
+    vector_deinit(&server->fields);
+}
+
+/* A recording's own warnings are left to whoever reads the index. */
+static void put_answer(struct server *server, struct indexing *indexing, struct buffer *lines)
+{
+    const struct error *error = indexing->error;
+    buffer_put_string(lines, error ? "error " : "ok");
     if (error)
-        text_put_printable(&line, error->message, strlen(error->message));
-    buffer_put_u8(&line, '\n');
-    error_free(error);
-    return output_flush(&line);
+        text_put_printable(lines, error->message, strlen(error->message));
+    else if (!server->has_spoken)
+        server->has_spoken = report_briefly(&indexing->coverage, server->options->is_quiet);
+    buffer_put_u8(lines, '\n');
+}
+
+/* Answers the requests that are whole. */
+static struct error *answer(struct server *server)
+{
+    size_t count = server->fields.count / 2;
+    if (count == 0)
+        return NULL;
+    AUTO_FREE struct indexing *indexings = calloc(count, sizeof(*indexings));
+    if (!indexings)
+        return error_no_memory();
+    char **fields = server->fields.items;
+    for (size_t i = 0; i < count; i++) {
+        indexings[i].raw = fields[2 * i];
+        indexings[i].index = fields[2 * i + 1];
+        if (strcmp(indexings[i].raw, "-") == 0 || strcmp(indexings[i].index, "-") == 0)
+            indexings[i].error = error_new("a request must name files, not -");
+    }
+    indexing_run(indexings, count, server->resolver, server->options->is_quiet);
+    AUTO_BUFFER struct buffer lines = {0};
+    for (size_t i = 0; i < count; i++) {
+        put_answer(server, &indexings[i], &lines);
+        indexing_deinit(&indexings[i]);
+        free(fields[2 * i]);
+        free(fields[2 * i + 1]);
+    }
+    fields[0] = fields[server->fields.count - 1];
+    server->fields.count %= 2;
+    resolver_trim(server->resolver);
+    return output_flush(&lines);
 }
 
 struct error *run_serve(const struct options *options, struct resolver *resolver)
 {
     CLEANUP(record_reader_deinit) struct record_reader requests = {.terminator = '\0'};
-    AUTO_FREE char *raw = NULL;
+    CLEANUP(server_deinit) struct server server = {.options = options, .resolver = resolver};
+    size_t most = options->jobs > 1 ? MIN_OF(options->jobs * REQUESTS_PER_JOB, MOST_REQUESTS) : 1;
     struct error *error = NULL;
-    bool has_spoken = false;
     resolver->keeps_loaded = true;
     while (!error && !requests.is_at_end) {
         const char *field = record_reader_take(&requests);
-        if (!field) {
+        if (field && (!vector_append(&server.fields, NULL) ||
+                      !(server.fields.items[server.fields.count - 1] = strdup(field))))
+            return error_no_memory();
+        if (!field || server.fields.count == 2 * most)
+            error = answer(&server);
+        if (!error && !field)
             error = record_reader_read(&requests);
-        } else if (raw) {
-            error = answer(raw, field, resolver, options->is_quiet, &has_spoken);
-            free(TAKE(raw));
-        } else if (!(raw = strdup(field))) {
-            error = error_no_memory();
-        }
     }
-    if (!error && (raw || record_reader_rest(&requests)[0]))
+    if (!error && (server.fields.count || record_reader_rest(&requests)[0]))
         return error_new("standard input ends inside a request");
     return error;
 }

@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "formats/base/message.h"
+#include "formats/index/index_writer.h"
 #include "symbolizer/command/modes.h"
 #include "symbolizer/command/streams.h"
 #include "symbolizer/system.h"
@@ -41,6 +42,7 @@ static struct error *run(const struct options *options)
 int main(int argc, char **argv)
 {
     system_init();
+    index_writers_set_up();
     CLEANUP(options_deinit) struct options options;
     struct error *error = options_parse(&options, argc, argv);
     if (error) {

@@ -15,7 +15,7 @@ const char options_help[] =
     "  --search DIR     also look in DIR for binaries, debug files and source; repeatable\n"
     "  --sysroot DIR    a copy of the recorded system's root folder; repeatable\n"
     "  --no-source      put no source text in the index\n"
-    "  -j, --jobs N     modules to resolve at once (default: one per core)\n"
+    "  -j, --jobs N     modules or requests to work on at once (default: one per core)\n"
     "  -q, --quiet      print only warnings and errors\n"
     "  -h, --help       print this help\n"
     "  --version        print the version\n"

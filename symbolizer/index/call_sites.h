@@ -59,6 +59,11 @@ MUST_USE bool call_sites_add_location(struct call_sites *sites, uint32_t id,
 MUST_USE bool call_sites_add_stack(struct call_sites *sites, uint32_t id, uint32_t parent,
                                    uint32_t location);
 
+static inline void call_sites_prefetch(const struct call_sites *sites, uint32_t stack)
+{
+    __builtin_prefetch(&sites->stacks.items[stack].tally.own);
+}
+
 /* Counts a snapshot of a running thread. */
 static inline void call_sites_add_sample(struct call_sites *sites, uint32_t stack)
 {

@@ -254,25 +254,25 @@ uint32_t catalog_native_location(struct catalog *catalog, uint32_t module, uint6
     return add_location(catalog, location);
 }
 
-/* Null unless the file at its path is, or lately was, the one that rec saw. */
-static const struct file_facts *find_original(const struct catalog_module *module,
-                                              struct resolver_module *resolved, const char *path)
+/* Zeroed unless the file at its path is, or lately was, the one that rec saw. */
+static struct file_facts find_original(const struct catalog_module *module,
+                                       struct resolver_module *resolved, const char *path)
 {
     struct file_facts now;
     if (file_facts_read(path, &now))
         resolved->facts = now;
     struct source_proof stamp = source_stamp_binary(&resolved->facts);
     bool is_same = resolved->facts.size && memcmp(&stamp, &module->stamp, sizeof(stamp)) == 0;
-    return is_same ? &resolved->facts : NULL;
+    return is_same ? resolved->facts : (struct file_facts){0};
 }
 
-static struct error *resolve(struct catalog *catalog, struct resolver *resolver,
-                             struct coverage *coverage)
+struct error *catalog_want(struct catalog *catalog, struct resolver *resolver,
+                           struct coverage *coverage_ret)
 {
-    if (catalog->failed || !vector_resize(&coverage->modules, catalog->modules.count))
+    if (catalog->failed || !vector_resize(&coverage_ret->modules, catalog->modules.count))
         return error_no_memory();
     for (uint32_t i = 0; i < catalog->modules.count; i++) {
-        struct module_coverage *module = &coverage->modules.items[i];
+        struct module_coverage *module = &coverage_ret->modules.items[i];
         module->path = strdup(string_of(catalog, catalog->modules.items[i].path));
         if (!module->path)
             return error_no_memory();
@@ -289,11 +289,11 @@ static struct error *resolve(struct catalog *catalog, struct resolver *resolver,
     for (uint32_t id = 1; id <= interner_count(&catalog->locations); id++) {
         struct location location = location_of(catalog, id);
         if (!location.function &&
-            !resolver_want(coverage->modules.items[location.module - 1].resolved,
+            !resolver_want(coverage_ret->modules.items[location.module - 1].resolved,
                            location.position))
             return error_no_memory();
     }
-    return resolver_run(resolver);
+    return NULL;
 }
 
 /* The state of catalog_write. */
@@ -365,8 +365,9 @@ static struct named_frame name_frame(struct writing *writing, uint32_t module,
                                      const struct resolved_frame *frame, uint64_t start)
 {
     struct catalog *catalog = writing->catalog;
+    const struct file_facts *original = &catalog->modules.items[module - 1].original;
     struct native_place place = {
-        .binary = catalog->modules.items[module - 1].original,
+        .binary = original->size ? original : NULL,
         .name = resolution_string(known, frame->symbol),
         .function_file = resolution_string(known, frame->function_file),
         .first_line = frame->first_line,
@@ -499,17 +500,13 @@ static void write_modules(const struct catalog *catalog, struct index_writer *wr
     }
 }
 
-struct error *catalog_write(struct catalog *catalog, struct resolver *resolver,
-                            struct source_output *output, struct native_sources *sources,
-                            struct coverage *coverage_ret)
+struct error *catalog_write(struct catalog *catalog, struct source_output *output,
+                            struct native_sources *sources, struct coverage *coverage)
 {
-    struct error *error = resolve(catalog, resolver, coverage_ret);
-    if (error)
-        return error;
     struct writing writing = {
         .catalog = catalog,
         .writer = output->writer,
-        .coverage = coverage_ret,
+        .coverage = coverage,
         .sources = sources,
         .cython.output = output,
     };

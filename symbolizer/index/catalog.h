@@ -21,7 +21,7 @@ struct catalog_module {
     uint64_t end;
     uint64_t file_offset;
     struct source_proof stamp;
-    const struct file_facts *original; /* Of the file with that stamp, once it is found. */
+    struct file_facts original; /* Of the file with that stamp. Its size is 0 until it is found. */
 };
 
 /* Ids are those of the interners, plus 1. */
@@ -54,7 +54,13 @@ uint32_t catalog_marker_location(struct catalog *catalog, uint32_t marker);
 uint32_t catalog_native_location(struct catalog *catalog, uint32_t module, uint64_t address,
                                  const Raw__Symbol *symbol);
 
-/* Writes the tables `modules`, `functions`, `locations` and `frames`, and tells of native lines. */
-MUST_USE struct error *catalog_write(struct catalog *catalog, struct resolver *resolver,
-                                     struct source_output *output, struct native_sources *sources,
-                                     struct coverage *coverage_ret);
+/* Asks the resolver for the native locations, and lists the modules in an empty coverage. */
+MUST_USE struct error *catalog_want(struct catalog *catalog, struct resolver *resolver,
+                                    struct coverage *coverage_ret);
+
+/*
+ * After the resolver's run: writes the tables `modules`, `functions`, `locations` and `frames`,
+ * tells of native lines, and completes the coverage. It only reads the resolver's modules.
+ */
+MUST_USE struct error *catalog_write(struct catalog *catalog, struct source_output *output,
+                                     struct native_sources *sources, struct coverage *coverage);

@@ -1,6 +1,7 @@
 #include "symbolizer/index/indexer.h"
 
 #include "formats/base/duration.h"
+#include "formats/index/sample_packer.h"
 #include "formats/raw/sample_state.h"
 #include "symbolizer/index/call_sites.h"
 #include "symbolizer/index/catalog.h"
@@ -50,6 +51,7 @@ struct index_thread {
 struct indexer {
     const struct recording *recording;
     struct index_writer *writer;
+    struct sample_packer packer;
     struct catalog catalog;
     struct call_sites call_sites;
     struct python_sources python_sources;
@@ -94,6 +96,7 @@ struct error *indexer_create(const struct recording *recording, const char *path
 /* Frees what only the reading of samples needs. */
 static void stop_reading(struct indexer *indexer)
 {
+    sample_packer_deinit(&indexer->packer);
     translation_deinit(&indexer->translation);
     tag_sets_deinit(&indexer->tag_sets);
     map_deinit(&indexer->shared_stacks);
@@ -286,6 +289,11 @@ static bool add_sample(struct indexer *indexer, const struct raw_sample *sample)
                      index_integer(sample->wall_us * NS_PER_US),
                      index_integer(sample->cpu_us * NS_PER_US), index_integer(sample->state),
                      index_integer(stack->id), index_integer(tag_set - 1));
+    struct packed_sample packed = {{thread_id, stack->id, tag_set - 1, sample->state},
+                                   thread->time_us,
+                                   sample->wall_us,
+                                   sample->cpu_us};
+    sample_packer_add(&indexer->packer, indexer->writer, &packed);
     return true;
 }
 
@@ -298,6 +306,18 @@ static void enter_epoch(struct indexer *indexer)
     indexer->translation.epoch_serial = indexer->recording->epoch_serial;
 }
 
+/* Once the translation of a stack is in the cache, what its sample counts in can follow. */
+static inline __attribute__((always_inline)) void prefetch_counts(const struct indexer *indexer,
+                                                                  uint32_t raw_stack)
+{
+    const struct index_stack *stack =
+        id_table_find(&indexer->translation.stacks, raw_stack, sizeof(*stack));
+    if (stack && stack->id) {
+        __builtin_prefetch(&indexer->catalog.leaf_samples.items[stack->location]);
+        call_sites_prefetch(&indexer->call_sites, stack->id);
+    }
+}
+
 struct error *indexer_add_samples(struct indexer *indexer)
 {
     const struct recording *recording = indexer->recording;
@@ -307,6 +327,7 @@ struct error *indexer_add_samples(struct indexer *indexer)
         id_table_prefetch(&indexer->translation.stacks,
                           samples[MIN_OF(i + SAMPLES_AHEAD, count - 1)].stack,
                           sizeof(struct index_stack));
+        prefetch_counts(indexer, samples[MIN_OF(i + SAMPLES_AHEAD / 2, count - 1)].stack);
         if (!add_sample(indexer, &samples[i]))
             return error_no_memory();
     }
@@ -391,9 +412,14 @@ static bool write_tasks(struct indexer *indexer)
     return true;
 }
 
-struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
-                             size_t first_warning, struct coverage *coverage_ret)
+const char *indexer_temporary_path(const struct indexer *indexer)
 {
+    return index_writer_temporary_path(indexer->writer);
+}
+
+struct error *indexer_end_samples(struct indexer *indexer, size_t first_warning)
+{
+    sample_packer_finish(&indexer->packer, indexer->writer);
     stop_reading(indexer);
     task_tables_write(&indexer->task_tables, indexer->writer);
     call_sites_write(&indexer->call_sites, indexer->writer);
@@ -404,13 +430,36 @@ struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
     if (!write_tasks(indexer) ||
         !run_tables_write(indexer->writer, indexer->recording, last_us * NS_PER_US, first_warning))
         return error_no_memory();
-    struct source_output sources = {.writer = indexer->writer, .paths = resolver->paths};
+    index_writer_settle(indexer->writer);
+    return index_writer_check(indexer->writer);
+}
+
+struct error *indexer_want_code(struct indexer *indexer, struct resolver *resolver,
+                                struct coverage *coverage_ret)
+{
+    return catalog_want(&indexer->catalog, resolver, coverage_ret);
+}
+
+struct error *indexer_commit(struct indexer *indexer, const struct search_paths *paths,
+                             struct coverage *coverage)
+{
+    struct source_output sources = {.writer = indexer->writer, .paths = paths};
     CLEANUP(native_sources_deinit) struct native_sources native = {0};
-    struct error *error =
-        catalog_write(&indexer->catalog, resolver, &sources, &native, coverage_ret);
+    struct error *error = catalog_write(&indexer->catalog, &sources, &native, coverage);
     if (error)
         return error;
     python_sources_write(&indexer->python_sources, &sources);
     native_sources_write(&native, &indexer->python_sources.files, &sources);
     return sources.failed ? error_no_memory() : index_writer_commit(indexer->writer);
+}
+
+struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
+                             size_t first_warning, struct coverage *coverage_ret)
+{
+    struct error *error = indexer_end_samples(indexer, first_warning);
+    if (!error)
+        error = indexer_want_code(indexer, resolver, coverage_ret);
+    if (!error)
+        error = resolver_run(resolver);
+    return error ? error : indexer_commit(indexer, resolver->paths, coverage_ret);
 }

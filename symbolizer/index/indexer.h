@@ -24,6 +24,20 @@ MUST_USE struct error *indexer_add_samples(struct indexer *indexer);
 MUST_USE struct error *indexer_add_tasks(struct indexer *indexer, Raw__TaskChange *const *changes,
                                          size_t count);
 
-/* Resolves the code and puts the index in place, with the warnings from `first_warning` on. */
+/* Where the index is until it is committed. Borrowed; null if it is in memory. */
+const char *indexer_temporary_path(const struct indexer *indexer);
+
+/*
+ * The three steps that finish an index. The first writes what the recording says, with its warnings
+ * from `first_warning` on. The resolver has to run between the second and the third, which puts the
+ * index in place. Several indexers may take the first or the third at once.
+ */
+MUST_USE struct error *indexer_end_samples(struct indexer *indexer, size_t first_warning);
+MUST_USE struct error *indexer_want_code(struct indexer *indexer, struct resolver *resolver,
+                                         struct coverage *coverage_ret);
+MUST_USE struct error *indexer_commit(struct indexer *indexer, const struct search_paths *paths,
+                                      struct coverage *coverage);
+
+/* All those steps, and the resolver's run. */
 MUST_USE struct error *indexer_finish(struct indexer *indexer, struct resolver *resolver,
                                       size_t first_warning, struct coverage *coverage_ret);

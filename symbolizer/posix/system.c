@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,12 +10,58 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/base/cleanup.h"
+
+struct removal {
+    struct removal *next;
+    pid_t owner; /* A worker inherits the list. */
+    char path[];
+};
+
+/* A signal handler has no other way to them. */
+static struct removal *_Atomic removals;
+
+static void remove_and_end(int number)
+{
+    for (const struct removal *each = removals; each; each = each->next) {
+        if (each->owner == getpid())
+            unlink(each->path);
+    }
+    (void)signal(number, SIG_DFL);
+    (void)raise(number);
+}
+
 void system_init(void)
 {
+    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < ARRAY_COUNT(fatal); i++) {
+        if (signal(fatal[i], remove_and_end) == SIG_IGN)
+            (void)signal(fatal[i], SIG_IGN);
+    }
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     /* If this was left ignored, how a worker ended could not be learnt. */
     (void)signal(SIGCHLD, SIG_DFL);
+}
+
+void system_remove_if_killed(const char *path)
+{
+    struct removal *removal = path ? malloc(sizeof(*removal) + strlen(path) + 1) : NULL;
+    if (!removal)
+        return;
+    memcpy(removal->path, path, strlen(path) + 1);
+    removal->owner = getpid();
+    removal->next = removals;
+    while (!atomic_compare_exchange_weak(&removals, &removal->next, removal))
+        continue;
+}
+
+void system_forget_removals(void)
+{
+    for (struct removal *each = atomic_exchange(&removals, NULL), *next; each; each = next) {
+        next = each->next;
+        free(each);
+    }
 }
 
 const uint8_t *system_map_file(int fd, size_t size)

@@ -17,6 +17,16 @@ void system_init(void)
         worker_serve();
 }
 
+/* Windows does not tell a process that it is being terminated, nor remove a file that is open. */
+void system_remove_if_killed(const char *path)
+{
+    (void)path;
+}
+
+void system_forget_removals(void)
+{
+}
+
 const uint8_t *system_map_file(int fd, size_t size)
 {
     AUTO_HANDLE HANDLE mapping =

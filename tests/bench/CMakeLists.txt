@@ -1,2 +1,5 @@
 add_executable(make_recording make_recording.c)
 target_link_libraries(make_recording PRIVATE formats_raw)
+
+add_executable(multiply_recording multiply_recording.c)
+target_link_libraries(multiply_recording PRIVATE formats_raw)

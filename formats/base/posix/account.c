@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <pthread.h>
 #include <pwd.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -41,9 +42,13 @@ static void read_groups(struct account *account)
 void account_init(struct account *account, uid_t uid)
 {
     *account = (struct account){.uid = uid, .gid = NO_GROUP};
+    /* The C library has one buffer for all threads, and musl has no functions that avoid it. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
     read_user(account);
     if (account->name)
         read_groups(account);
+    pthread_mutex_unlock(&lock);
 }
 
 void account_deinit(struct account *account)
