@@ -38,6 +38,25 @@ struct error *destination_init(struct destination *destination, struct session *
     return leave_root_for_report(session->options);
 }
 
+/* It is made anew, since another user may have opened it already. */
+struct error *destination_make_private(struct destination *destination)
+{
+    struct pending_file *file = &destination->file;
+    if (!file->temporary)
+        return NULL;
+    AUTO_FREE char *path = strdup(file->path);
+    if (!path)
+        return error_no_memory();
+    bool was_invoker = user_act_as_root();
+    janitor_watch_file(destination->janitor, NULL);
+    pending_file_deinit(file);
+    struct error *error = pending_file_init(file, path, true);
+    janitor_watch_file(destination->janitor, file->temporary);
+    destination->sink.fd = file->fd;
+    destination->sink.name = file->path;
+    return error || !was_invoker ? error : user_act_as_invoker();
+}
+
 void destination_measure(struct destination *destination)
 {
     struct sink *sink = &destination->sink;

@@ -21,6 +21,9 @@ MUST_USE struct error *destination_init(struct destination *destination, struct 
 void destination_deinit(struct destination *destination);
 #define AUTO_DESTINATION CLEANUP(destination_deinit)
 
+/* Before anything is written: the file will be readable by its owner alone. */
+MUST_USE struct error *destination_make_private(struct destination *destination);
+
 /* Takes the size of the terminal anew. */
 void destination_measure(struct destination *destination);
 

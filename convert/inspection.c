@@ -46,7 +46,8 @@ void inspection_import(struct importer *importer, const struct index_sample *sam
     };
     /* Its naps between requests for the GIL are timed, but it never gives up. */
     if (activity.kind == ACTIVITY_GIL)
-        sighting->wait =
-            (struct thread_wait){.is_known = true, .cause = CAUSE_GIL, .is_lasting = true};
+        sighting->wait = (struct thread_wait){
+            .is_known = true, .cause = CAUSE_GIL, .is_lasting = wait->is_lasting};
+    sighting->wait.is_inspected = true;
     import_variables(importer, wait, sample->stack, sighting);
 }

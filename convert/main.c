@@ -71,6 +71,9 @@ static struct error *convert(struct session *session, input_vector *inputs)
     struct error *error = destination_init(&destination, session, path);
     if (!error)
         error = load(session, inputs, &loader);
+    /* Values can be secrets. */
+    if (!error && loader.profile.variables.count)
+        error = destination_make_private(&destination);
     if (!error)
         error = options->format->write(&loader.profile, &destination.sink);
     if (!error)

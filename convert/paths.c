@@ -1,6 +1,7 @@
 #include "convert/paths.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 #include "formats/base/text.h"
 
@@ -34,16 +35,35 @@ static bool is_named(const char *folder, size_t size, const char *name)
     return size == strlen(name) && memcmp(folder, name, size) == 0;
 }
 
+/* Python310 and python-3.10, Miniconda3, and the environments of conda and pyenv. */
+static bool is_windows_prefix(const char *parent, const char *folder)
+{
+    size_t size = strcspn(folder, "/\\");
+    if (strncasecmp(folder, "python", 6) == 0)
+        return isdigit((unsigned char)folder[6 + (folder[6] == '-')]);
+    return (size > 6 && (is_named(folder + size - 6, 6, "conda3") ||
+                         is_named(folder + size - 6, 6, "forge3"))) ||
+           strncmp(parent, "envs\\", 5) == 0 || strncmp(parent, "versions\\", 9) == 0;
+}
+
 size_t paths_library_skip(const char *path)
 {
     size_t skip = 0;
     bool after_lib = false;
+    const char *parent = "";
+    const char *grandparent = "";
     for (size_t at = 0, size; size = strcspn(path + at, "/\\"), path[at + size]; at += size + 1) {
         const char *folder = path + at;
         bool is_versioned = strncmp(folder, "python", 6) == 0 && isdigit((unsigned char)folder[6]);
+        /* To 3.10 Windows spells it `lib`, as users do a folder of their own. */
+        bool is_windows_lib =
+            is_named(folder, size, "Lib") ||
+            (strncmp(folder, "lib\\", 4) == 0 && is_windows_prefix(grandparent, parent));
         if (is_named(folder, size, "site-packages") || is_named(folder, size, "dist-packages") ||
-            is_named(folder, size, "Lib") || (after_lib && is_versioned))
+            is_windows_lib || (after_lib && is_versioned))
             skip = at + size + 1;
+        grandparent = parent;
+        parent = folder;
         after_lib = is_named(folder, size, "lib") || is_named(folder, size, "lib64");
     }
     return skip;

@@ -12,7 +12,8 @@ struct os_wait_file {
 };
 
 struct os_wait {
-    bool is_known; /* The system says which call the thread is in. */
+    bool is_known;     /* The system says which call the thread is in. */
+    bool is_suspended; /* By a signal such as SIGSTOP. */
     enum wait_cause cause;
     bool has_timeout;
     uint64_t futex;    /* The address that it sleeps on, or 0. */
@@ -30,8 +31,8 @@ void os_wait_read(struct os_thread *thread, struct os_wait *wait_ret);
 struct os_wait_tables;
 
 /*
- * Borrows the processes among which the other ends of pipes are sought. Null if the system has no
- * such tables, or when out of memory; nothing is then described.
+ * Borrows the processes among which the other ends of pipes and sockets are sought. Null if the
+ * system has no such tables, or when out of memory; nothing is then described.
  */
 struct os_wait_tables *os_wait_tables_create(const os_pid *pids, size_t count);
 void os_wait_tables_destroy(struct os_wait_tables *tables);

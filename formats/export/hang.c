@@ -132,6 +132,8 @@ void hang_put_wait(const struct hang *hang, uint32_t thread, struct buffer *out)
     const char *words = has_cause ? causes[wait->cause].words : kinds[wait->kind];
     if (!wait->is_known || !words)
         return;
+    if (has_cause && wait->cause == CAUSE_POLL && wait->kind == WAIT_EVENT_LOOP)
+        words = "waits in the event loop, on";
     buffer_put_string(out, words);
     if (wait->object)
         buffer_printf(out, " %s", profile_text(hang->profile, wait->object));

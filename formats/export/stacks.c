@@ -191,10 +191,12 @@ static bool list_threads(const struct hang *hang, struct listing *listing)
             sighting.state &= ~(uint32_t)SAMPLE_HOLDS_GIL;
         buffer_clear(&wait);
         hang_put_wait(hang, thread, &wait);
+        /* A snapshot of many threads takes a while. */
+        bool is_current = sighting.wait.is_inspected && profile->recording_count == 1;
         struct entry entry = {
             .process = profile_thread(profile, thread).process,
-            .is_stale =
-                (uint64_t)last_ns - (uint64_t)sighting.time_ns > STALE_NS + 3 * profile->period_ns,
+            .is_stale = !is_current && (uint64_t)last_ns - (uint64_t)sighting.time_ns >
+                                           STALE_NS + 3 * profile->period_ns,
             .idleness = ~(sighting.state & (SAMPLE_RUNNING | SAMPLE_HOLDS_GIL)),
             .stack = sighting.stack,
             .variables = sighting.variable_count ? thread : 0,

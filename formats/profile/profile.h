@@ -101,6 +101,7 @@ struct function_note {
 
 /* What a single snapshot found a thread waiting for. */
 struct thread_wait {
+    bool is_inspected; /* The thread is in a single snapshot. */
     bool is_known;
     bool has_timeout;
     bool is_lasting; /* It was in the same wait when all threads had been seen. */

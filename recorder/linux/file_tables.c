@@ -67,12 +67,13 @@ void file_tables_put_internet_ends(struct buffer *out, const char *line)
         put_end(out, "on", field(line, INTERNET_LOCAL));
 }
 
-void file_tables_put_unix_path(struct buffer *out, const char *line)
+bool file_tables_put_unix_path(struct buffer *out, const char *word, const char *line)
 {
     const char *path = field(line, UNIX_PATH);
     size_t size = strcspn(path, "\n");
-    buffer_put_string(out, size ? " on " : "");
-    buffer_put(out, path, size);
+    if (size)
+        buffer_printf(out, " %s %.*s", word, (int)size, path);
+    return size != 0;
 }
 
 /* The file is spelled MAJOR:MINOR:INODE. */

@@ -3,6 +3,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <poll.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -201,6 +204,34 @@ enum kernel_socket kernel_socket_type(const char *path)
         return KERNEL_SOCKET_UNKNOWN;
     return strstr(protocol, "TCP") || strstr(protocol, "STREAM") ? KERNEL_SOCKET_STREAM
                                                                  : KERNEL_SOCKET_DATAGRAMS;
+}
+
+uint64_t kernel_unix_peer(uint64_t inode)
+{
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_req body;
+    } request = {
+        {.nlmsg_len = sizeof(request),
+         .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+         .nlmsg_flags = NLM_F_REQUEST},
+        {.sdiag_family = AF_UNIX,
+         .udiag_ino = (uint32_t)inode,
+         .udiag_show = UDIAG_SHOW_PEER,
+         .udiag_cookie = {UINT32_MAX, UINT32_MAX}},
+    };
+    /* The attribute that was asked for comes first. The rest is cut off. */
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_msg body;
+        struct nlattr attribute;
+        uint32_t peer;
+    } reply;
+    CLEANUP(kernel_close) int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    bool is_answered = fd >= 0 && send(fd, &request, sizeof(request), 0) > 0 &&
+                       recv(fd, &reply, sizeof(reply), MSG_DONTWAIT) == sizeof(reply) &&
+                       reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+    return is_answered && reply.attribute.nla_type == UNIX_DIAG_PEER ? reply.peer : 0;
 }
 
 static ssize_t read_memory_file(os_tid tid, const struct os_read *reads, size_t count)

@@ -80,6 +80,9 @@ enum kernel_socket {
 /* Of /proc/TID/fd/N. */
 enum kernel_socket kernel_socket_type(const char *path);
 
+/* The inode of a Unix socket's other end. 0 if it has none, or is in another network namespace. */
+uint64_t kernel_unix_peer(uint64_t inode);
+
 /* Other processes */
 
 #define KERNEL_MOST_READS 256U

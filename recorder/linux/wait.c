@@ -66,6 +66,10 @@ static void read_futex(struct os_thread *thread, const uint64_t *arguments, stru
                is_mutex(&mutex)) {
         wait->cause = CAUSE_MUTEX;
         wait->holder_tid = mutex.owner;
+    } else if (!is_private && expected > MUTEX_CONTENDED && word == expected) {
+        /* glibc's pthread_join sleeps on the thread's id, which the kernel clears at its end. */
+        wait->cause = CAUSE_THREAD;
+        wait->holder_tid = word;
     }
 }
 
@@ -208,7 +212,12 @@ void os_wait_read(struct os_thread *thread, struct os_wait *wait_ret)
 {
     AUTO_FREE char *text =
         procfs_read(thread->process->pid, procfs_in_task(thread->tid, "syscall").text);
-    *wait_ret = (struct os_wait){.is_known = text != NULL};
+    AUTO_FREE char *stat =
+        procfs_read(thread->process->pid, procfs_in_task(thread->tid, "stat").text);
+    *wait_ret = (struct os_wait){
+        .is_known = text != NULL,
+        .is_suspended = stat && procfs_stat_field(stat, STAT_STATE) == 'T',
+    };
     char *at = text;
     long number = text ? strtol(text, &at, 10) : -1;
     if (number < 0 || at == text)

@@ -27,8 +27,8 @@ struct socket_table {
 struct os_wait_tables {
     const os_pid *pids;
     size_t pid_count;
-    bool has_pipes;
-    struct map pipe_ends; /* By pipe_end: the one process that has it open, or 0 for several. */
+    bool has_ends;
+    struct map ends; /* By end_key: the one process that has it open, or 0 for several. */
     char *locks;
     uint64_t network; /* The inode of the namespace that `sockets` are of. */
     struct socket_table sockets[ARRAY_COUNT(protocols)];
@@ -74,56 +74,16 @@ void os_wait_tables_destroy(struct os_wait_tables *tables)
     if (!tables)
         return;
     forget_sockets(tables);
-    map_deinit(&tables->pipe_ends);
+    map_deinit(&tables->ends);
     free(tables->locks);
     free(tables);
 }
 
-/* Sockets */
-
-static const char *find_socket(struct socket_table *table, size_t protocol, os_tid tid,
-                               uint64_t inode)
-{
-    if (!table->is_read) {
-        table->is_read = true;
-        table->text = procfs_read(tid, protocols[protocol].file);
-        for (const char *line = table->text; line && *line; line = file_tables_next_line(line)) {
-            uint64_t key = file_tables_socket_inode(line, protocols[protocol].is_unix);
-            if (!map_put(&table->lines, key, (uintptr_t)line))
-                break;
-        }
-    }
-    return map_find_pointer(&table->lines, inode);
-}
-
-static void put_socket(struct os_wait_tables *tables, os_tid tid, uint64_t inode,
-                       struct buffer *out)
-{
-    char path[48];
-    struct kernel_file file;
-    snprintf(path, sizeof(path), "/proc/%u/ns/net", tid);
-    uint64_t network = kernel_stat(path, &file) ? file.inode : 0;
-    if (network != tables->network) {
-        forget_sockets(tables);
-        tables->network = network;
-    }
-    for (size_t i = 0; network && i < ARRAY_COUNT(protocols); i++) {
-        const char *line = find_socket(&tables->sockets[i], i, tid, inode);
-        if (line) {
-            buffer_put_string(out, protocols[i].name);
-            (protocols[i].is_unix ? file_tables_put_unix_path
-                                  : file_tables_put_internet_ends)(out, line);
-            return;
-        }
-    }
-    buffer_put_string(out, "a socket");
-}
-
-/* Pipes and file locks, which take a search of a process's descriptors */
+/* Other ends and file locks, which take a search of a process's descriptors */
 
 struct search {
     os_pid pid;
-    struct map *pipe_ends;
+    struct map *ends;
     uint64_t locked_inode;
     bool holds_lock;
 };
@@ -135,39 +95,49 @@ static void search_descriptors(struct search *search, void (*visit)(void *, uint
     kernel_list(folder, visit, search);
 }
 
-/* The two ends of a pipe differ in the lowest bit. */
-static uint64_t pipe_end(os_tid id, uint32_t descriptor, uint64_t inode)
+/* The two ends of a pipe share an inode. Each end of a Unix socket has its own. */
+static uint64_t end_key(uint64_t inode, bool only_writes)
 {
-    AUTO_FREE char *info = read_descriptor_info(id, descriptor);
-    return inode << 1 | (info && (procfs_number(info, "flags", 8) & O_ACCMODE) == O_WRONLY);
+    return inode << 1 | only_writes;
 }
 
-static void note_pipe(void *context, uint32_t descriptor)
+static bool only_writes(os_tid id, uint32_t descriptor)
+{
+    AUTO_FREE char *info = read_descriptor_info(id, descriptor);
+    return info && (procfs_number(info, "flags", 8) & O_ACCMODE) == O_WRONLY;
+}
+
+static void note_end(void *context, uint32_t descriptor)
 {
     struct search *search = context;
     struct kernel_file file;
-    if (!kernel_stat(descriptor_path(search->pid, descriptor).text, &file) || !S_ISFIFO(file.mode))
+    if (!kernel_stat(descriptor_path(search->pid, descriptor).text, &file) ||
+        !(S_ISFIFO(file.mode) || S_ISSOCK(file.mode)))
         return;
-    uint64_t end = pipe_end(search->pid, descriptor, file.inode);
-    const uint64_t *known = map_find(search->pipe_ends, end);
+    uint64_t end = end_key(file.inode, S_ISFIFO(file.mode) && only_writes(search->pid, descriptor));
+    const uint64_t *known = map_find(search->ends, end);
     bool is_shared = known && *known != search->pid;
-    uint64_t *slot = map_slot(search->pipe_ends, end);
+    uint64_t *slot = map_slot(search->ends, end);
     if (slot)
         *slot = is_shared ? 0 : search->pid;
+}
+
+static void put_other_end(struct os_wait_tables *tables, uint64_t end, struct buffer *out)
+{
+    for (size_t i = 0; !tables->has_ends && i < tables->pid_count; i++)
+        search_descriptors(&(struct search){.pid = tables->pids[i], .ends = &tables->ends},
+                           note_end);
+    tables->has_ends = true;
+    const uint64_t *peer = map_find(&tables->ends, end);
+    if (peer && *peer)
+        buffer_printf(out, " whose other end is open in process %u", (os_pid)*peer);
 }
 
 static void put_pipe(struct os_wait_tables *tables, os_tid tid, struct os_wait_file file,
                      struct buffer *out)
 {
-    for (size_t i = 0; !tables->has_pipes && i < tables->pid_count; i++)
-        search_descriptors(
-            &(struct search){.pid = tables->pids[i], .pipe_ends = &tables->pipe_ends}, note_pipe);
-    tables->has_pipes = true;
-    const uint64_t *peer =
-        map_find(&tables->pipe_ends, pipe_end(tid, (uint32_t)file.descriptor, file.inode) ^ 1);
     buffer_put_string(out, "a pipe");
-    if (peer && *peer)
-        buffer_printf(out, " whose other end is open in process %u", (os_pid)*peer);
+    put_other_end(tables, end_key(file.inode, !only_writes(tid, (uint32_t)file.descriptor)), out);
 }
 
 static void note_lock(void *context, uint32_t descriptor)
@@ -191,6 +161,60 @@ static os_pid find_lock_holder(struct os_wait_tables *tables, os_pid waiter, uin
     if (search.pid)
         search_descriptors(&search, note_lock);
     return search.holds_lock ? search.pid : 0;
+}
+
+/* Sockets */
+
+static const char *find_socket(struct socket_table *table, size_t protocol, os_tid tid,
+                               uint64_t inode)
+{
+    if (!table->is_read) {
+        table->is_read = true;
+        table->text = procfs_read(tid, protocols[protocol].file);
+        for (const char *line = table->text; line && *line; line = file_tables_next_line(line)) {
+            uint64_t key = file_tables_socket_inode(line, protocols[protocol].is_unix);
+            if (!map_put(&table->lines, key, (uintptr_t)line))
+                break;
+        }
+    }
+    return map_find_pointer(&table->lines, inode);
+}
+
+/* Only the end that was accepted has the path. */
+static void put_unix_ends(struct os_wait_tables *tables, const struct socket_table *table,
+                          uint64_t inode, struct buffer *out)
+{
+    uint64_t peer = kernel_unix_peer(inode);
+    const char *peers_line = peer ? map_find_pointer(&table->lines, peer) : NULL;
+    if (!file_tables_put_unix_path(out, "on", map_find_pointer(&table->lines, inode)) && peers_line)
+        file_tables_put_unix_path(out, "to", peers_line);
+    if (peer)
+        put_other_end(tables, end_key(peer, false), out);
+}
+
+static void put_socket(struct os_wait_tables *tables, os_tid tid, uint64_t inode,
+                       struct buffer *out)
+{
+    char path[48];
+    struct kernel_file file;
+    snprintf(path, sizeof(path), "/proc/%u/ns/net", tid);
+    uint64_t network = kernel_stat(path, &file) ? file.inode : 0;
+    if (network != tables->network) {
+        forget_sockets(tables);
+        tables->network = network;
+    }
+    for (size_t i = 0; network && i < ARRAY_COUNT(protocols); i++) {
+        const char *line = find_socket(&tables->sockets[i], i, tid, inode);
+        if (!line)
+            continue;
+        buffer_put_string(out, protocols[i].name);
+        if (protocols[i].is_unix)
+            put_unix_ends(tables, &tables->sockets[i], inode, out);
+        else
+            file_tables_put_internet_ends(out, line);
+        return;
+    }
+    buffer_put_string(out, "a socket");
 }
 
 static void put_file(struct os_wait_tables *tables, os_tid tid, struct os_wait_file file,

@@ -37,6 +37,13 @@ bool dict_open(const struct reader *reader, uint64_t address, struct dict *dict_
                      field_u64(header, layout->dict_values), dict_ret);
 }
 
+bool dict_open_known(const struct reader *reader, uint64_t address, struct dict *dict_ret)
+{
+    return open_keys(reader, target_follow(&reader->target, address, reader->layout->dict_keys),
+                     target_follow(&reader->target, address, reader->layout->dict_values),
+                     dict_ret);
+}
+
 bool dict_entry_at(const struct reader *reader, const struct dict *dict, uint64_t index,
                    struct dict_entry *entry_ret)
 {

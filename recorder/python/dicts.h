@@ -22,6 +22,9 @@ struct dict_entry {
 
 MUST_USE bool dict_open(const struct reader *reader, uint64_t address, struct dict *dict_ret);
 
+/* Of an object whose type the caller knows to be dict, or a subclass of it. */
+MUST_USE bool dict_open_known(const struct reader *reader, uint64_t address, struct dict *dict_ret);
+
 /* `index` is below entry_count. */
 MUST_USE bool dict_entry_at(const struct reader *reader, const struct dict *dict, uint64_t index,
                             struct dict_entry *entry_ret);

@@ -13,6 +13,7 @@
 /* The operands of a call are sought in this many slots above the open blocks. */
 #define OPERAND_SLOTS 32U
 #define MOST_HELD 256U
+#define MOST_GENERATORS 64U
 #define MAX_MODULE_LENGTH 256U
 
 #define THREADING "threading.py"
@@ -82,26 +83,59 @@ static bool may_release(const struct frame_contents *frame)
            !frame_is_in_file(frame, IMPORTLIB);
 }
 
+/* The frame of the generator behind a contextlib.contextmanager, or 0. */
+static uint64_t generator_frame(const struct reader *reader, uint64_t manager)
+{
+    if (!object_has_type(reader, manager, "_GeneratorContextManager"))
+        return 0;
+    uint64_t generator = instance_attribute(reader, manager, "gen");
+    if (!object_has_type(reader, generator, "generator"))
+        return 0;
+    /* From 3.11 the frame is part of the generator. */
+    int minor = layout_minor(reader->layout);
+    return minor < 11 ? object_word(reader, generator, 0)
+                      : generator + (uint64_t)object_field(reader, minor == 11 ? 8 : 7);
+}
+
+struct search {
+    struct python_locks *locks;
+    uint64_t given_up; /* Condition.wait gives its lock up until it returns. */
+    unsigned generators_left;
+};
+
+static void search_blocks(struct search *search, const struct frame_contents *frame)
+{
+    const struct reader *reader = frame->reader;
+    for (uint64_t slot = frame_block_depth(frame); slot--;) {
+        uint64_t manager = manager_at(frame, slot);
+        uint64_t lock = lock_within(reader, manager);
+        if (lock != search->given_up && kind_of_lock(reader, lock) == CAUSE_LOCK &&
+            (search->locks->held.count == MOST_HELD || !vector_append(&search->locks->held, lock)))
+            return;
+        uint64_t address = search->generators_left ? generator_frame(reader, manager) : 0;
+        struct raw_python_frame raw;
+        struct frame_contents inner;
+        search->generators_left -= address != 0;
+        if (address && frames_read_one(reader, address, &raw) && frame_open(reader, &raw, &inner) &&
+            !may_release(&inner))
+            search_blocks(search, &inner);
+    }
+}
+
 static void find_held(const struct reader *reader, const struct raw_python_stack *stack,
                       struct python_locks *locks)
 {
-    uint64_t given_up = 0;
+    struct search search = {.locks = locks, .generators_left = MOST_GENERATORS};
     locks->held.count = 0;
     vector_for_each (raw, &stack->frames) {
         struct frame_contents frame;
         if (!frame_open(reader, raw, &frame) || may_release(&frame))
             return;
-        /* Condition.wait gives its lock up until it returns. */
-        if (is_in_threading(&frame, "wait") && !given_up)
-            given_up = lock_within(reader, frame_variable(&frame, 0, NULL));
+        if (is_in_threading(&frame, "wait") && !search.given_up)
+            search.given_up = lock_within(reader, frame_variable(&frame, 0, NULL));
         /* Where the JIT runs the innermost frame, its instruction pointer may be out of date. */
-        bool is_sure = !raw->is_jitted || raw != stack->frames.items;
-        for (uint64_t slot = is_sure ? frame_block_depth(&frame) : 0; slot--;) {
-            uint64_t lock = lock_within(reader, manager_at(&frame, slot));
-            if (lock != given_up && kind_of_lock(reader, lock) == CAUSE_LOCK &&
-                (locks->held.count == MOST_HELD || !vector_append(&locks->held, lock)))
-                return;
-        }
+        if (!raw->is_jitted || raw != stack->frames.items)
+            search_blocks(&search, &frame);
     }
 }
 

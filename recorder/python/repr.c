@@ -8,6 +8,9 @@
 #include "recorder/python/values.h"
 
 #define TYPE_FLAG_HEAP (1U << 9)
+#define TYPE_FLAG_LIST (1U << 25)
+#define TYPE_FLAG_TUPLE (1U << 26)
+#define TYPE_FLAG_DICT (1U << 29)
 #define DIGIT_BITS 30
 #define MOST_DIGITS 4
 
@@ -215,8 +218,7 @@ static bool put_list(struct printer *printer, uint64_t object)
     return list_locate(printer->reader, object, &items) && put_array(printer, items, "[", "]");
 }
 
-/* Its words are fill, used, mask and table. An entry is a key and a hash, which is -1 if vacated.
- */
+/* Its words are fill, used, mask and table. An entry is a key and its hash; -1 once vacated. */
 static bool put_set(struct printer *printer, uint64_t object)
 {
     const struct reader *reader = printer->reader;
@@ -247,7 +249,8 @@ static bool put_dict(struct printer *printer, uint64_t object)
     uint64_t shown = 0;
     struct dict dict;
     struct dict_entry entry;
-    uint64_t end = dict_open(reader, object, &dict) ? MIN_OF(dict.entry_count, MOST_SEARCHED) : 0;
+    uint64_t end =
+        dict_open_known(reader, object, &dict) ? MIN_OF(dict.entry_count, MOST_SEARCHED) : 0;
     buffer_put_u8(printer->out, '{');
     for (uint64_t i = 0;
          i < end && has_room(printer, shown, count) && dict_entry_at(reader, &dict, i, &entry);
@@ -259,6 +262,22 @@ static bool put_dict(struct printer *printer, uint64_t object)
         put_object(printer, entry.value);
     }
     return end_items(printer, shown, count, "}");
+}
+
+/* Such as a defaultdict or a namedtuple. */
+static bool put_subclass(struct printer *printer, uint64_t object, const char *name, uint64_t flags)
+{
+    if (!(flags & (TYPE_FLAG_LIST | TYPE_FLAG_TUPLE | TYPE_FLAG_DICT)))
+        return false;
+    size_t start = printer->out->size;
+    buffer_printf(printer->out, "%s(", name);
+    bool is_shown = flags & TYPE_FLAG_DICT   ? put_dict(printer, object)
+                    : flags & TYPE_FLAG_LIST ? put_list(printer, object)
+                                             : put_tuple(printer, object);
+    buffer_put_u8(printer->out, ')');
+    if (!is_shown)
+        printer->out->size = start;
+    return is_shown;
 }
 
 static void put_object(struct printer *printer, uint64_t object)
@@ -279,13 +298,13 @@ static void put_object(struct printer *printer, uint64_t object)
     uint64_t type = object_type(reader, object);
     char name[TYPE_NAME_SIZE];
     bool has_name = type_read_name(reader, type, name);
-    bool is_builtin =
-        has_name &&
-        !(target_follow(&reader->target, type, reader->layout->type_flags) & TYPE_FLAG_HEAP);
+    uint64_t flags = target_follow(&reader->target, type, reader->layout->type_flags);
+    bool is_builtin = has_name && !(flags & TYPE_FLAG_HEAP);
     bool is_shown = false;
     printer->nesting++;
     for (size_t i = 0; is_builtin && !is_shown && i < ARRAY_COUNT(builtins); i++)
         is_shown = strcmp(name, builtins[i].type) == 0 && builtins[i].put(printer, object);
+    is_shown = is_shown || (has_name && put_subclass(printer, object, name, flags));
     printer->nesting--;
     if (!is_shown)
         buffer_printf(printer->out, "<%s at 0x%" PRIx64 ">", has_name ? name : "unreadable",

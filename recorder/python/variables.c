@@ -7,6 +7,7 @@
 /* These bound the time for which a running thread is stopped. */
 #define MOST_FRAMES 256U
 #define MOST_VARIABLES 128U
+#define ENOUGH_BYTES (256U << 10)
 #define MAX_NAME_LENGTH 128U
 
 /* The text goes between NULs, so any within it ends it. */
@@ -47,7 +48,7 @@ void python_put_variables(struct python_thread *thread, struct buffer *out)
             continue; /* The snapshot leaves it out. */
         if (frame_open(&reader, raw, &frame))
             put_frame(&frame, height, out);
-        if (++height == MOST_FRAMES)
+        if (++height == MOST_FRAMES || out->size >= ENOUGH_BYTES)
             break;
     }
 }

@@ -17,6 +17,7 @@ struct finding {
     struct buffer object;
     struct buffer variables;
     bool is_lasting;
+    bool is_renewed; /* See note_renewal. */
 };
 
 static void finding_destroy(struct finding *finding)
@@ -107,6 +108,21 @@ static void confirm(struct python_thread *thread, struct finding *finding)
     }
 }
 
+/*
+ * A wait for the GIL is a series of short waits on one futex, so its thread does run. It has lasted
+ * if the thread is back in it. This must be seen before the GIL's holder is found not to have run.
+ */
+static void note_renewal(struct os_thread *thread, struct finding *finding)
+{
+    const struct os_wait *first = &finding->system;
+    struct os_wait now;
+    if (first->is_known && !(first->futex && first->has_timeout))
+        return;
+    os_wait_read(thread, &now);
+    finding->is_renewed =
+        now.futex && now.has_timeout && (!first->futex || first->futex == now.futex);
+}
+
 static bool add_holder(struct holders *holders, struct thread *thread, struct finding *finding)
 {
     struct subject *subject = &thread->subject;
@@ -149,6 +165,9 @@ static void announce(struct sampler *sampler, const struct thread *thread, struc
                      os_tid holder)
 {
     enum wait_cause cause = finding->python.cause ? finding->python.cause : finding->system.cause;
+    /* What looked like a thread's id in the futex was some other number. */
+    if (finding->system.cause == CAUSE_THREAD && !holder)
+        cause = CAUSE_UNKNOWN;
     if (cause == CAUSE_LOCK || cause == CAUSE_RLOCK || cause == CAUSE_MUTEX)
         buffer_printf(&finding->object, "0x%" PRIx64,
                       cause == CAUSE_MUTEX ? finding->system.futex : finding->python.lock);
@@ -156,7 +175,7 @@ static void announce(struct sampler *sampler, const struct thread *thread, struc
         .thread = thread->subject.id,
         .cause = cause,
         .has_timeout = finding->system.has_timeout || finding->python.has_timeout,
-        .is_lasting = finding->is_lasting,
+        .is_lasting = finding->is_lasting || finding->is_renewed,
         .holder_pid = holder ? thread->process->pid : finding->system.holder_pid,
         .holder_tid = holder ? holder : only_thread(sampler, finding->system.holder_pid),
         .object = {finding->object.data, finding->object.size},
@@ -172,6 +191,18 @@ static void conclude_process(struct sampler *sampler, struct process *process,
                              struct os_wait_tables *tables)
 {
     CLEANUP(holders_deinit) struct holders holders = {{0}, {0}};
+    bool is_suspended = false;
+    vector_for_each (thread, &process->threads) {
+        struct finding *finding = finding_of(sampler, *thread);
+        if (!finding)
+            continue;
+        note_renewal((*thread)->subject.os, finding);
+        is_suspended |= finding->system.is_suspended;
+    }
+    if (is_suspended)
+        event_put_notice(&sampler->outbox,
+                         "process %u is stopped by a signal: `kill -CONT %u` lets it go on",
+                         process->pid, process->pid);
     vector_for_each (thread, &process->threads)
         sampler->outbox.failed |= !add_holder(&holders, *thread, finding_of(sampler, *thread));
     vector_for_each (thread, &process->threads) {

@@ -1,6 +1,10 @@
-/* The input is a loaded ELF file, a signal stack, a worker's reply, a symbol, a time and a name. */
+/*
+ * The input is a loaded ELF file, a signal stack, a worker's reply, a symbol, a time, a name, and
+ * the tables of sockets and locks in /proc.
+ */
 #include "formats/base/duration.h"
 #include "formats/base/text.h"
+#include "recorder/linux/file_tables.h"
 #include "recorder/linux/tracker.h"
 #include "symbolizer/lookup/names.h"
 #include "symbolizer/lookup/resolution.h"
@@ -38,9 +42,22 @@ static void use_as_text(const char *text, size_t size)
     cython_put_name(&out, text, &(struct interner){0});
 }
 
+static void use_as_tables(const uint8_t *data, size_t size)
+{
+    AUTO_FREE char *text = strndup((const char *)data, size);
+    AUTO_BUFFER struct buffer out = {0};
+    file_tables_lock_holder(text, 2, 3);
+    for (const char *line = text; *line; line = file_tables_next_line(line)) {
+        file_tables_socket_inode(line, size % 2);
+        file_tables_put_internet_ends(&out, line);
+        file_tables_put_unix_path(&out, "on", line);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     use_as_memory(data, size);
+    use_as_tables(data, size);
     AUTO_BUFFER struct buffer text = {0};
     buffer_put(&text, data, MIN_OF(size, 200));
     use_as_text(buffer_string(&text), text.size);

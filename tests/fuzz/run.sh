@@ -25,6 +25,8 @@ make_seeds() {
         -o seeds/fuzz_unwind_elf/debug_frame
     cp -rT seeds/fuzz_unwind_elf seeds/fuzz_small_parsers
     printf __pyx_pw_3pkg_3mod_5Class_1method >seeds/fuzz_small_parsers/cython
+    printf '%s\n' '1: FLOCK ADVISORY WRITE 1 08:01:3 0 EOF' '1: -> FLOCK ADVISORY WRITE 2 08:01:3 0 EOF' \
+        '0: 0100007F:1F90 0100007F:0050 01 0:0 0:0 0 0 0 7' >seeds/fuzz_small_parsers/tables
     printf '7f00 10 first\n0x7f08 4 second\n' >seeds/fuzz_jit_names/lines
     gcc -O2 -g -c "$source" -o seeds/fuzz_object/relocatable
     cp seeds/fuzz_object/relocatable seeds/fuzz_jit_names
@@ -44,13 +46,19 @@ make_seeds() {
     python3 "$checkout/tests/fuzz/seeds.py" recorded seeds
 }
 
-# The commands that fuzz_tasks starts, one a line.
-list_task_programs() {
-    local python library script=$checkout/tests/fuzz/still_tasks.py
+# A command for each interpreter, one a line. Usage: list_commands SCRIPT [ARGUMENT]
+list_commands() {
+    local python
     for python in /usr/bin/python3 "$RAWPROF_TOOLS"/python-3.{[89],1*}/bin/python \
         "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.{[89],1?}.*/bin/python; do
-        [[ ! -x $python ]] || echo "exec '$python' '$script' asyncio"
+        [[ ! -x $python ]] || echo "exec '$python' '$1' ${2-}"
     done
+}
+
+# The commands that fuzz_tasks starts.
+list_task_programs() {
+    local python library script=$checkout/tests/fuzz/still_tasks.py
+    list_commands "$script" asyncio
     python=$RAWPROF_TOOLS/apps/bin/python
     for library in gevent trio uvloop; do
         [[ ! -x $python ]] || echo "exec '$python' '$script' $library"
@@ -69,6 +77,7 @@ export -f fuzz
 
 make_seeds
 RAWPROF_TASK_PROGRAMS=$(list_task_programs)
-export RAWPROF_TASK_PROGRAMS
+RAWPROF_HANG_PROGRAMS=$(list_commands "$checkout/tests/fuzz/still_locks.py")
+export RAWPROF_TASK_PROGRAMS RAWPROF_HANG_PROGRAMS
 (($#)) || mapfile -t all < <(find . -maxdepth 1 -name 'fuzz_*' -executable -type f -printf '%f\n')
 printf '%s\n' "${@:-${all[@]}}" | xargs -n 1 -P "$(nproc)" bash -c 'fuzz "$@"' fuzz "$seconds"

@@ -111,6 +111,12 @@ void kernel_list(const char *folder, void (*visit)(void *context, uint32_t numbe
         proc_list(folder, visit, context);
 }
 
+uint64_t kernel_unix_peer(uint64_t inode)
+{
+    (void)inode;
+    return 0;
+}
+
 ssize_t kernel_read_link(const char *path, char *into, size_t size)
 {
     struct kernel_file file;

@@ -1,5 +1,6 @@
 """Sleeps in frames with variables of every kind. Prints what repr makes of those in VALUES."""
 
+import collections
 import json
 import time
 
@@ -15,7 +16,7 @@ class Trap:
         raise SystemExit("code ran in the program")
 
 
-def innermost(text, items, loop, huge, trap, password):
+def innermost(text, items, loop, huge, trap, counts, markup, password):
     def capture():
         return text
 
@@ -30,7 +31,10 @@ def descend(index, value):
         descend(index + 1, VALUES[index + 1])
     loop = []
     loop.append(loop)
-    innermost("x" * 1000, list(range(1000)), loop, 10**100, Trap(), "hunter" + str(index))
+    counts = collections.Counter(a=collections.namedtuple("Point", "x y")(1, 2))
+    markup = [type("</script><b>\n\ndeadlock: \x1b", (), {})(), "<img src=x onerror=alert(1)>"]
+    secret = "hunter" + str(index)
+    innermost("x" * 1000, list(range(1000)), loop, 10**100, Trap(), counts, markup, secret)
 
 
 descend(0, VALUES[0])

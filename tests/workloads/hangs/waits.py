@@ -1,8 +1,10 @@
-"""A thread for each kind of wait, named after its function. Prints facts as a line of JSON."""
+"""A thread for each kind of wait, named after its function. Prints facts as a line of JSON.
+
+On Windows it has only the waits that Python's frames tell of.
+"""
 
 import contextlib
 import ctypes
-import fcntl
 import importlib
 import json
 import os
@@ -16,7 +18,6 @@ import time
 LONG = 3600
 forever = threading.Event()
 holding = queue.Queue()
-libc = ctypes.CDLL(None)
 
 
 def start(function, *args, name=None):
@@ -46,6 +47,25 @@ def hold(lock):
 def want(lock):
     with lock:
         pass
+
+
+@contextlib.contextmanager
+def guarded(lock):
+    with lock:
+        yield
+
+
+@contextlib.contextmanager
+def guarded_before(lock):
+    with lock:
+        pass
+    yield
+
+
+@contextlib.contextmanager
+def wrapped(manager):
+    with manager:
+        yield
 
 
 def take_bare(lock):
@@ -82,7 +102,7 @@ def relock(lock):
         lock.acquire()
 
 
-def hold_mutex(mutex):
+def hold_mutex(libc, mutex):
     libc.pthread_mutex_lock(mutex)
     stay()
 
@@ -104,17 +124,31 @@ def python_locks():
         start_holder(take_bare, lock)
         start(want, lock, name="after_" + function.__name__)
 
+    lock = threading.Lock()
+    start_holder(hold, guarded_before(lock))
+    start_holder(hold, wrapped(guarded(lock)), name="holds_in_generator")
+    start(want, guarded(lock), name="wants_in_generator")
+
     a, b, both = threading.Lock(), threading.Lock(), threading.Barrier(2)
     start(cross, a, b, both, -1, name="patient")
     start(cross, b, a, both, LONG, name="impatient")
     start(relock, threading.Lock())
 
 
-def other_locks():
+def native_locks():
+    libc = ctypes.CDLL(None)
     mutex = ctypes.create_string_buffer(64)
-    start_holder(hold_mutex, mutex)
+    start_holder(hold_mutex, libc, mutex)
     start(libc.pthread_mutex_lock, mutex, name="wants_mutex")
 
+    # Python detaches its own threads, so this one is native from the start.
+    thread = ctypes.c_ulong()
+    libc.pthread_create(ctypes.byref(thread), None, libc.pause, None)
+    libc.pthread_setname_np(thread, b"native")
+    start(libc.pthread_join, thread, None, name="joins_native")
+
+
+def import_lock():
     with open("slow_module.py", "w") as file:
         file.write("import __main__\n__main__.stay()\n")
     sys.path.insert(0, "")
@@ -123,13 +157,22 @@ def other_locks():
 
 
 def files(stack):
+    import fcntl
+
     script = (
-        "import fcntl, signal; a, b = open('a.lock', 'w'), open('b.lock', 'w');"
-        "fcntl.flock(a, fcntl.LOCK_EX); fcntl.lockf(b, fcntl.LOCK_EX); print(flush=True);"
-        "signal.pause()"
+        "import fcntl, signal, socket, sys; a, b = open('a.lock', 'w'), open('b.lock', 'w');"
+        "fcntl.flock(a, fcntl.LOCK_EX); fcntl.lockf(b, fcntl.LOCK_EX);"
+        "peer = socket.socket(fileno=int(sys.argv[1])).accept(); print(flush=True); signal.pause()"
     )
-    child = subprocess.Popen([sys.executable, "-c", script], stdin=-1, stdout=-1)
+    listener, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+    listener.bind("db.sock")
+    listener.listen()
+    client.connect("db.sock")
+    fd = listener.fileno()
+    command = [sys.executable, "-c", script, str(fd)]
+    child = subprocess.Popen(command, stdin=-1, stdout=-1, pass_fds=[fd])
     child.stdout.readline()
+    start(client.recv, 1, name="queries")
     start(fcntl.flock, os.open("a.lock", os.O_RDONLY), fcntl.LOCK_EX)
     start(fcntl.lockf, os.open("b.lock", os.O_WRONLY), fcntl.LOCK_EX)
     start(child.wait, name="reaps")
@@ -150,8 +193,11 @@ def files(stack):
 
 with contextlib.ExitStack() as opened:
     python_locks()
-    other_locks()
-    facts = files(opened)
+    import_lock()
+    facts = {"pid": os.getpid()}
+    if os.name == "posix":
+        native_locks()
+        facts.update(files(opened))
     sleeper = start(time.sleep, LONG)
     start(sleeper.join, LONG, name="joins_briefly")
     start(queue.Queue().get)
