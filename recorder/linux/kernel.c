@@ -27,6 +27,12 @@
 #include "formats/base/file.h"
 #include "recorder/linux/descriptors.h"
 
+/* musl has had statx only since 1.2.5. */
+#ifndef STATX_TYPE
+#include <linux/stat.h>
+#define statx(...) syscall(SYS_statx, __VA_ARGS__)
+#endif
+
 #define PROTOCOL_ATTRIBUTE "system.sockprotoname"
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 

@@ -19,6 +19,7 @@
 
 #include "formats/base/duration.h"
 #include "formats/base/file.h"
+#include "formats/base/posix/retry.h"
 #include "recorder/linux/descriptors.h"
 #include "recorder/privilege.h"
 
@@ -50,8 +51,8 @@ static sigset_t set_of(int signal)
 static bool take_pending(int signal, uint64_t patience_ns)
 {
     sigset_t set = set_of(signal);
-    return TEMP_FAILURE_RETRY(sigtimedwait(&set, NULL, &(struct timespec){0, (long)patience_ns})) >
-           0;
+    return RETRY_IF_INTERRUPTED(
+               sigtimedwait(&set, NULL, &(struct timespec){0, (long)patience_ns})) > 0;
 }
 
 static void deliver_pending(int signal)

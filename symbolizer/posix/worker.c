@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "formats/base/file.h"
+#include "formats/base/posix/retry.h"
 #include "formats/base/vector.h"
 #include "symbolizer/worker_message.h"
 
@@ -45,7 +46,7 @@ static int stop(struct worker *worker)
         /* Younger workers have inherited the socket, so closing it would not be noticed. */
         shutdown(worker->socket, SHUT_RDWR);
         file_close(&worker->socket);
-        TEMP_FAILURE_RETRY(waitpid(worker->pid, &status, 0));
+        RETRY_IF_INTERRUPTED(waitpid(worker->pid, &status, 0));
     }
     worker->pid = 0;
     return status;
@@ -181,7 +182,7 @@ struct error *workers_run(struct worker_job *jobs, size_t count, unsigned parall
         }
         if (watcher.tell)
             watcher.tell(watcher.context, next - busy, count);
-        int ready = (int)TEMP_FAILURE_RETRY(poll(sockets, busy, TELL_INTERVAL_MS));
+        int ready = (int)RETRY_IF_INTERRUPTED(poll(sockets, busy, TELL_INTERVAL_MS));
         if (ready == 0)
             continue;
         /* Should poll fail, waiting for the first job is still right. */

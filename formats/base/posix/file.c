@@ -11,6 +11,7 @@
 #include "formats/base/folder.h"
 #include "formats/base/posix/account.h"
 #include "formats/base/posix/place.h"
+#include "formats/base/posix/retry.h"
 
 void file_close(int *fd)
 {
@@ -47,7 +48,7 @@ struct error *file_open_regular(const char *path, int *fd_ret, uint64_t *size_re
 
 struct error *file_read_some(int fd, const char *path, void *data, size_t size, size_t *read_ret)
 {
-    ssize_t count = TEMP_FAILURE_RETRY(read(fd, data, size));
+    ssize_t count = RETRY_IF_INTERRUPTED(read(fd, data, size));
     *read_ret = count < 0 ? 0 : (size_t)count;
     return count < 0 ? error_errno(errno, "cannot read %s", path) : NULL;
 }
@@ -55,8 +56,8 @@ struct error *file_read_some(int fd, const char *path, void *data, size_t size, 
 bool file_read_at(int fd, uint64_t offset, void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t count =
-            TEMP_FAILURE_RETRY(pread(fd, (char *)data + done, size - done, (off_t)(offset + done)));
+        ssize_t count = RETRY_IF_INTERRUPTED(
+            pread(fd, (char *)data + done, size - done, (off_t)(offset + done)));
         if (count <= 0)
             return false;
         done += (size_t)count;
@@ -67,7 +68,7 @@ bool file_read_at(int fd, uint64_t offset, void *data, size_t size)
 struct error *file_write_all(int fd, const char *path, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t count = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));
+        ssize_t count = RETRY_IF_INTERRUPTED(write(fd, (const char *)data + done, size - done));
         if (count < 0)
             return error_errno(errno, "cannot write %s", path);
         done += (size_t)count;

@@ -9,6 +9,7 @@
 
 #include "formats/base/file.h"
 #include "formats/base/posix/account.h"
+#include "formats/base/posix/retry.h"
 #include "formats/base/text.h"
 
 /* As the kernel allows. */
@@ -204,5 +205,5 @@ bool place_is_stream(const struct place *place)
 int place_open(const struct place *place, int flags, mode_t mode)
 {
     flags |= O_CLOEXEC | O_NOCTTY | (place->is_descriptor ? 0 : O_NOFOLLOW);
-    return TEMP_FAILURE_RETRY(openat(place->folder_fd, place->name, flags, mode));
+    return RETRY_IF_INTERRUPTED(openat(place->folder_fd, place->name, flags, mode));
 }

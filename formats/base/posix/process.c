@@ -12,6 +12,7 @@
 
 #include "formats/base/duration.h"
 #include "formats/base/file.h"
+#include "formats/base/posix/retry.h"
 #include "formats/base/user.h"
 
 struct error *process_sibling_path(const char *name, char **path_ret)
@@ -29,7 +30,7 @@ struct error *process_sibling_path(const char *name, char **path_ret)
 void process_sleep(uint64_t ns)
 {
     struct timespec left = {(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
-    TEMP_FAILURE_RETRY(nanosleep(&left, &left));
+    RETRY_IF_INTERRUPTED(nanosleep(&left, &left));
 }
 
 int64_t process_now_ns(void)
@@ -116,7 +117,7 @@ static struct error *start_aside(struct child *child, const char *const *argv, b
     close(failure[1]);
     if (pid > 0) {
         child->handle = pid;
-        TEMP_FAILURE_RETRY(read(failure[0], &cause, sizeof(cause)));
+        RETRY_IF_INTERRUPTED(read(failure[0], &cause, sizeof(cause)));
     }
     close(failure[0]);
     if (!cause)
@@ -149,7 +150,7 @@ int child_wait(struct child *child)
     file_close(&child->output_fd);
     int status = 0;
     if (child->handle)
-        TEMP_FAILURE_RETRY(waitpid((pid_t)child->handle, &status, 0));
+        RETRY_IF_INTERRUPTED(waitpid((pid_t)child->handle, &status, 0));
     child->handle = 0;
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

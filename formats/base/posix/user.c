@@ -7,6 +7,7 @@
 
 #include "formats/base/folder.h"
 #include "formats/base/posix/account.h"
+#include "formats/base/posix/retry.h"
 
 bool user_is_behind_sudo(void)
 {
@@ -33,7 +34,7 @@ static bool invoker_passes(bool (*test)(const char *path), const char *path)
     if (child == 0)
         _exit(!(switch_to(&account) && test(path)));
     int status;
-    return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+    return child > 0 && RETRY_IF_INTERRUPTED(waitpid(child, &status, 0)) == child && status == 0;
 }
 
 static bool can_run(const char *program)

@@ -1,9 +1,9 @@
 #include "recorder/writer/host.h"
 
 #include <errno.h>
-#include <sys/random.h>
 #include <sys/utsname.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "formats/base/duration.h"
 
