@@ -1,26 +1,42 @@
 /* Where a thread's stack begins. */
-#include "formats/base/cursor.h"
 #include "recorder/linux/tracker.h"
 
 /* How far above a sleeper's stack pointer its thread control block is looked for. */
 #define CONTROL_BLOCK_SEARCH (8U << 20)
-#define CONTROL_BLOCK_ALIGNMENT 64U
+#define GLIBC_ALIGNMENT 64U
+#define HEAD_WORDS 4U
+
+/* musl links all control blocks in a ring: word `link` is the previous one, and then the next. */
+static bool is_in_ring(struct os_process *process, const uint64_t head[HEAD_WORDS], size_t link)
+{
+    uint64_t previous[HEAD_WORDS];
+    return head[link] != head[0] &&
+           os_process_read(process, head[link], previous, sizeof(previous)) &&
+           previous[0] == head[link] && previous[link + 1] == head[0];
+}
+
+/* An empty list on the stack starts with its own address too. glibc's block repeats it. */
+static bool is_control_block(struct os_process *process, uint64_t address)
+{
+    uint64_t head[HEAD_WORDS];
+    /* The ring's place depends on the architecture. */
+    return os_process_read(process, address, head, sizeof(head)) &&
+           ((head[2] == address && address % GLIBC_ALIGNMENT == 0) ||
+            is_in_ring(process, head, 1) || is_in_ring(process, head, 2));
+}
 
 /* C libraries put a thread's control block above its stack, and it starts with its own address. */
 static uint64_t search_control_block(struct os_process *process, uint64_t stack_pointer)
 {
-    uint8_t page[ARCH_PAGE_SIZE];
+    uint64_t page[ARCH_PAGE_SIZE / sizeof(uint64_t)];
     uint64_t first = stack_pointer & ~(uint64_t)(ARCH_PAGE_SIZE - 1);
     uint64_t at = first;
     for (; at - first < CONTROL_BLOCK_SEARCH && os_process_read(process, at, page, sizeof(page));
          at += sizeof(page)) {
-        struct cursor cursor = cursor_over(page, sizeof(page));
-        for (size_t offset = 0; offset < sizeof(page); offset += CONTROL_BLOCK_ALIGNMENT) {
-            cursor_seek(&cursor, offset);
-            uint64_t self = cursor_u64(&cursor);
-            cursor_u64(&cursor);
-            if (self == at + offset && self > stack_pointer && cursor_u64(&cursor) == self)
-                return self;
+        for (size_t i = 0; i < ARRAY_COUNT(page); i++) {
+            uint64_t address = at + i * sizeof(page[0]);
+            if (page[i] == address && address > stack_pointer && is_control_block(process, address))
+                return address;
         }
     }
     return at;
