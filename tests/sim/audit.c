@@ -1,6 +1,7 @@
 #include "tests/sim/audit.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "recorder/linux/link.h"
 #include "recorder/sampler/channel.h"
@@ -178,10 +179,23 @@ static void take_snapshot(const struct snapshot_event *snapshot)
         world_fail("thread %u has two samples under --once", id->tid);
 }
 
+/* The process may have gone on since the sampler saw it. */
+static bool tells_of_a_real_stop(const char *text)
+{
+    vector_for_each (task, &world.tasks) {
+        char words[64];
+        snprintf(words, sizeof(words), "process %u is stopped", (*task)->process->pid);
+        if ((*task)->process->continue_ns && strstr(text, words))
+            return true;
+    }
+    return false;
+}
+
 static void take_notice(const char *text)
 {
     world_trace("EVENT: notice: %s", text);
-    if (!world.has_met_debugger && !world.has_failed_call && !strstr(text, "still running"))
+    if (!world.has_met_debugger && !world.has_failed_call && !strstr(text, "still running") &&
+        !tells_of_a_real_stop(text))
         world_fail("a false notice: %s", text);
 }
 
