@@ -21,6 +21,7 @@ add_library(converter STATIC
   replay.c
   reshape.c
   role.c
+  roots.c
   selection.c
   session.c
   situation.c

@@ -6,7 +6,6 @@
 #include "convert/sources.h"
 #include "convert/task_table.h"
 #include "formats/index/packed_reader.h"
-#include "formats/profile/label.h"
 #include "formats/raw/sample_state.h"
 
 enum {
@@ -106,33 +105,7 @@ void loader_deinit(struct loader *loader)
     interner_deinit(&loader->census.task_names);
     vector_deinit(&loader->frame_matches);
     vector_deinit(&loader->stack_matches);
-    map_deinit(&loader->grafts);
-    vector_deinit(&loader->path);
-}
-
-/* Ids differ from run to run, so a comparison goes by names. */
-static void put_root_name(struct buffer *name, const struct profile *profile, uint32_t thread_id,
-                          bool of_process)
-{
-    struct profile_thread thread = profile_thread(profile, thread_id);
-    if (profile->has_base && of_process)
-        buffer_printf(name, "process \"%s\"",
-                      profile_text(profile, profile_process(profile, thread.process).command));
-    else if (profile->has_base)
-        buffer_printf(name, "thread: %s", profile_text(profile, thread.name));
-    else if (of_process)
-        label_put_process(name, profile, thread.process);
-    else
-        label_put_thread(name, profile, thread_id);
-}
-
-static uint32_t add_root(struct profile *profile, uint32_t root, uint32_t thread, bool of_process)
-{
-    AUTO_BUFFER struct buffer name = {0};
-    put_root_name(&name, profile, thread, of_process);
-    uint32_t frame = profile_add_marker(profile, buffer_string(&name));
-    profile->failed |= name.failed;
-    return tree_child(&profile->stacks, root, frame);
+    grafter_deinit(&loader->grafter);
 }
 
 static struct loaded_thread load_thread(struct pass *pass, uint32_t id)
@@ -157,9 +130,9 @@ static struct loaded_thread load_thread(struct pass *pass, uint32_t id)
 
     bool has_roots = !is_push && !(pass->traits & FORMAT_SIGHTINGS);
     if (has_roots && options->processes)
-        loaded.root = add_root(profile, loaded.root, loaded.thread, true);
+        loaded.root = roots_add(profile, loaded.root, loaded.thread, true);
     if (has_roots && options->threads)
-        loaded.root = add_root(profile, loaded.root, loaded.thread, false);
+        loaded.root = roots_add(profile, loaded.root, loaded.thread, false);
     return loaded;
 }
 
@@ -248,24 +221,6 @@ static struct error *prepare(struct pass *pass, const struct index *index)
                                      &loaded->failed);
     }
     return error ? error : profile_error(&loader->profile);
-}
-
-static uint32_t graft(struct loader *loader, uint32_t root, uint32_t stack)
-{
-    struct profile *profile = &loader->profile;
-    uint64_t prefix = (uint64_t)root << 32;
-    const uint64_t *known = NULL;
-    loader->path.count = 0;
-    for (; stack != TREE_ROOT && !(known = map_find(&loader->grafts, prefix | stack));
-         stack = profile->stacks.nodes.items[stack].parent)
-        profile->failed |= !vector_append(&loader->path, stack);
-    uint32_t result = known ? (uint32_t)*known : root;
-    for (size_t i = loader->path.count; i-- > 0;) {
-        stack = loader->path.items[i];
-        result = tree_child(&profile->stacks, result, profile->stacks.nodes.items[stack].item);
-        profile->failed |= !map_put(&loader->grafts, prefix | stack, result);
-    }
-    return result;
 }
 
 static uint64_t snapshots_of(const struct index_sample *sample)
@@ -383,7 +338,7 @@ static uint32_t task_stack(struct pass *pass, const struct index_sample *sample)
         root =
             tree_child(&profile->stacks, root, profile_add_marker(profile, buffer_string(&name)));
     }
-    stack = root ? graft(loader, root, stack) : stack;
+    stack = root ? grafter_join(&loader->grafter, profile, root, stack) : stack;
     if (sample->state & SAMPLE_READY)
         stack = tree_child(&profile->stacks, stack, profile_add_marker(profile, "[ready to run]"));
     return stack;
@@ -430,7 +385,7 @@ static struct error *add_sample(struct pass *pass, struct index_sample sample)
 
     const struct loaded_thread *thread = &pass->threads[sample.thread];
     uint32_t stack = pass->stacks[sample.stack].stack;
-    stack = thread->root ? graft(loader, thread->root, stack) : stack;
+    stack = thread->root ? grafter_join(&loader->grafter, profile, thread->root, stack) : stack;
     if (pass->traits & FORMAT_SIGHTINGS) {
         struct error *error = add_sighting(pass, &sample, stack, activity);
         if (error || !(pass->traits & FORMAT_SNAPSHOT))

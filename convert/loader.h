@@ -3,6 +3,7 @@
 
 #include "convert/options.h"
 #include "convert/reshape.h"
+#include "convert/roots.h"
 #include "formats/base/progress.h"
 
 /* What there was to select from, so that an empty profile can be explained. */
@@ -28,8 +29,7 @@ struct loader {
 
     VECTOR(uint8_t) frame_matches; /* Bits of enum filter, as far as they were needed. */
     VECTOR(uint8_t) stack_matches;
-    struct map grafts; /* A root stack and a stack, to the second on top of the first. */
-    id_vector path;
+    struct grafter grafter;
 };
 
 /* Call loader_deinit even if this fails. */

@@ -79,8 +79,9 @@ static bool find_rule(const struct rule *rules, size_t count, const char *text, 
     size_t text_size = strlen(text);
     for (size_t i = 0; i < count; i++) {
         for (const char *pattern = rules[i].patterns; *pattern;) {
-            size_t size = strcspn(pattern, " ");
-            if (fits(pattern, size, text, text_size)) {
+            const char *space = strchr(pattern, ' ');
+            size_t size = space ? (size_t)(space - pattern) : strlen(pattern);
+            if ((*pattern == '*' || *pattern == *text) && fits(pattern, size, text, text_size)) {
                 *role_ret = rules[i].role;
                 return true;
             }

@@ -102,8 +102,9 @@ static const struct {
 static bool has_word(const char *words, const char *name, bool whole)
 {
     for (size_t size; *words; words += size + (words[size] == ' ')) {
-        size = strcspn(words, " ");
-        if (strncmp(name, words, size) == 0 && !(whole && name[size]))
+        const char *space = strchr(words, ' ');
+        size = space ? (size_t)(space - words) : strlen(words);
+        if (*words == *name && strncmp(name, words, size) == 0 && !(whole && name[size]))
             return true;
     }
     return false;

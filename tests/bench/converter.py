@@ -1,6 +1,6 @@
 """Measures symb and conv on long recordings and on many, beside a release.
 
-Needs a build with -DRAWPROF_TESTS=ON, GNU time, and some gigabytes in the temporary folder.
+Needs a build with -DRAWPROF_TESTS=ON, GNU time, and 8 GB in the temporary folder.
 """
 
 import argparse
@@ -21,7 +21,10 @@ ROWS = (*DEFAULT_ROWS, "stacks", "flamegraph", "speedscope", "gecko")
 KINDS = ("real", "scattered")
 # A run of more samples is long enough to be timed once.
 MOST_REPEATED_SAMPLES = 1_000_000
-MOST_FILES_FOR_RELEASE = 1440
+# Of more files, only this build's first merge is timed.
+MOST_COMPARED_FILES = 1440
+# At 1000 Hz, this gives the samples of one busy minute at the default rate.
+RECORDED_SECONDS = "6"
 
 
 class Bench:
@@ -31,20 +34,12 @@ class Bench:
         self.runs = runs
         (folder / "in").touch()
 
-    def record(self, workload: str, *arguments: str) -> Path:
+    def record(self, workload: str) -> Path:
         raw = self.folder / f"{workload}.raw"
         if not raw.exists():
-            command: list[str | Path] = [
-                BIN / "rec",
-                "-q",
-                "-r",
-                "1000",
-                "-o",
-                raw,
-                "--",
-                sys.executable,
-            ]
-            subprocess.run([*command, WORKLOADS / workload, *arguments], check=True)
+            program = [sys.executable, str(WORKLOADS / workload), RECORDED_SECONDS]
+            rec = [str(BIN / "rec"), "-q", "-r", "1000", "-o", str(raw), "--", *program]
+            subprocess.run(rec, stdout=subprocess.DEVNULL, check=True)
         return raw
 
     def compare(self, title: str, commands: list[list[str | Path]], runs: int) -> None:
@@ -54,16 +49,16 @@ class Bench:
             [statistics.median(column) for column in zip(*own, strict=True)]
             for own in zip(*rounds, strict=True)
         ]
-        cells = [f"{wall:6.2f} s, CPU {cpu:6.2f} s, {peak:3.0f} MB" for wall, cpu, peak in costs]
+        cells = [f"{wall:7.3f} s, CPU {cpu:7.3f} s, {peak:3.0f} MB" for wall, cpu, peak in costs]
         if len(costs) > 1:
-            cells.append(f"{costs[0][0] / costs[1][0]:.2f}, CPU {costs[0][1] / costs[1][1]:.2f}")
+            cells.append(f"{costs[0][0] / costs[1][0]:.3f}, CPU {costs[0][1] / costs[1][1]:.3f}")
         print(f"{title:36}", " | ".join(cells), flush=True)
 
     def long_recording(self, kind: str, samples: int, rows: list[str]) -> None:
         raw = self.folder / "run.raw"
         maker: list[str | Path] = [BIN / "make_recording"]
         if kind == "real":
-            maker = [BIN / "multiply_recording", self.record("library_tour.py", "6"), "--samples"]
+            maker = [BIN / "multiply_recording", self.record("library_tour.py"), "--samples"]
         with raw.open("wb") as out:
             subprocess.run([*maker, str(samples)], stdout=out, check=True)
         runs = self.runs or (1 if samples > MOST_REPEATED_SAMPLES else 3)
@@ -85,16 +80,17 @@ class Bench:
 
     def fleet(self, count: int) -> None:
         """The first merge has to make the indexes, and the second finds them."""
-        original = self.record("shares.py", "6")
+        original = self.record("shares.py")
         commands: list[list[str | Path]] = []
-        for each in self.programs[: 1 if count > MOST_FILES_FOR_RELEASE else None]:
+        for each in self.programs[: 1 if count > MOST_COMPARED_FILES else None]:
             files = self.folder / "fleet" / str(len(commands))
             files.mkdir(parents=True)
             maker: list[str | Path] = [BIN / "multiply_recording", original, "--files", str(count)]
             subprocess.run(maker, cwd=files, check=True)
             commands.append([each / "conv", "-q", "--to", "pprof", *files.iterdir()])
         self.compare(f"fleet, {count:,} raw files", commands, 1)
-        self.compare(f"fleet, {count:,} already indexed", commands, 1)
+        if count <= MOST_COMPARED_FILES:
+            self.compare(f"fleet, {count:,} already indexed", commands, 1)
         shutil.rmtree(self.folder / "fleet")
 
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Measures symb: beside llvm-symbolizer on random addresses, and on long recordings.
+"""Measures symb beside llvm-symbolizer, on random addresses.
 
-Needs a build with -DRAWPROF_TESTS=ON, binutils, llvm and GNU time. Without BINARY arguments it
+Needs a build, binutils, llvm and GNU time. Without BINARY arguments it
 takes those that it can find of: a gcc libpython, libc, an LTO Python, a clang build and libstdc++.
 """
 
@@ -12,6 +12,7 @@ import re
 import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -41,14 +42,16 @@ def random_addresses(binary: Path) -> list[int]:
 
 def measure(command: list[str | Path], folder: Path) -> tuple[float, float, float]:
     """Runs with the folder's `in` and `out`. Returns wall seconds, CPU seconds and peak MB."""
-    timed = ["time", "-f", "%e %M", "-o", folder / "time", *command]
+    timed = ["time", "-f", "%M", "-o", folder / "time", *command]
     with (folder / "in").open() as source, (folder / "out").open("w") as sink:
+        start = time.perf_counter()
         process = subprocess.Popen(timed, stdin=source, stdout=sink)
         _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
     process.returncode = status
     assert status == 0, f"{command} failed"
-    wall, kilobytes = (folder / "time").read_text().split()
-    return float(wall), usage.ru_utime + usage.ru_stime, int(kilobytes) / 1000
+    kilobytes = (folder / "time").read_text()
+    return wall, usage.ru_utime + usage.ru_stime, int(kilobytes) / 1000
 
 
 def parse_chains(text: str) -> list[Chain]:
@@ -95,17 +98,6 @@ def compare(symb: Path, binary: Path, folder: Path, runs: int, shown: int) -> No
         print(f"  {address:#x}\n    symb {ours}\n    llvm {theirs}")
 
 
-def index_long_recording(programs: Path, samples: int, folder: Path) -> None:
-    (folder / "in").write_text("")
-    with (folder / "run.raw").open("wb") as raw:
-        subprocess.run([programs / "make_recording", str(samples)], stdout=raw, check=True)
-    wall, cpu, peak = measure([programs / "symb", "-q", folder / "run.raw"], folder)
-    print(
-        f"{samples:>10,} samples  {wall:5.2f} s  CPU {cpu:5.2f} s"
-        f"  {samples / cpu / 1e6:.1f} million a CPU second  {peak:3.0f} MB"
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", nargs="*", type=Path, metavar="BINARY")
@@ -116,8 +108,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for binary in options.binaries or default_binaries():
             compare(options.bin / "symb", binary, Path(folder), options.runs, options.show)
-        for samples in () if options.binaries else (1_000_000, 3_000_000, 10_000_000):
-            index_long_recording(options.bin, samples, Path(folder))
 
 
 if __name__ == "__main__":
