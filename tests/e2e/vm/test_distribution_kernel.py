@@ -24,8 +24,8 @@ def in_child(work):
         work()
         os._exit(0)
     os.wait()
-def forked(): family.child_work(0.5)
-def forked_twice(): family.child_work(0.5)
+def forked(): family.child_work(1.5)
+def forked_twice(): family.child_work(1.5)
 def spawned(): subprocess.check_call([sys.executable, family.__file__, "work", "1.5"])
 with rawprof.record():
     {}
@@ -36,6 +36,11 @@ unprivileged = pytest.mark.parametrize("guest", ["nobody"], indirect=True)
 
 def attach(guest, *flags, status=0):
     return guest.recording(guest.run("sh", "-c", ATTACH, FAMILY, *flags, status=status))
+
+
+def sampled(recording):
+    """Leaves out the time for which a busy host kept the recorder's emulated core from running."""
+    return recording.folded().where(lambda stack: not stack.has("[unsampled]"))
 
 
 def record_itself(guest, body):
@@ -79,7 +84,7 @@ def test_the_descendants_of_a_launched_program_are_recorded(guest, how):
 @pytest.mark.parametrize("way", ["bpf", "stop"])
 def test_root_attaches(guest, set_yama, way):
     set_yama(2)
-    assert attach(guest, "--capture", way).folded().share("child_work") > 0.9
+    assert sampled(attach(guest, "--capture", way)).share("child_work") > 0.9
 
 
 @unprivileged
@@ -89,7 +94,7 @@ def test_a_user_attaches_once_the_refusal_is_heeded(guest, set_yama, way):
     assert "kernel.yama.ptrace_scope is 1" in refusal
     assert "set that to 0" in refusal
     set_yama(0)
-    assert attach(guest, "--capture", way).folded().share("child_work") > 0.9
+    assert sampled(attach(guest, "--capture", way)).share("child_work") > 0.9
 
 
 def test_a_program_that_records_itself_has_its_forked_descendants(guest):
