@@ -32,6 +32,7 @@ enum arch_register {
 
 /* glibc, and musl 1.2. */
 #define ARCH_PTHREAD_TID_OFFSETS 208, 32
+#define ARCH_GLIBC_ROBUST_LIST 224U
 
 /* Linux leaves the numbers from 295 to 402 unused here. */
 #define ARCH_LINUX_CALLS \

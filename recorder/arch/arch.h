@@ -11,6 +11,7 @@
  *                           first ARCH_SAVED_WORDS.
  *   ARCH_PLAIN_ADDRESS(a)   A return address without its signature.
  *   ARCH_PTHREAD_TID_OFFSETS  Where the kernel's id may stand in a struct pthread.
+ *   ARCH_GLIBC_ROBUST_LIST  Where the head of the list of robust mutexes stands in glibc's.
  *   ARCH_LINUX_CALLS        Enumerators for linux/calls.h.
  */
 #pragma once

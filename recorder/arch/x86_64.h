@@ -45,6 +45,7 @@ enum arch_register {
 
 /* glibc, musl 1.2 and musl 1.1. */
 #define ARCH_PTHREAD_TID_OFFSETS 720, 48, 56
+#define ARCH_GLIBC_ROBUST_LIST 736U
 
 #define ARCH_LINUX_CALLS                                                                    \
     CALL_OPEN = 2, CALL_POLL = 7, CALL_SELECT = 23, CALL_PAUSE = 34, CALL_EPOLL_WAIT = 232, \

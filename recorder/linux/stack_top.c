@@ -4,6 +4,7 @@
 /* How far above a sleeper's stack pointer its thread control block is looked for. */
 #define CONTROL_BLOCK_SEARCH (8U << 20)
 #define GLIBC_ALIGNMENT 64U
+#define GLIBC_LINK_TO_LOCK ((uint64_t)-32)
 #define HEAD_WORDS 4U
 
 /* musl links all control blocks in a ring: word `link` is the previous one, and then the next. */
@@ -15,17 +16,25 @@ static bool is_in_ring(struct os_process *process, const uint64_t head[HEAD_WORD
            previous[0] == head[link] && previous[link + 1] == head[0];
 }
 
-/* An empty list on the stack starts with its own address too. glibc's block repeats it. */
-static bool is_control_block(struct os_process *process, uint64_t address)
+/*
+ * For a word that holds its own address, as an empty list on the stack does too: the control block
+ * that it belongs to, or 0. glibc's repeats its address on some architectures. On all, it has an
+ * empty list of robust mutexes, followed by the distance from a mutex's link to its lock.
+ */
+static uint64_t control_block_at(struct os_process *process, uint64_t address)
 {
     uint64_t head[HEAD_WORDS];
+    if (!os_process_read(process, address, head, sizeof(head)))
+        return 0;
+    if (head[1] == GLIBC_LINK_TO_LOCK)
+        return address - ARCH_GLIBC_ROBUST_LIST;
     /* The ring's place depends on the architecture. */
-    return os_process_read(process, address, head, sizeof(head)) &&
-           ((head[2] == address && address % GLIBC_ALIGNMENT == 0) ||
-            is_in_ring(process, head, 1) || is_in_ring(process, head, 2));
+    bool is_start = (head[2] == address && address % GLIBC_ALIGNMENT == 0) ||
+                    is_in_ring(process, head, 1) || is_in_ring(process, head, 2);
+    return is_start ? address : 0;
 }
 
-/* C libraries put a thread's control block above its stack, and it starts with its own address. */
+/* C libraries put a thread's control block above its stack. */
 static uint64_t search_control_block(struct os_process *process, uint64_t stack_pointer)
 {
     uint64_t page[ARCH_PAGE_SIZE / sizeof(uint64_t)];
@@ -35,8 +44,9 @@ static uint64_t search_control_block(struct os_process *process, uint64_t stack_
          at += sizeof(page)) {
         for (size_t i = 0; i < ARRAY_COUNT(page); i++) {
             uint64_t address = at + i * sizeof(page[0]);
-            if (page[i] == address && address > stack_pointer && is_control_block(process, address))
-                return address;
+            uint64_t block = page[i] == address ? control_block_at(process, address) : 0;
+            if (block > stack_pointer)
+                return block;
         }
     }
     return at;

@@ -37,9 +37,11 @@ bool frame_rule_apply(const struct frame_rule *rule, struct stack_reader *reader
             known |= bit;
         } else if (stack_read(reader, place, &caller_ret->values[saved->target])) {
             known |= bit;
-        } else if (place < frame->values[REGISTER_STACK] && saved->target != REGISTER_PC) {
+        } else if (place < frame->values[REGISTER_STACK]) {
             /* Compilers leave the rule standing after an epilogue has popped the register. */
-            known |= frame->known & bit;
+            unsigned popped = saved->target == REGISTER_PC ? REGISTER_RETURN : saved->target;
+            caller_ret->values[saved->target] = frame->values[popped];
+            known |= popped != REGISTER_PC && registers_know(frame, popped) ? bit : 0;
         }
     }
     caller_ret->values[REGISTER_PC] = ARCH_PLAIN_ADDRESS(caller_ret->values[REGISTER_PC]);

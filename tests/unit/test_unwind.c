@@ -3,6 +3,7 @@
  * and each time the stack must be the one that a shadow stack of the calls and returns says it is.
  */
 #include <elf.h>
+#include <inttypes.h>
 #include <link.h>
 #include <signal.h>
 #include <sys/auxv.h>
@@ -134,6 +135,10 @@ static void on_step(os_pid pid)
     if (!self.depth)
         return;
     judge(&snapshot, &self.running);
+    if (!self.stack.is_complete && self.stack.frames.count)
+        print_message("cut short from %s+%#" PRIx64 "\n",
+                      binary_path(self.stack.mappings.items[0]->binary),
+                      self.last_pc - self.stack.mappings.items[0]->bias);
     /* Only a leaf can be in a system call. */
     snapshot.registers.known = REGISTER_BIT(REGISTER_STACK) | REGISTER_BIT(REGISTER_PC);
     if (self.last_pc == (uintptr_t)subject_leaf)

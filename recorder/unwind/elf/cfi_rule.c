@@ -218,6 +218,24 @@ static void compile_register(Dwarf_Frame *frame, uint64_t address, unsigned numb
     }
 }
 
+/*
+ * The table of glibc's _dl_runtime_resolve for aarch64 leaves out the two words that the PLT has
+ * pushed. It shows: the return address then lies above the frame.
+ */
+static void take_in_return_address(struct frame_rule *rule)
+{
+    const int32_t missing = 2 * sizeof(uint64_t);
+    const struct saved_register *last = &rule->saved[rule->saved_count - 1];
+    if (last->target != REGISTER_PC || last->base != RULE_CFA || last->is_value ||
+        last->offset != missing / 2)
+        return;
+    rule->cfa_addend += missing;
+    for (size_t i = 0; i < rule->saved_count; i++) {
+        if (rule->saved[i].base == RULE_CFA && rule->saved[i].offset > INT32_MIN + missing)
+            rule->saved[i].offset -= missing;
+    }
+}
+
 bool cfi_rule_compile(Dwarf_Frame *frame, uint64_t address, struct frame_rule *rule_ret)
 {
     bool is_signal;
@@ -231,5 +249,11 @@ bool cfi_rule_compile(Dwarf_Frame *frame, uint64_t address, struct frame_rule *r
         if (!ARCH_HAS_LINK_REGISTER || number != REGISTER_RETURN)
             compile_register(frame, address, number, rule_ret);
     }
-    return rule_ret->kind == RULE_ROOT || compile_cfa(frame, address, rule_ret);
+    if (rule_ret->kind == RULE_ROOT)
+        return true;
+    if (!compile_cfa(frame, address, rule_ret))
+        return false;
+    if (ARCH_HAS_LINK_REGISTER && rule_ret->saved_count && !rule_ret->cfa_is_indirect)
+        take_in_return_address(rule_ret);
+    return true;
 }

@@ -177,8 +177,15 @@ void module_describe(const struct module *module, const struct binary *binary,
 void module_find_rule(struct module *module, uint64_t address, bool is_return,
                       struct frame_rule *rule_ret)
 {
-    (void)is_return;
     eh_frame_find_rule(&module->table, address, rule_ret);
+    /* The fault that cfi_rule.c mends in glibc's loader shows only from its second instruction. */
+    if (ARCH_HAS_LINK_REGISTER && !is_return && rule_ret->kind == RULE_CALL &&
+        eh_frame_find_function(&module->table, address) == address) {
+        struct frame_rule next = {0};
+        eh_frame_find_rule(&module->table, address + sizeof(uint32_t), &next);
+        if (next.kind == RULE_CALL && next.cfa_addend && !next.cfa_offset)
+            *rule_ret = next;
+    }
     if (rule_ret->kind == RULE_NONE)
         eh_frame_find_rule(&module->debug_table, address, rule_ret);
 }
