@@ -32,6 +32,7 @@ const char options_help[] =
     "                           bpf: sample in the kernel, which takes root;\n"
     "                           peek: never stop, and record only Python frames;\n"
     "                           auto (default): bpf where it is allowed, else stop\n"
+    "                           (on Arm, else peek)\n"
     "      --no-native          record only Python frames\n"
     "      --no-subprocesses    leave out child processes\n"
     "      --no-idle            leave out threads that wait\n"

@@ -158,9 +158,9 @@ static void print_harm(const struct sampler_counters *counters)
 {
     if (counters->unrepaired)
         message_print("rec",
-                      "warning: %" PRIu64
-                      " system call%s ended early at a stop, and could not safely be made again; "
-                      "the other captures never stop a thread",
+                      "warning: stops may have cut %" PRIu64
+                      " system call%s short, which cannot be "
+                      "repaired on this processor; without --capture stop, none is",
                       counters->unrepaired, plural(counters->unrepaired, "s"));
 }
 

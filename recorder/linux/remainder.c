@@ -231,6 +231,15 @@ bool remainder_plan(struct remainder *remainder, os_tid tid, const struct landin
     return true;
 }
 
+bool remainder_may_be_owed(os_tid tid, const struct landing *landing)
+{
+    struct remainder remainder = {.tid = tid, .call = landing->call, .result = landing->result};
+    /* Nearly every short read is of some other file, and ended by itself. */
+    return landing->result > 0 && system_call_wants_all(&landing->call) &&
+           system_call_rule(&landing->call)->files != FILE_ENDLESS &&
+           narrow(&remainder, &(struct system_call){0}, &(struct scratch){0});
+}
+
 bool remainder_next_call(struct remainder *remainder, struct system_call *call_ret)
 {
     struct scratch scratch = {0};

@@ -25,6 +25,9 @@ struct remainder {
 bool remainder_plan(struct remainder *remainder, os_tid tid, const struct landing *landing,
                     uint64_t stack_pointer);
 
+/* Likewise, as far as can be told without the first argument. */
+bool remainder_may_be_owed(os_tid tid, const struct landing *landing);
+
 /* Prepares the call to make next. False if nothing remains. */
 bool remainder_next_call(struct remainder *remainder, struct system_call *call_ret);
 

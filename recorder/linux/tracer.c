@@ -72,30 +72,32 @@ static enum tracee_state go_back_in(struct tracee *tracee)
     return TRACEE_ENTERING;
 }
 
-/* Whether a call that failed with EINTR would have gone on without us. */
-static bool needs_restart(const struct tracee *tracee)
+static bool needs_restart(const struct landing *landing)
+{
+    return landing->call.number >= 0 && landing->result == -EINTR &&
+           system_call_rule(&landing->call)->interruption != IS_FINAL;
+}
+
+bool tracer_may_have_harmed(const struct tracee *tracee)
 {
     const struct landing *landing = &tracee->landing;
-    if (landing->call.number < 0 || landing->result != -EINTR ||
-        system_call_rule(&landing->call)->interruption == IS_FINAL)
-        return false;
-    if (landing_restart_yields_to_handlers)
-        return true;
-    struct signals signals = read_signals(tracee->tid);
-    uint64_t due =
-        (signals.pending & ~signals.blocked) | (tracee->signal ? SIGNAL_BIT(tracee->signal) : 0);
-    return !tracee->is_suspended && !(due & ~signals.ignored);
+    return landing->has_lost_argument && !tracee->is_suspended &&
+           (needs_restart(landing) || remainder_may_be_owed(tracee->tid, landing)) &&
+           !is_noticed(tracee->tid, tracee->signal);
 }
 
 static enum tracee_state release(struct tracee *tracee)
 {
+    if (tracee->landing.has_lost_argument)
+        return detach(tracee, tracee->signal);
     uint64_t stack_pointer = convention_registers(&tracee->registers).values[REGISTER_STACK];
     if (!tracee->is_suspended &&
         remainder_plan(&tracee->remainder, tracee->tid, &tracee->landing, stack_pointer) &&
         !is_noticed(tracee->tid, tracee->signal))
         return go_back_in(tracee);
-    if (needs_restart(tracee))
-        landing_restart(tracee->tid, &tracee->registers, &tracee->landing.call);
+    /* This turns back into EINTR if one of the program's own handlers runs. */
+    if (needs_restart(&tracee->landing))
+        give_result(tracee, -KERNEL_ERESTARTNOHAND);
     return detach(tracee, tracee->signal);
 }
 

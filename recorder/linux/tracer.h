@@ -58,6 +58,9 @@ bool tracer_ask(struct tracer *tracer, os_pid pid, os_tid tid, struct os_thread 
 /* Takes any report of the kernel's. */
 void tracer_take_report(struct tracer *tracer, const struct kernel_report *report);
 
+/* Of a held thread: whether the stop may have cut a call short that cannot be repaired. */
+bool tracer_may_have_harmed(const struct tracee *tracee);
+
 /* Undoes what the stop did to a system call and lets the thread run: now, or as soon as it stops.
  */
 void tracer_release(struct tracer *tracer, struct tracee *tracee);

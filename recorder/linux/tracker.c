@@ -190,7 +190,7 @@ static struct os_stop describe_stop(const struct tracee *tracee)
         .owner = thread->owner,
         .registers = convention_registers(&tracee->registers),
         .is_waiting = is_waiting(&tracee->landing),
-        .is_unrepaired = tracee->landing.is_unsure,
+        .is_unrepaired = tracer_may_have_harmed(tracee),
         /* One that took longer was waiting for a core, which is no doing of ours. */
         .held_since_ns = MAX_OF(tracee->asked_ns, now - PROMPT_STOP_NS),
     };

@@ -5,6 +5,7 @@
 
 #include "recorder/linux/link.h"
 #include "recorder/sampler/channel.h"
+#include "tests/sim/processor.h"
 #include "tests/sim/program.h"
 #include "tests/sim/scheduler.h"
 
@@ -195,7 +196,8 @@ static void take_notice(const char *text)
 {
     world_trace("EVENT: notice: %s", text);
     if (!world.has_met_debugger && !world.has_failed_call && !strstr(text, "still running") &&
-        !tells_of_a_real_stop(text))
+        !tells_of_a_real_stop(text) &&
+        !(processor_loses_argument && strstr(text, "--capture stop adds")))
         world_fail("a false notice: %s", text);
 }
 

@@ -19,8 +19,8 @@ unsigned long long *processor_register(struct user_regs_struct *registers, unsig
 
 extern const unsigned processor_call_size; /* Of the instruction. */
 
-/* Whether the sampler must read memory and files to restart a call, which may fail. */
-extern const bool processor_hides_calls;
+/* Whether a call that a stop cuts short has lost its first argument, and so stays short. */
+extern const bool processor_loses_argument;
 
 /* Clears the registers, and puts the C library's record of the thread at the top of its stack. */
 void processor_begin_thread(struct task *task);

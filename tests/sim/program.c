@@ -128,7 +128,6 @@ static void check_call(struct task *task)
         if (role != ROLE_NUMBER && REGISTER(*after, role) != REGISTER(expected, role))
             world_fail("a call changed the registers of thread %u", task->id->tid);
     }
-    task->call.may_end_early |= processor_hides_calls && world.has_failed_call;
     if (result < 0 && !(result == -EINTR && task->call.may_end_early))
         world_fail("call %llu of thread %u failed with %" PRId64, REGISTER(*before, ROLE_NUMBER),
                    task->id->tid, result);

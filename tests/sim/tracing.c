@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "tests/sim/lifecycle.h"
+#include "tests/sim/processor.h"
 #include "tests/sim/scheduler.h"
 #include "tests/sim/signals.h"
 
@@ -57,6 +58,8 @@ static bool take_child_signal(bool yields_to_reports)
 
 int tracing_seize(os_tid tid, bool yields_to_reports)
 {
+    if (processor_loses_argument && world.scenario->options.capture != CAPTURE_STOP)
+        world_fail("thread %u was seized, though the user did not ask for stops", tid);
     if (take_child_signal(yields_to_reports))
         return EAGAIN;
     /* The id is looked up before the wait, and may have changed after it. */
@@ -106,6 +109,9 @@ int tracing_resume(os_tid tid, int signal, bool detaches)
     check_hold(task);
     task->resume_signal = signal;
     task->stops_at_calls = !detaches;
+    if (processor_loses_argument && !detaches)
+        world_fail("thread %u was sent back into a call whose first argument is lost", tid);
+    task->call.may_end_early |= processor_loses_argument;
     if (detaches) {
         task->is_traced = task->owes_interrupt = false;
         task->owes_group_stop = task->process->is_stopped;

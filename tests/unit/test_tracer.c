@@ -123,6 +123,9 @@ static void block_in_write(struct scene *scene)
  */
 static void begin_remainder(struct scene *scene)
 {
+    /* Where a stop is not harmless, that is because there are no remainders. */
+    if (os_stop_risk)
+        skip();
     block_in_write(scene);
     assert_true(kernel_seize(scene->pid, false));
     assert_true(kernel_interrupt(scene->pid));

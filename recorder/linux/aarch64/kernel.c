@@ -1,4 +1,5 @@
-#include "recorder/linux/aarch64/kernel.h"
+/* The part of linux/kernel.h that is aarch64's own. */
+#include "recorder/linux/kernel.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>
@@ -19,17 +20,4 @@ bool kernel_get_registers(os_tid tid, struct user_regs_struct *registers_ret)
 bool kernel_set_registers(os_tid tid, const struct user_regs_struct *registers)
 {
     return transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, registers, sizeof(*registers));
-}
-
-bool kernel_set_call_number(os_tid tid, int number)
-{
-    return transfer(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof(number));
-}
-
-void kernel_restore_signal_mask(os_tid tid)
-{
-    /* What is read is the mask that the thread will go back to. */
-    uint64_t mask;
-    if (ptrace(PTRACE_GETSIGMASK, (pid_t)tid, (void *)sizeof(mask), &mask) == 0)
-        ptrace(PTRACE_SETSIGMASK, (pid_t)tid, (void *)sizeof(mask), &mask);
 }

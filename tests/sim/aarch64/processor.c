@@ -7,16 +7,13 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
-#include "recorder/linux/aarch64/kernel.h"
 #include "tests/sim/program.h"
 #include "tests/sim/signals.h"
-#include "tests/sim/tracing.h"
 
-#define SIGNAL_FRAME_OFFSET 1024U /* In the stack. */
-#define ROBUST_LIST_OFFSET 224U   /* In glibc's struct pthread. */
+#define ROBUST_LIST_OFFSET 224U /* In glibc's struct pthread. */
 
 const unsigned processor_call_size = 4;
-const bool processor_hides_calls = true;
+const bool processor_loses_argument = true;
 
 unsigned long long *processor_register(struct user_regs_struct *registers, unsigned role)
 {
@@ -60,8 +57,6 @@ void processor_leave_user_code(struct task *task)
 
 void processor_enter_call(struct task *task)
 {
-    /* By now the program has used that part of its stack. */
-    memset(task->stack + SIGNAL_FRAME_OFFSET, 0, sizeof(task->registers));
     task->hidden =
         (struct hidden_registers){(int64_t)task->registers.regs[8], task->registers.regs[0], 0};
     task->registers.pc += processor_call_size;
@@ -94,31 +89,10 @@ void processor_run_handler(struct task *task)
         task->registers.regs[0] = (uint64_t)-EINTR;
         task->registers.pc += processor_call_size;
     }
-    memcpy(task->stack + SIGNAL_FRAME_OFFSET, &task->registers, sizeof(task->registers));
-    /* What the handler left in x0 is the first argument of rt_sigreturn. */
-    task->hidden.first_argument = HANDLED_SIGNAL;
 }
 
 void processor_after_signals(struct task *task)
 {
     if (take_restart_code(task) == RESTART_THROUGH_BLOCK)
         task->registers.regs[8] = SYS_restart_syscall;
-}
-
-bool kernel_set_call_number(os_tid tid, int number)
-{
-    world_enter_call(world_find(tid), true);
-    world_trace("set the call of %u to %d", tid, number);
-    struct task *task = tracing_find_trapped(tid);
-    if (task)
-        task->hidden.call_number = number;
-    else
-        errno = ESRCH;
-    return task != NULL;
-}
-
-/* No simulated call has a mask of its own. */
-void kernel_restore_signal_mask(os_tid tid)
-{
-    world_enter_call(world_find(tid), true);
 }

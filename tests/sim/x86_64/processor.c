@@ -10,7 +10,7 @@
 #define CODE_SEGMENT 0x33
 
 const unsigned processor_call_size = 2;
-const bool processor_hides_calls = false;
+const bool processor_loses_argument = false;
 
 unsigned long long *processor_register(struct user_regs_struct *registers, unsigned role)
 {
