@@ -11,6 +11,8 @@
 #   fresh      pip from git; and as root, the packages and the README in a new Debian system
 #   windows    cross-builds, tests under Wine, and leaves a zip in build/windows
 #   vm         the main jobs on Debian's kernel, under qemu
+#   arm64      cross-builds into build/arm64, and tests on Debian's arm64 kernel, under qemu
+#   arm64_short  the same for rec alone, on one interpreter
 #   mutations  the simulation, with each of five old races put back
 #   fuzz       each fuzz target, for FUZZ_SECONDS (default 600)
 #   bench      the benchmarks beside their peers; it wants a quiet machine
@@ -90,6 +92,21 @@ suite_vm() {
     tests/setup/install.sh vm
     build build -DRAWPROF_TESTS=ON
     end_to_end_tests build --numprocesses 0 tests/e2e/vm
+}
+
+suite_arm64() {
+    tests/setup/install.sh arm64
+    tests/setup/install.sh arm64-pythons
+    build build
+    build_for_arm64
+    end_to_end_tests build --numprocesses 0 -m "" tests/e2e/arm64
+}
+
+suite_arm64_short() {
+    tests/setup/install.sh arm64
+    build build
+    build_for_arm64 rec simulate test_real_calls test_unwind
+    end_to_end_tests build --numprocesses 0 tests/e2e/arm64
 }
 
 suite_mutations() {

@@ -16,6 +16,11 @@
 #include <time.h>
 #include <unistd.h>
 
+/* An emulated machine needs longer to take a few samples. */
+#ifndef STRETCH
+#define STRETCH 1
+#endif
+
 #define APART __attribute__((noinline))
 #define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 
@@ -23,7 +28,7 @@ void library_spin(void);
 
 APART static void spin(void)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 4; clock() < end;) {
+    for (clock_t end = clock() + STRETCH * CLOCKS_PER_SEC / 4; clock() < end;) {
         for (int i = 0; i < 100000; i++)
             KEEP(i);
     }
@@ -106,7 +111,8 @@ APART static int outer(const char *mode, const char *path)
         interrupted();
     } else if (strcmp(mode, "sleeper") == 0) {
         stale();
-        roomy(400000000);
+        for (int i = 0; i < STRETCH; i++)
+            roomy(400000000);
     } else if (strcmp(mode, "jit") == 0) {
         /* The code is made after the profiler's first look, and is never the leaf. */
         usleep(50000);

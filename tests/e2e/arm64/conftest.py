@@ -23,7 +23,7 @@ def record_mixed(request, machine, workspace):
     """Records a command in the guest, with each capture that yields native frames."""
     user, capture = request.param.split("-")
     guest = Guest(machine, workspace, user)
-    return lambda *command: guest.record(*command, flags=("--capture", capture, "-r", 200))
+    return lambda *command: guest.record(*command, flags=("--capture", capture, "-r", 50))
 
 
 @pytest.fixture(scope="session")

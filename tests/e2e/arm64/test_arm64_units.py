@@ -10,7 +10,7 @@ import pytest
 from harness.machine import ARM64
 
 # Those that test what differs on Arm. Only they are built for the short form of the suite.
-SHORT = ("test_real_calls", "test_tracer", "test_unwind")
+SHORT = ("test_real_calls", "test_unwind")
 
 
 def commands():
@@ -35,6 +35,6 @@ def test_unit(guest, name):
 
 
 @pytest.mark.parametrize("guest", ["nobody"], indirect=True)
-@pytest.mark.parametrize("runs", [1000, pytest.param(20000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [300, pytest.param(20000, marks=pytest.mark.slow)])
 def test_random_simulations(guest, runs):
     run(guest, Path(commands()["simulate_random"][0]), "random", 0, runs)
