@@ -158,6 +158,13 @@ static void correct_caller(const struct walk *walk, struct registers *caller)
         *caller = derived;
 }
 
+/* musl's entry point leaves no frame: it clears the link register and the frame pointer, and jumps. */
+static bool is_end_of_chain(const struct registers *caller)
+{
+    return ARCH_HAS_LINK_REGISTER && !caller->values[REGISTER_PC] &&
+           registers_know(caller, REGISTER_FRAME) && !caller->values[REGISTER_FRAME];
+}
+
 static enum outcome step(struct walk *walk)
 {
     struct frame_rule storage;
@@ -178,6 +185,8 @@ static enum outcome step(struct walk *walk)
                        code_recover_link_register(walk->space, rule, walk->reader, &walk->registers)
                    ? OUTCOME_GOES_ON
                    : OUTCOME_LOST;
+    if (is_derived && is_end_of_chain(&caller))
+        return OUTCOME_ROOT;
     if (kind == RULE_SIGNAL) {
         if (++walk->signal_frames > MOST_SIGNAL_FRAMES)
             return OUTCOME_LOST;

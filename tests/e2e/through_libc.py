@@ -1,6 +1,13 @@
-"""The known answer of tests/workloads/through_libc.c."""
+"""tests/workloads/through_libc.c, and its known answer."""
 
+from harness import TOOLS, WORKLOADS
+
+SOURCE = WORKLOADS / "through_libc.c"
+MUSL_FOR_ARM64 = str(TOOLS / "musl" / "aarch64" / "bin" / "cc")
+
+SLEEPERS = {("napper", "nap"), ("waiter", "await_condition")}
 CHAINS = {
+    *SLEEPERS,
     ("at_start",),
     ("main", "sort", "compare"),
     ("main", "format"),
@@ -9,8 +16,6 @@ CHAINS = {
     ("worker", "allocate"),
     ("leaver", "at_thread_exit"),
     ("main", "leave", "at_exit"),
-    ("napper", "nap"),
-    ("waiter", "await_condition"),
 }
 FUNCTIONS = {name for chain in CHAINS for name in chain}
 POSSIBLE = {chain[:depth] for chain in CHAINS for depth in range(len(chain) + 1)}
@@ -20,15 +25,19 @@ def own_functions(stack):
     return tuple(name for name in stack.names if name in FUNCTIONS)
 
 
-def check_stacks(recording):
-    """Each chain is there and nearly always reaches its root. No other chain does."""
+def check_chains(recording, chains):
+    """These are there and nearly always reach their root, and no chain is impossible."""
     profile = recording.folded("--frames", "all", "--no-lines", "--mode", "wall")
     whole = profile.where(lambda stack: not stack.has("[unwind failed]"))
     impossible = whole.where(lambda stack: own_functions(stack) not in POSSIBLE)
     assert not impossible, impossible
-    for chain in CHAINS:
+    for chain in chains:
         stacks = profile.having(chain[-1])
         assert stacks, f"{chain} is missing from {profile}"
         assert whole.having(*chain).total >= 0.99 * stacks.total, stacks
+
+
+def check_stacks(recording):
+    check_chains(recording, CHAINS)
     computing = recording.folded("--frames", "all", "--no-lines")
     assert computing.share("[unwind failed]") <= 0.03, computing.having("[unwind failed]")

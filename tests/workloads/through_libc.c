@@ -22,7 +22,7 @@
 
 #define OWN_FRAME __attribute__((noinline))
 #define PHASES 6
-#define START_SECONDS 0.03
+#define START_SECONDS 0.1
 
 static double phase_seconds = START_SECONDS;
 

@@ -57,7 +57,8 @@ void code_derive_rule(struct mapping *mapping, uint64_t pc, bool is_return,
     } else if (is_return && is_in_thread_entry(mapping, pc)) {
         *rule_ret = (struct frame_rule){.kind = RULE_ROOT};
     } else if ((is_return || !make_loader_stub_rule(mapping, pc, rule_ret)) &&
-               !trace_to_return(mapping, pc, is_return, rule_ret)) {
+               !trace_to_return(mapping, pc, is_return, rule_ret) &&
+               !(is_return && trace_from_prologue(mapping, pc, rule_ret))) {
         *rule_ret = (struct frame_rule){.kind = RULE_NONE};
     }
 }

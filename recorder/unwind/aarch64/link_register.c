@@ -2,7 +2,7 @@
  * The caller of a sleeping leaf function has its frame record just above the leaf's frame, as gcc
  * lays frames out. The record holds the caller's own return address, and the call before that names
  * the caller. If it calls the leaf in exactly one place, and its table agrees on where the record
- * lies, then that place is the link register.
+ * lies, then that place is the link register. Without tables, as in musl, the code is followed.
  */
 #include "formats/object/aarch64_code.h"
 #include "recorder/unwind/aarch64/trace.h"
@@ -11,6 +11,7 @@
 #include "recorder/unwind/target.h"
 
 #define LONGEST_CALLER (16U << 10)
+#define LONGEST_LEAF 512U
 
 /* Null unless the address is in a file's code. */
 static struct mapping *find_module(const struct address_space *space, uint64_t address)
@@ -51,6 +52,21 @@ static uint64_t find_only_call(struct mapping *mapping, uint64_t function, uint6
     return found;
 }
 
+/* A leaf without a table, whose start is therefore not known. */
+struct leaf_search {
+    struct mapping *caller;
+    struct mapping *leaf;
+    uint64_t pc;
+};
+
+static bool calls_leaf(const void *context, uint64_t address)
+{
+    const struct leaf_search *search = context;
+    uint64_t callee = find_callee(search->caller, address);
+    return search->pc - callee <= LONGEST_LEAF &&
+           trace_reaches_as_leaf(search->leaf, callee, search->pc);
+}
+
 static bool returns_to(struct mapping *mapping, struct stack_reader reader, uint64_t pc,
                        uint64_t record, uint64_t return_address)
 {
@@ -61,6 +77,8 @@ static bool returns_to(struct mapping *mapping, struct stack_reader reader, uint
     };
     struct registers caller;
     module_find_rule(mapping->binary->module, pc - 1 - mapping->bias, true, &rule);
+    if (rule.kind == RULE_NONE)
+        code_derive_rule(mapping, pc, true, &rule);
     return rule.kind == RULE_CALL && frame_rule_apply(&rule, &reader, &frame, &caller) &&
            caller.values[REGISTER_PC] == return_address;
 }
@@ -71,7 +89,7 @@ bool code_recover_link_register(const struct address_space *space, const struct 
     uint64_t pc = registers->values[REGISTER_PC];
     uint64_t record = registers->values[REGISTER_STACK] + (uint64_t)rule->cfa_offset;
     uint64_t outer_pc;
-    if (rule->is_derived || rule->cfa_base != REGISTER_STACK ||
+    if (rule->cfa_base != REGISTER_STACK ||
         registers_know(registers, REGISTER_RETURN) || !stack_read(&reader, record + 8, &outer_pc))
         return false;
     outer_pc = ARCH_PLAIN_ADDRESS(outer_pc);
@@ -79,7 +97,11 @@ bool code_recover_link_register(const struct address_space *space, const struct 
     struct mapping *outer = find_module(space, outer_pc - 4);
     uint64_t function = outer ? find_callee(outer, outer_pc - 4) : 0;
     struct mapping *caller = find_module(space, function);
-    uint64_t link = leaf && caller ? find_only_call(caller, function, find_function(leaf, pc)) : 0;
+    if (!leaf || !caller)
+        return false;
+    struct leaf_search search = {caller, leaf, pc};
+    uint64_t link = rule->is_derived ? trace_find_only_call(caller, function, calls_leaf, &search)
+                                     : find_only_call(caller, function, find_function(leaf, pc));
     if (!link || !returns_to(caller, reader, link, record, outer_pc))
         return false;
     registers->values[REGISTER_RETURN] = link;

@@ -14,6 +14,12 @@
 #define MOST_PATHS 512U
 #define MOST_STORES 16U
 
+/* How far before a call the prologue of its function is looked for. */
+#define MOST_FUNCTION_BYTES 4096U
+
+/* In bytes, between two instructions of a prologue that both lower the stack. */
+#define MOST_PROLOGUE_GAP 64U
+
 /* In an instruction, this number means the stack pointer or zero. */
 #define STACK_OR_ZERO 31U
 
@@ -41,6 +47,7 @@ struct path {
 struct trace {
     VECTOR(struct path) waiting;
     struct map branches; /* That were passed. */
+    unsigned steps;
 };
 
 static void trace_deinit(struct trace *trace)
@@ -193,6 +200,14 @@ static int64_t conditional_distance(uint32_t instruction)
                                                     : 0;
 }
 
+static struct path path_from(uint64_t pc)
+{
+    struct path path = {.pc = pc};
+    for (unsigned number = 0; number < REGISTER_PC; number++)
+        path.registers[number] = (struct value){.is_known = true, .base = (uint8_t)number};
+    return path;
+}
+
 /* Carries out the instruction. False where the path ends. */
 static bool advance(struct trace *trace, struct path *path, uint32_t instruction)
 {
@@ -246,9 +261,7 @@ bool trace_to_return(struct mapping *mapping, uint64_t pc, bool is_return,
                      struct frame_rule *rule_ret)
 {
     CLEANUP(trace_deinit) struct trace trace = {0};
-    struct path path = {.pc = pc};
-    for (unsigned number = 0; number < REGISTER_PC; number++)
-        path.registers[number] = (struct value){.is_known = true, .base = (uint8_t)number};
+    struct path path = path_from(pc);
     path.registers[REGISTER_RETURN].is_known = !is_return;
     for (unsigned steps = 0; steps < MOST_STEPS; steps++) {
         uint32_t instruction = trace_fetch(mapping, path.pc);
@@ -261,4 +274,130 @@ bool trace_to_return(struct mapping *mapping, uint64_t pc, bool is_return,
         path = trace.waiting.items[--trace.waiting.count];
     }
     return false;
+}
+
+/* From a function's start */
+
+/* An stp or str that first lowers the stack pointer, or a sub sp, sp with a constant. */
+static bool opens_frame(uint32_t instruction)
+{
+    return (instruction & 0xffe003e0) == 0xa9a003e0 || (instruction & 0xfff00fe0) == 0xf8100fe0 ||
+           (instruction & 0xff8003ff) == 0xd10003ff;
+}
+
+/*
+ * Goes to the next instruction that the function can reach; false when none is left. A prologue
+ * after a call is the next function's, behind a call that never returns.
+ */
+static bool move_on(struct trace *trace, struct mapping *mapping, struct path *path)
+{
+    uint32_t instruction = trace_fetch(mapping, path->pc);
+    bool is_other_function = opens_frame(instruction) && !path->registers[REGISTER_RETURN].is_known;
+    if (++trace->steps > MOST_STEPS)
+        return false;
+    if (!is_other_function && advance(trace, path, instruction))
+        return true;
+    if (!trace->waiting.count)
+        return false;
+    *path = trace->waiting.items[--trace->waiting.count];
+    return true;
+}
+
+static bool find_path(struct mapping *mapping, uint64_t start, uint64_t goal, struct path *path_ret)
+{
+    CLEANUP(trace_deinit) struct trace trace = {0};
+    *path_ret = path_from(start);
+    while (path_ret->pc != goal) {
+        if (!move_on(&trace, mapping, path_ret))
+            return false;
+    }
+    return true;
+}
+
+static bool is_unchanged(struct value value, unsigned number)
+{
+    return value.is_known && !value.is_loaded && value.base == number && !value.offset;
+}
+
+/* The rule at the end of a path that began before its function lowered the stack. */
+static bool express_from_start(const struct path *path, struct frame_rule *rule)
+{
+    struct value stack = path->registers[REGISTER_STACK];
+    if (!is_on_stack(stack) || stack.base != REGISTER_STACK || stack.offset >= 0 ||
+        stack.offset == INT32_MIN)
+        return false;
+    *rule = (struct frame_rule){.kind = RULE_CALL,
+                                .is_derived = true,
+                                .cfa_base = REGISTER_STACK,
+                                .cfa_offset = -stack.offset};
+    uint64_t left = REGISTERS_PRESERVED | REGISTER_BIT(REGISTER_RETURN);
+    for (const struct store *store = path->stores; store < path->stores + path->store_count;
+         store++) {
+        unsigned number = store->content.base;
+        if (store->address.base != REGISTER_STACK || !is_unchanged(store->content, number) ||
+            !(left & REGISTER_BIT(number)))
+            continue;
+        left &= ~REGISTER_BIT(number);
+        frame_rule_save(rule, number == REGISTER_RETURN ? REGISTER_PC : number, RULE_CFA,
+                        store->address.offset, false);
+    }
+    for (unsigned number = REGISTER_X19; number <= REGISTER_FRAME; number++) {
+        if (is_unchanged(path->registers[number], number))
+            rule->kept |= left & REGISTER_BIT(number);
+    }
+    return !(left & REGISTER_BIT(REGISTER_RETURN));
+}
+
+/* The first instruction that lowers the stack in the nearest prologue before `pc`, or 0. */
+static uint64_t find_prologue(struct mapping *mapping, uint64_t pc)
+{
+    uint64_t first = 0;
+    for (uint64_t at = pc; first ? first - at <= MOST_PROLOGUE_GAP : pc - at <= MOST_FUNCTION_BYTES;
+         at -= AARCH64_INSTRUCTION_SIZE) {
+        uint32_t instruction = trace_fetch(mapping, at);
+        bool may_end_function = (instruction & 0x7c000000) == 0x14000000 || /* b, bl */
+                                (instruction & 0xfe000000) == 0xd6000000;   /* br, blr, ret */
+        if (first && may_end_function)
+            break;
+        if ((instruction & 0xffe003ff) == 0xcb2003ff) /* sub sp, sp with a register */
+            return 0;
+        first = opens_frame(instruction) ? at : first;
+    }
+    return first;
+}
+
+bool trace_from_prologue(struct mapping *mapping, uint64_t pc, struct frame_rule *rule_ret)
+{
+    uint64_t call = pc - AARCH64_INSTRUCTION_SIZE;
+    uint64_t prologue = find_prologue(mapping, call);
+    struct path path;
+    return prologue && find_path(mapping, prologue, call, &path) &&
+           express_from_start(&path, rule_ret);
+}
+
+bool trace_reaches_as_leaf(struct mapping *mapping, uint64_t function, uint64_t pc)
+{
+    struct path path;
+    return find_path(mapping, function, pc, &path) &&
+           is_unchanged(path.registers[REGISTER_RETURN], REGISTER_RETURN);
+}
+
+uint64_t trace_find_only_call(struct mapping *mapping, uint64_t function, trace_filter *is_wanted,
+                              const void *context)
+{
+    CLEANUP(trace_deinit) struct trace trace = {0};
+    struct path path = path_from(function);
+    uint64_t found = 0;
+    do {
+        uint32_t instruction = trace_fetch(mapping, path.pc);
+        /* A br inside a frame goes through a jump table, to code that we do not see. */
+        if ((instruction & 0xfffffc1f) == 0xd61f0000 && path.registers[REGISTER_STACK].offset)
+            return 0;
+        if (path.pc == found || !trace_is_call(instruction) || !is_wanted(context, path.pc))
+            continue;
+        if (found)
+            return 0;
+        found = path.pc;
+    } while (move_on(&trace, mapping, &path));
+    return found && trace.steps <= MOST_STEPS ? found + AARCH64_INSTRUCTION_SIZE : 0;
 }
