@@ -158,7 +158,8 @@ static void correct_caller(const struct walk *walk, struct registers *caller)
         *caller = derived;
 }
 
-/* musl's entry point leaves no frame: it clears the link register and the frame pointer, and jumps. */
+/* musl's entry point leaves no frame: it clears the link register and the frame pointer, and jumps.
+ */
 static bool is_end_of_chain(const struct registers *caller)
 {
     return ARCH_HAS_LINK_REGISTER && !caller->values[REGISTER_PC] &&

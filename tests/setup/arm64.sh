@@ -37,6 +37,7 @@ install_arm64() {
         /usr/bin/python3 -m compileall -qq -j0 -s "$prefix/root" -p / "$prefix"/root/usr/lib/python3.*
         echo "${packages[*]}" >"$prefix/unpacked"
     fi
+    link_optional_headers "$prefix/root/usr/include"
     install_kernel "$prefix/kernel" arm64 arm64_apt
 }
 
@@ -44,7 +45,7 @@ install_arm64() {
 install_arm64_pythons() {
     local version package
     can_use micromamba "more versions of Python for arm64" || return 0
-    for version in 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15; do
+    for version in 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t; do
         package=python=$version
         [[ $version == *t ]] && package=python-freethreading=${version%t}
         if_possible conda_install "arm64/pythons/$version" "$package" --platform=linux-aarch64

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs whatever is missing, and says so first.
 #
-# Usage: tests/setup/install.sh demo|test|package|windows|vm|arm64|arm64-pythons|bench|ci
+# Usage: tests/setup/install.sh PART
 #   demo     the Debian packages that building and the demo take
 #   test     also the test runners and, where it can, the extra tools and interpreters
 #   package  the test runners, and the tools that build packages
@@ -9,6 +9,8 @@
 #   vm       qemu, and Debian's kernel for it
 #   arm64    a cross-compiler, qemu, and Debian's arm64 kernel, libraries and Python
 #   arm64-pythons  the other versions of Python for that guest
+#   arm64-musl     rec's libraries for it, built with musl from Debian's sources
+#   musl     all the libraries likewise for x86-64, and a CPython
 #   bench    as for test, and the peers
 #   ci       as for test, and the linters
 #
@@ -18,6 +20,10 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 # shellcheck source=tests/setup/arm64.sh
 source "$(dirname "$0")/arm64.sh"
+# shellcheck source=tests/setup/libraries.sh
+source "$(dirname "$0")/libraries.sh"
+# shellcheck source=tests/setup/musl.sh
+source "$(dirname "$0")/musl.sh"
 # shellcheck source=tests/setup/windows.sh
 source "$(dirname "$0")/windows.sh"
 
@@ -134,12 +140,22 @@ can_use() {
     return 1
 }
 
+# go builds pprof on first use, which takes too long for a test.
+build_pprof() {
+    local cache=$RAWPROF_TOOLS/go-cache
+    [[ -d $cache ]] && return
+    say "Building Go's pprof into $cache"
+    GOCACHE=$cache GOTOOLCHAIN=local GOPROXY=off "$(find_tool go)" tool -n pprof >/dev/null
+}
+
 install_extras() {
-    local tools version
+    local tools version pprof_builder
     if_possible apt_install extras
     if can_use micromamba "Go, libdwarf 2, IPython and more versions of Python"; then
         mapfile -t tools < <(read_list conda-tools)
         if_possible conda_install tools "${tools[@]}"
+        if_possible build_pprof &
+        pprof_builder=$!
         mapfile -t tools < <(read_list conda-apps)
         if_possible conda_install apps "${tools[@]}"
         if_possible conda_install numba python=3.12 numba
@@ -148,6 +164,7 @@ install_extras() {
         for version in "${pythons[@]}"; do
             if_possible install_python "$version"
         done
+        wait $pprof_builder
     fi
     if can_use npm speedscope; then
         if_possible npm_install speedscope speedscope@1.25.0
@@ -188,12 +205,19 @@ vm)
     ;;
 arm64)
     install_arm64
+    install_musl_for_arm64
     ;;
 arm64-pythons)
     install_arm64_pythons
     ;;
+arm64-musl)
+    install_recs_libraries aarch64
+    ;;
+musl)
+    install_musl
+    ;;
 *)
-    echo "usage: $0 demo|test|package|windows|vm|arm64|arm64-pythons|bench|ci" >&2
+    echo "usage: $0 demo|test|package|windows|vm|arm64[-pythons|-musl]|musl|bench|ci" >&2
     exit 2
     ;;
 esac

@@ -89,8 +89,8 @@ bool code_recover_link_register(const struct address_space *space, const struct 
     uint64_t pc = registers->values[REGISTER_PC];
     uint64_t record = registers->values[REGISTER_STACK] + (uint64_t)rule->cfa_offset;
     uint64_t outer_pc;
-    if (rule->cfa_base != REGISTER_STACK ||
-        registers_know(registers, REGISTER_RETURN) || !stack_read(&reader, record + 8, &outer_pc))
+    if (rule->cfa_base != REGISTER_STACK || registers_know(registers, REGISTER_RETURN) ||
+        !stack_read(&reader, record + 8, &outer_pc))
         return false;
     outer_pc = ARCH_PLAIN_ADDRESS(outer_pc);
     struct mapping *leaf = find_module(space, pc);
