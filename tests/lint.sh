@@ -55,7 +55,9 @@ lint . $all python3 tests/structure.py
 lint '^(?!.*(windows/|aarch64[/.]|unwind/pe/module|\.bpf\.)).*\.c$' 1 clang-tidy --quiet -p build
 lint '\.bpf\.c$' 1 clang-tidy --quiet -p build/recorder/linux/bpf
 lint '(windows/|unwind/pe/module).*\.c$' 1 clang-tidy --quiet -p build/windows
-lint 'aarch64(/.*)?\.c$' 1 clang-tidy --quiet -p build/arm64
+# clang 14 has no -fstack-clash-protection for aarch64.
+lint 'aarch64(/.*)?\.c$' 1 clang-tidy --quiet -p build/arm64 \
+    --extra-arg=-Wno-unused-command-line-argument
 
 if ((${#failed[@]})); then
     say "Failed: ${failed[*]}"
