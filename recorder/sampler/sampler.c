@@ -211,7 +211,8 @@ static struct error *start(struct sampler *sampler, int *status_ret)
         .records_idle = options->records_idle,
         .is_instant = options->is_once,
     };
-    sampler->capture = (struct capturer){.tracker = sampler->tracker,
+    sampler->capture = (struct capturer){.method = &stop_method, /* Until one is chosen. */
+                                         .tracker = sampler->tracker,
                                          .records_native = options->records_native,
                                          .deliver = round_take_snapshot,
                                          .context = sampler};

@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             snapshot.registers.values[i] = STACK + offset;
         snapshot.registers.values[REGISTER_PC] = START + offset;
         snapshot.registers.known =
-            offset % 2 ? REGISTERS_ALL : 1U << REGISTER_PC | 1U << REGISTER_STACK;
+            offset % 2 ? REGISTERS_ALL : REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_STACK);
         uint64_t root;
         if (!unwind_snapshot(&space, &snapshot, 1, &stack, &root) || !stack.frames.count)
             abort();
