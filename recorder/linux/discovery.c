@@ -170,7 +170,9 @@ static bool ask_about(struct discovery *discovery, os_tid id)
         admit(discovery, pid, false);
     if (id != pid && map_find(&discovery->members, pid))
         note_thread(discovery, pid, id);
-    return true;
+    /* If its parent has ended just now, it is about to be our own child. */
+    return map_find(&discovery->members, pid) || !map_find(&discovery->members, parent) ||
+           find_member(discovery, parent);
 }
 
 static void ask_about_new_ids(struct discovery *discovery)
