@@ -8,6 +8,9 @@
 /* Makes a closed pipe or a full file a failed write, and not the end of the process. */
 void system_init(void);
 
+/* How many files the process may have open. */
+uint64_t system_open_file_limit(void);
+
 /*
  * Has the file removed if a signal ends the process, where the system lets it notice that. Any
  * thread may call this. A null path is ignored.

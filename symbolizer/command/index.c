@@ -4,11 +4,14 @@
 #include "symbolizer/command/modes.h"
 #include "symbolizer/command/report.h"
 #include "symbolizer/command/streams.h"
+#include "symbolizer/system.h"
 
 enum {
-    /* Enough that the threads end at about the same time. Each request keeps three files open. */
+    /* Enough that the threads end at about the same time. */
     REQUESTS_PER_JOB = 8,
     MOST_REQUESTS = 128,
+    /* It keeps three open and reads others, and the workers need some too. */
+    FILES_PER_REQUEST = 16,
 };
 
 struct server {
@@ -98,11 +101,17 @@ static struct error *answer(struct server *server)
     return output_flush(&lines);
 }
 
+static size_t requests_at_once(unsigned jobs)
+{
+    uint64_t most = MIN_OF(system_open_file_limit() / FILES_PER_REQUEST, MOST_REQUESTS);
+    return jobs > 1 && most > 1 ? (size_t)MIN_OF((uint64_t)jobs * REQUESTS_PER_JOB, most) : 1;
+}
+
 struct error *run_serve(const struct options *options, struct resolver *resolver)
 {
     CLEANUP(record_reader_deinit) struct record_reader requests = {.terminator = '\0'};
     CLEANUP(server_deinit) struct server server = {.options = options, .resolver = resolver};
-    size_t most = options->jobs > 1 ? MIN_OF(options->jobs * REQUESTS_PER_JOB, MOST_REQUESTS) : 1;
+    size_t most = requests_at_once(options->jobs);
     struct error *error = NULL;
     resolver->keeps_loaded = true;
     while (!error && !requests.is_at_end) {

@@ -44,6 +44,11 @@ void system_init(void)
     (void)signal(SIGCHLD, SIG_DFL);
 }
 
+uint64_t system_open_file_limit(void)
+{
+    return (uint64_t)sysconf(_SC_OPEN_MAX);
+}
+
 void system_remove_if_killed(const char *path)
 {
     struct removal *removal = path ? malloc(sizeof(*removal) + strlen(path) + 1) : NULL;

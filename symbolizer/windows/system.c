@@ -17,6 +17,12 @@ void system_init(void)
         worker_serve();
 }
 
+/* That of msvcrt's descriptors. */
+uint64_t system_open_file_limit(void)
+{
+    return 2048;
+}
+
 /* Windows does not tell a process that it is being terminated, nor remove a file that is open. */
 void system_remove_if_killed(const char *path)
 {

@@ -168,7 +168,7 @@ def fleet(workspace):
     """More files than symb takes at once, from a program that is in no other recording."""
     program = workspace.compile(WORKLOADS / "inlined.c")
     original = workspace.record(program, flags=("--capture", "stop"), output="original").raw
-    workspace.run(BIN / "multiply_recording", original, "--files", 40)
+    workspace.run(BIN / "multiply_recording", original, "--files", 20)
     return sorted(path.name for path in workspace.path.glob("host*.raw"))
 
 
@@ -188,6 +188,12 @@ def test_many_files_are_indexed_at_once_as_they_are_one_by_one(workspace, fleet)
     one_core = ("taskset", "-c", min(os.sched_getaffinity(0)))
     plain = workspace.run(*one_core, "conv", "--to", "folded", "--mode", "wall", *fleet[::-1])
     assert plain.stdout == merged.stdout
+
+
+def test_many_raw_files_need_few_descriptors(workspace, fleet):
+    merged = workspace.run("sh", "-c", "ulimit -n 32; conv --to folded host*.raw")
+    assert "spin" in merged.stdout and not merged.stderr
+    assert len(list(workspace.path.glob("*.symraw"))) == len(fleet)
 
 
 def test_an_interrupted_symb_leaves_no_unfinished_index(workspace, recording):

@@ -134,6 +134,20 @@ def test_a_linux_recording_converts_on_windows(wine, workspace):
     )
 
 
+def test_many_files_merge_as_on_linux(wine, workspace):
+    original = CHECKOUT / "tests/released/v1.raw"
+    names = [f"{number}.raw" for number in range(20)]
+    for name in names:
+        shutil.copy(original, workspace / name)
+    words = ("conv", "--to", "folded", "--mode", "wall", "--frames", "python", *names)
+    merged = wine.run(*words).stdout
+    indexes = list(workspace.path.glob("*.symraw"))
+    assert len(indexes) == len(names)
+    for index in indexes:
+        index.unlink()
+    assert merged == workspace.run(*words).stdout
+
+
 def test_push(wine):
     make_index(wine.workspace / "run.symraw", [Row(["main"], 250)])
     with Pyroscope() as server:
