@@ -13,6 +13,8 @@
 #   vm         the main jobs on Debian's kernel, under qemu
 #   arm64      cross-builds into build/arm64, and tests on Debian's arm64 kernel, under qemu
 #   arm64_short  the same for rec alone, on one interpreter
+#   arm64_packages  the wheel, the .deb and a rec with musl, in that guest
+#   musl       builds with musl, and tests on a CPython that uses it; and the musllinux wheel
 #   mutations  the simulation, with each of five old races put back
 #   fuzz       each fuzz target, for FUZZ_SECONDS (default 600)
 #   bench      the benchmarks beside their peers; it wants a quiet machine
@@ -107,6 +109,32 @@ suite_arm64_short() {
     build build
     build_for_arm64 rec simulate test_real_calls test_unwind
     end_to_end_tests build --numprocesses 0 tests/e2e/arm64
+}
+
+suite_arm64_packages() {
+    for part in package arm64 arm64-musl; do
+        tests/setup/install.sh $part
+    done
+    build build
+    build_for_arm64
+    cpack --config build/arm64/CPackConfig.cmake -B build/arm64
+    build_with_musl build/arm64-musl aarch64 -DRAWPROF_ONLY_REC=ON
+    end_to_end_tests build --numprocesses 0 tests/e2e/package/arm64
+}
+
+# Usage: build_with_musl FOLDER ARCHITECTURE [CMAKE-OPTION...]
+build_with_musl() {
+    build "$1" -DCMAKE_TOOLCHAIN_FILE="$checkout/tests/musl/toolchain.cmake" \
+        -DRAWPROF_MUSL="$RAWPROF_TOOLS/musl/$2" "${@:3}"
+}
+
+suite_musl() {
+    tests/setup/install.sh musl
+    tests/setup/install.sh package
+    build_with_musl build/musl x86_64
+    # Once stripped, musl's entry point has no name: tests/e2e/musl has that test's twin.
+    end_to_end_tests build/musl --python musl -m 'not slow' -k 'musl and not entry_point' \
+        tests/e2e/test_{main_job,interpreters,musl}.py tests/e2e/musl tests/e2e/package/musl
 }
 
 suite_mutations() {

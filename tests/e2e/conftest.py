@@ -26,6 +26,10 @@ DEFAULT_PYTHONS = ("3.12",)
 SLOW_TIMEOUT = 1800
 
 
+def pytest_addoption(parser):
+    parser.addoption("--python", help="run the tests that take `python` on this interpreter alone")
+
+
 def pytest_configure():
     # A background job ignores these, and its children would. A handler is not inherited.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
@@ -37,8 +41,10 @@ def _cases(names, quick):
     return [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in names]
 
 
-def _python_cases(*quick, since="3.6", until="3.99", only=False):
-    """Takes the arguments of the `pythons` mark."""
+def _python_cases(chosen, *quick, since="3.6", until="3.99", only=False):
+    """Takes the value of --python, then the arguments of the `pythons` mark."""
+    if chosen:
+        quick, only = (chosen,), True
     quick = interpreters.NAMES if quick == ("all",) else quick or DEFAULT_PYTHONS
     oldest, newest = interpreters.parse_version(since), interpreters.parse_version(until)
     names = quick if only else dict.fromkeys((*quick, *interpreters.NAMES))
@@ -48,7 +54,8 @@ def _python_cases(*quick, since="3.6", until="3.99", only=False):
 def pytest_generate_tests(metafunc):
     if "python" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("pythons") or pytest.mark.pythons.mark
-        metafunc.parametrize("python", _python_cases(*mark.args, **mark.kwargs), indirect=True)
+        cases = _python_cases(metafunc.config.getoption("python"), *mark.args, **mark.kwargs)
+        metafunc.parametrize("python", cases, indirect=True)
     if "capture" in metafunc.fixturenames:
         metafunc.parametrize("capture", CAPTURES, indirect=True)
     if "user" in metafunc.fixturenames:

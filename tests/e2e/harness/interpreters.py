@@ -35,6 +35,8 @@ def parse_version(name):
 def _candidates(name):
     if name == "system":
         return [Path("/usr/bin/python3")]
+    if name == "musl":
+        return [TOOLS / "musl" / "python" / "bin" / "python"]
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     return [
         *sorted(pyenv.glob(f"versions/{name}.*[0-9]/bin/python")),
@@ -59,7 +61,7 @@ def find(name):
 
 def version_of(name):
     """Returns (major, minor) without needing the interpreter, unless its name does not tell."""
-    if name != "system":
+    if name[0].isdigit():
         return parse_version(name)
-    system = _look_up(name)
-    return system.version if system else (3, 11)
+    found = _look_up(name)
+    return found.version if found else (3, 11)

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from harness import CHECKOUT, TOOLS, Workspace, unavailable
+from harness import TOOLS, Workspace, unavailable
 from harness.places import BIN
-from installed import BUILD_TIMEOUT
+from installed import build_wheel, repair_wheel
 
 
 @pytest.fixture(scope="session")
@@ -26,12 +26,7 @@ def packager(stage):
 
 @pytest.fixture(scope="session")
 def wheel(packager):
-    """Made as docs/install.md says. `build` makes an sdist first, and the wheel from that."""
-    build = ("build", "--no-isolation", "-Ccmake.define.RAWPROF_STATIC=ON", "--outdir", "dist")
-    packager.run("python", "-m", *build, CHECKOUT, timeout=BUILD_TIMEOUT)
-    packager.run("python", "-m", "auditwheel", "repair", *packager.path.glob("dist/*.whl"))
-    (repaired,) = packager.path.glob("wheelhouse/*.whl")
-    return repaired
+    return repair_wheel(packager, build_wheel(packager))
 
 
 @pytest.fixture(scope="session")

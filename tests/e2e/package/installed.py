@@ -39,9 +39,33 @@ def check_python_package(place, python, conv, **options):
     assert "spin (<string>" in place.run(conv, "--to", "folded", "inside.raw").stdout
 
 
-def pip_install(packager: Workspace, folder, source):
-    """Makes a virtual environment of the system's Python, with rawprof in it."""
-    packager.run("/usr/bin/python3", "-m", "venv", "--without-pip", folder)
+def build_wheel(packager: Workspace, platform=None, **settings):
+    """As docs/install.md says. `build` makes an sdist first, and the wheel from that."""
+    folder = packager / (platform or "native")
+    settings["RAWPROF_STATIC"] = "ON"
+    defines = (f"-Ccmake.define.{name}={value}" for name, value in settings.items())
+    build = ("python", "-m", "build", "--no-isolation", *defines, "--outdir", folder, CHECKOUT)
+    env = {"_PYTHON_HOST_PLATFORM": platform} if platform else {}
+    packager.run(*build, env=env, timeout=BUILD_TIMEOUT)
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+def repair_wheel(packager: Workspace, wheel):
+    """Returns it with the manylinux tag that auditwheel finds it to deserve."""
+    packager.run("python", "-m", "auditwheel", "repair", wheel, cwd=wheel.parent)
+    (repaired,) = wheel.parent.glob("wheelhouse/*.whl")
+    return repaired
+
+
+def needed_libraries(workspace, program):
+    dynamic = workspace.run("readelf", "--dynamic", program).stdout
+    return set(re.findall(r"NEEDED.*\[(.*)\]", dynamic))
+
+
+def pip_install(packager: Workspace, folder, source, python="/usr/bin/python3"):
+    """Makes a virtual environment of that Python, with rawprof in it."""
+    packager.run(python, "-m", "venv", "--without-pip", folder)
     pip = ("python", "-m", "pip", "--disable-pip-version-check")
     packager.run(*pip, "--python", folder / "bin" / "python", "install", "--no-index", source)
     return folder / "bin"
