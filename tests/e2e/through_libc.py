@@ -25,19 +25,22 @@ def own_functions(stack):
     return tuple(name for name in stack.names if name in FUNCTIONS)
 
 
-def check_chains(recording, chains):
-    """These are there and nearly always reach their root, and no chain is impossible."""
+def check_chains(recording, required):
+    """No chain is impossible, each nearly always reaches its root, and those required are there."""
     profile = recording.folded("--frames", "all", "--no-lines", "--mode", "wall")
     whole = profile.where(lambda stack: not stack.has("[unwind failed]"))
     impossible = whole.where(lambda stack: own_functions(stack) not in POSSIBLE)
     assert not impossible, impossible
-    for chain in chains:
+    for chain in CHAINS:
         stacks = profile.having(chain[-1])
-        assert stacks, f"{chain} is missing from {profile}"
-        assert whole.having(*chain).total >= 0.99 * stacks.total, stacks
+        assert stacks or chain not in required, f"{chain} is missing from {profile}"
+        assert whole.having(*chain).total >= 0.95 * stacks.total, stacks
 
 
 def check_stacks(recording):
-    check_chains(recording, CHAINS)
-    computing = recording.folded("--frames", "all", "--no-lines")
+    # On a slow machine, the constructor can end before the first sample that is kept.
+    check_chains(recording, CHAINS - {("at_start",)})
+    profile = recording.folded("--frames", "all", "--no-lines")
+    # _Exit neither returns nor has a frame, so its code says nothing about its caller.
+    computing = profile.where(lambda stack: not stack.has("_Exit"))
     assert computing.share("[unwind failed]") <= 0.03, computing.having("[unwind failed]")

@@ -22,6 +22,7 @@
 
 #define OWN_FRAME __attribute__((noinline))
 #define PHASES 6
+#define ROUNDS 2
 #define START_SECONDS 0.1
 
 static double phase_seconds = START_SECONDS;
@@ -172,14 +173,18 @@ int main(int argc, char **argv)
         fputs("usage: through_libc SECONDS\n", stderr);
         return 2;
     }
-    phase_seconds = strtod(argv[1], NULL) / PHASES;
+    phase_seconds = strtod(argv[1], NULL) / PHASES / ROUNDS;
     pthread_t sleeper;
     pthread_create(&sleeper, NULL, napper, NULL);
     pthread_create(&sleeper, NULL, waiter, NULL);
-    sort();
-    format();
-    interrupt();
-    await_worker(worker);
-    await_worker(leaver);
+    /* A profiler that is slow to start still sees the second round. */
+    for (int round = 0; round < ROUNDS; round++) {
+        sort();
+        format();
+        interrupt();
+        await_worker(worker);
+        await_worker(leaver);
+    }
+    phase_seconds *= ROUNDS;
     leave();
 }

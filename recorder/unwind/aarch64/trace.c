@@ -3,8 +3,8 @@
  * constant, or what is stored at such an address. Only moves, additions, loads and stores of whole
  * registers are understood. Any other instruction makes the register that it may write unknown.
  *
- * A path that runs past a call that never returns, into the next function, ends with an unknown
- * link register, and so gives no rule.
+ * A path that runs past a call that never returns, into the next function, ends at its prologue or
+ * with an unknown link register, and so gives no rule.
  */
 #include "recorder/unwind/aarch64/trace.h"
 
@@ -23,11 +23,13 @@
 /* In an instruction, this number means the stack pointer or zero. */
 #define STACK_OR_ZERO 31U
 
+#define BRANCH_TO_X16 0xd61f0200U
 #define BRANCH_TO_X17 0xd61f0220U
 
 struct value {
     bool is_known;
     bool is_loaded;
+    bool is_constant; /* Then it is `offset`, and not known in terms of a register. */
     uint8_t base;
     int32_t offset;
 };
@@ -77,6 +79,7 @@ uint64_t trace_branch_target(uint32_t instruction, uint64_t address)
 
 static struct value plus(struct value value, int64_t amount)
 {
+    value.is_constant &= !amount;
     value.is_known &= !(value.is_loaded && amount);
     value.is_known &= !__builtin_add_overflow(value.offset, amount, &value.offset);
     return value;
@@ -171,21 +174,31 @@ static void execute_transfer(struct path *path, uint32_t instruction)
 static void execute(struct path *path, uint32_t instruction)
 {
     unsigned target = aarch64_target(instruction);
+    struct value operand = get_register(path, instruction >> 16 & 31);
     if ((instruction & 0xbf800000) == 0x91000000) { /* add or sub, with a constant */
         int64_t amount = (int64_t)aarch64_immediate(instruction) << (instruction >> 22 & 1) * 12;
         path->registers[target] = plus(path->registers[aarch64_first_source(instruction)],
                                        instruction >> 30 & 1 ? -amount : amount);
+    } else if ((instruction & 0xffe00000) == 0xd2800000) { /* mov, of a small constant */
+        set_register(path, target,
+                     (struct value){.is_constant = true, .offset = instruction >> 5 & 0xffff});
+    } else if ((instruction & 0xbfe0ffff) == 0x8b2063ff && operand.is_constant) {
+        /* add or sub sp, sp, with a register: a frame of over 4 KiB */
+        path->registers[target] =
+            plus(path->registers[target], instruction >> 30 & 1 ? -operand.offset : operand.offset);
     } else if ((instruction & 0xffe0ffe0) == 0xaa0003e0) { /* mov */
-        set_register(path, target, get_register(path, instruction >> 16 & 31));
+        set_register(path, target, operand);
     } else if ((instruction & 0x0a000000) == 0x08000000) {
         execute_transfer(path, instruction);
     } else if ((instruction & 0xbfe00000) == 0x8b200000 || /* add or sub, with an extension */
                (instruction & 0xff800000) == 0x92000000 || /* and, with a constant */
                (instruction & 0xffe0f800) == 0x04205000) { /* addvl */
-        path->registers[target].is_known = false;
+        path->registers[target].is_known = path->registers[target].is_constant = false;
     } else if (trace_is_call(instruction)) {
-        for (unsigned number = 0; number < REGISTER_STACK; number++)
-            path->registers[number].is_known &= REGISTERS_PRESERVED >> number & 1;
+        for (unsigned number = 0; number < REGISTER_STACK; number++) {
+            if (!(REGISTERS_PRESERVED & REGISTER_BIT(number)))
+                path->registers[number] = (struct value){0};
+        }
     } else if ((instruction & 0x0e000000) != 0x0e000000) { /* All but vector arithmetic */
         set_register(path, target, (struct value){0});
     }
@@ -229,55 +242,6 @@ static bool advance(struct trace *trace, struct path *path, uint32_t instruction
     return true;
 }
 
-static bool express(const struct path *path, unsigned return_register, struct frame_rule *rule)
-{
-    struct value cfa = path->registers[REGISTER_STACK];
-    struct value caller = get_register(path, return_register);
-    if (!is_on_stack(cfa) || !caller.is_known || (!caller.is_loaded && caller.offset))
-        return false;
-    *rule = (struct frame_rule){
-        .kind = RULE_CALL, .is_derived = true, .cfa_base = cfa.base, .cfa_offset = cfa.offset};
-    frame_rule_save(rule, REGISTER_PC, caller.base, caller.offset, !caller.is_loaded);
-    for (unsigned number = REGISTER_X19; number <= REGISTER_FRAME; number++) {
-        struct value value = path->registers[number];
-        if (value.is_known)
-            frame_rule_save(rule, number, value.base, value.offset, !value.is_loaded);
-    }
-    return true;
-}
-
-/* The register with the address that the function leaves for, or STACK_OR_ZERO if it does not. */
-static unsigned find_way_out(uint32_t instruction)
-{
-    if ((instruction & 0xfffffc1f) == 0xd65f0000) /* ret */
-        return aarch64_first_source(instruction);
-    /* retaa and retab; and a PLT stub, whose function returns in its place. */
-    return (instruction & 0xfffffbff) == 0xd65f0bff || instruction == BRANCH_TO_X17
-               ? REGISTER_RETURN
-               : STACK_OR_ZERO;
-}
-
-bool trace_to_return(struct mapping *mapping, uint64_t pc, bool is_return,
-                     struct frame_rule *rule_ret)
-{
-    CLEANUP(trace_deinit) struct trace trace = {0};
-    struct path path = path_from(pc);
-    path.registers[REGISTER_RETURN].is_known = !is_return;
-    for (unsigned steps = 0; steps < MOST_STEPS; steps++) {
-        uint32_t instruction = trace_fetch(mapping, path.pc);
-        if (express(&path, find_way_out(instruction), rule_ret))
-            return true;
-        if (advance(&trace, &path, instruction))
-            continue;
-        if (!trace.waiting.count)
-            break;
-        path = trace.waiting.items[--trace.waiting.count];
-    }
-    return false;
-}
-
-/* From a function's start */
-
 /* An stp or str that first lowers the stack pointer, or a sub sp, sp with a constant. */
 static bool opens_frame(uint32_t instruction)
 {
@@ -302,6 +266,53 @@ static bool move_on(struct trace *trace, struct mapping *mapping, struct path *p
     *path = trace->waiting.items[--trace->waiting.count];
     return true;
 }
+
+static bool express(const struct path *path, unsigned return_register, struct frame_rule *rule)
+{
+    struct value cfa = path->registers[REGISTER_STACK];
+    struct value caller = get_register(path, return_register);
+    if (!is_on_stack(cfa) || !caller.is_known || (!caller.is_loaded && caller.offset))
+        return false;
+    *rule = (struct frame_rule){
+        .kind = RULE_CALL, .is_derived = true, .cfa_base = cfa.base, .cfa_offset = cfa.offset};
+    frame_rule_save(rule, REGISTER_PC, caller.base, caller.offset, !caller.is_loaded);
+    for (unsigned number = REGISTER_X19; number <= REGISTER_FRAME; number++) {
+        struct value value = path->registers[number];
+        if (value.is_known)
+            frame_rule_save(rule, number, value.base, value.offset, !value.is_loaded);
+    }
+    return true;
+}
+
+/* The register with the address that the function leaves for, or STACK_OR_ZERO if it does not. */
+static unsigned find_way_out(struct mapping *mapping, uint64_t pc)
+{
+    uint32_t instruction = trace_fetch(mapping, pc);
+    /* A mov to x16 and a jump there is gcc's tail call through a pointer. */
+    if (instruction == BRANCH_TO_X16 && (trace_fetch(mapping, pc - 4) & 0xffe0ffff) == 0xaa0003f0)
+        return REGISTER_RETURN;
+    if ((instruction & 0xfffffc1f) == 0xd65f0000) /* ret */
+        return aarch64_first_source(instruction);
+    /* retaa and retab; and a PLT stub, whose function returns in its place. */
+    return (instruction & 0xfffffbff) == 0xd65f0bff || instruction == BRANCH_TO_X17
+               ? REGISTER_RETURN
+               : STACK_OR_ZERO;
+}
+
+bool trace_to_return(struct mapping *mapping, uint64_t pc, bool is_return,
+                     struct frame_rule *rule_ret)
+{
+    CLEANUP(trace_deinit) struct trace trace = {0};
+    struct path path = path_from(pc);
+    path.registers[REGISTER_RETURN].is_known = !is_return;
+    do {
+        if (express(&path, find_way_out(mapping, path.pc), rule_ret))
+            return true;
+    } while (move_on(&trace, mapping, &path));
+    return false;
+}
+
+/* From a function's start */
 
 static bool find_path(struct mapping *mapping, uint64_t start, uint64_t goal, struct path *path_ret)
 {
