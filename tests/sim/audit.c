@@ -13,6 +13,9 @@
 #define MOST_PERIODS_UNSEEN 5
 /* The sampler leaves a child alone for this long, in case it is about to call exec. */
 #define INFANCY_NS (2 * NS_PER_MS)
+/* Under bpf, rounds grow this long once there has been nothing to do for a while. */
+#define LONGEST_CALM_ROUND_NS (25 * NS_PER_MS)
+#define CALM_AFTER_NS (250 * NS_PER_MS)
 
 struct announced_process {
     const struct program *program;
@@ -164,6 +167,8 @@ static void check_seen(struct identity *id)
         task_charge(id->task);
     uint64_t allowed_ns = MOST_PERIODS_UNSEEN * round_length() + INFANCY_NS +
                           scenario->read_us * 8 * NS_PER_US + world.stalled_ns;
+    if (scenario->options.capture == CAPTURE_BPF && id->wall_ns > CALM_AFTER_NS)
+        allowed_ns += LONGEST_CALM_ROUND_NS - MIN_OF(round_length(), LONGEST_CALM_ROUND_NS);
     if (id->computed_unseen_ns > allowed_ns && !world.has_met_debugger && !may_be_missed(id))
         world_fail("thread %u computed for %" PRIu64 " us without a sample", id->tid,
                    us(id->computed_unseen_ns));
