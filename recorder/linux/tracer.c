@@ -106,6 +106,7 @@ static enum tracee_state hold(struct tracee *tracee, int signal)
     tracee->signal = signal;
     if (!kernel_get_registers(tracee->tid, &tracee->registers))
         return detach(tracee, signal);
+    tracee->found_stopped_ns = os_now_ns();
     tracee->landing = landing_find(tracee->tid, &tracee->registers);
     return tracee->owner ? TRACEE_HELD : release(tracee);
 }

@@ -30,6 +30,7 @@ struct tracee {
     enum tracee_state state;
     struct os_thread *owner; /* Borrowed; null if nobody wants the stop. */
     uint64_t asked_ns;
+    uint64_t found_stopped_ns;
     int signal;                        /* That it was about to take when it stopped. */
     bool is_suspended;                 /* Its whole process is stopped. */
     struct user_regs_struct registers; /* As it stopped. */

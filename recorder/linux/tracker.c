@@ -181,18 +181,18 @@ static bool is_waiting(const struct landing *landing)
 
 static struct os_stop describe_stop(const struct tracee *tracee)
 {
-    uint64_t now = os_now_ns();
+    uint64_t found_ns = tracee->found_stopped_ns;
     struct os_thread *thread = tracee->owner;
     thread->process->living_tid = thread->tid;
     thread->thread_pointer = convention_thread_pointer(&tracee->registers);
-    thread->stopped_promptly = now - tracee->asked_ns < 2 * PROMPT_STOP_NS;
+    thread->stopped_promptly = found_ns - tracee->asked_ns < 2 * PROMPT_STOP_NS;
     return (struct os_stop){
         .owner = thread->owner,
         .registers = convention_registers(&tracee->registers),
         .is_waiting = is_waiting(&tracee->landing),
         .is_unrepaired = tracer_may_have_harmed(tracee),
         /* One that took longer was waiting for a core, which is no doing of ours. */
-        .held_since_ns = MAX_OF(tracee->asked_ns, now - PROMPT_STOP_NS),
+        .held_since_ns = MAX_OF(tracee->asked_ns, found_ns - PROMPT_STOP_NS),
     };
 }
 

@@ -255,7 +255,7 @@ static void make_thread(struct os_process *process, size_t frames)
     process->next_cframe = allocate(process, (frames + 1) * CFRAME_SIZE) + frames * CFRAME_SIZE;
     uint64_t interpreter = allocate(
         process, (size_t)MAX_OF(layout->interpreter_modules, layout->interpreter_threads) + 8);
-    process->kernel_tid = pthread + 720;
+    process->kernel_tid = pthread + (const uint64_t[]){ARCH_PTHREAD_TID_OFFSETS}[0];
     put_i32(process, process->kernel_tid, 0, FAKE_TID);
     fake_put(process, process->runtime, layout->runtime_interpreters, interpreter);
     put_if_there(process, process->runtime, layout->runtime_current, state);

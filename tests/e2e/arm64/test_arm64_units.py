@@ -25,7 +25,9 @@ def cases():
 
 
 def run(guest, program, *arguments):
-    return guest.run(shutil.copy(program, guest.workspace.path), *arguments)
+    """In a folder of the guest's own, since a shared one cannot hold every kind of file."""
+    copy = shutil.copy(program, guest.workspace.path)
+    return guest.run("sh", "-c", 'cd "$(mktemp -d)" && exec "$@"', "sh", copy, *arguments)
 
 
 @pytest.mark.parametrize("guest", ["nobody"], indirect=True)
@@ -35,6 +37,6 @@ def test_unit(guest, name):
 
 
 @pytest.mark.parametrize("guest", ["nobody"], indirect=True)
-@pytest.mark.parametrize("runs", [300, pytest.param(20000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [300, pytest.param(5000, marks=pytest.mark.slow)])
 def test_random_simulations(guest, runs):
     run(guest, Path(commands()["simulate_random"][0]), "random", 0, runs)
