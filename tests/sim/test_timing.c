@@ -144,7 +144,10 @@ static void work_after_a_long_sleep_in_a_still_crowd_is_seen(void **state)
     scenario.extra_threads = 300;
     scenario.extra_script = sleeps;
     struct timesheet sheet = record(scenario);
-    assert_near(sheet.steps[1].cpu_ms, 300, 10);
+    /* It has no timer until a round finds it at work. Up to a calm round stays unsampled. */
+    double unsampled_ms = scenario.options.capture == CAPTURE_BPF ? 25 : 0;
+    assert_in_range(sheet.steps[1].cpu_ms, 290 - unsampled_ms, 310);
+    assert_near(sheet.steps[0].cpu_ms + sheet.steps[2].cpu_ms, 0, 1);
     assert_near(sheet.steps[1].wall_ms, 300, 50);
     /* Too short a run to cause a sweep still ends the proof that nobody has moved. */
     assert_near(sheet.steps[2].wall_ms, 2000, 450);
