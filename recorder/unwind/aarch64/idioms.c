@@ -1,12 +1,16 @@
 /* Calls, frames, and the few pieces of hand-written code that have no tables. */
 #include "recorder/unwind/aarch64/trace.h"
 #include "recorder/unwind/machine_code.h"
+#include "recorder/unwind/module.h"
 
 #define SET_SIGRETURN 0xd2801168U    /* mov x8, #139 */
+#define CLEAR_LINK 0xd280001eU       /* mov x30, #0 */
 #define SET_EXIT 0xd2800ba8U         /* mov x8, #93 */
 #define POP_THREAD_START 0xa8c103e1U /* ldp x1, x0, [sp], #16 */
 #define PUSH_FOR_LOADER 0xa9bf7bf0U  /* stp x16, x30, [sp, #-16]! */
 #define LOADER_STUB_INSTRUCTIONS 4U  /* After that push, up to its jump. */
+
+#define LONGEST_ENTRY_POINT 128U
 
 #define CALL_CLONE 220U
 #define CALL_CLONE3 435U
@@ -18,6 +22,22 @@ static bool is_sigreturn(struct mapping *mapping, uint64_t address)
 {
     return trace_fetch(mapping, address) == SET_SIGRETURN &&
            trace_fetch(mapping, address + 4) == AARCH64_SVC;
+}
+
+/* An old glibc's entry point has no table. It clears the link register, and makes one call. */
+static bool is_in_entry_point(struct mapping *mapping, uint64_t pc)
+{
+    uint64_t entry = mapping->binary->module ? module_entry(mapping->binary->module) : 0;
+    uint64_t address = entry + mapping->bias;
+    if (!entry || pc - address > LONGEST_ENTRY_POINT ||
+        trace_fetch(mapping, address + 4) != CLEAR_LINK)
+        return false;
+    for (; address + 4 < pc; address += 4) {
+        /* A b or a bl, past which lies another function. */
+        if ((trace_fetch(mapping, address) & 0x7c000000) == 0x14000000)
+            return false;
+    }
+    return true;
 }
 
 /* musl's clone takes the thread's function off the new stack, calls it, and exits. */
@@ -54,7 +74,7 @@ void code_derive_rule(struct mapping *mapping, uint64_t pc, bool is_return,
         for (int32_t i = 0; i < REGISTER_COUNT; i++)
             frame_rule_save(rule_ret, (unsigned)i, REGISTER_STACK, SIGNAL_REGISTERS_OFFSET + 8 * i,
                             false);
-    } else if (is_return && is_in_thread_entry(mapping, pc)) {
+    } else if (is_return && (is_in_entry_point(mapping, pc) || is_in_thread_entry(mapping, pc))) {
         *rule_ret = (struct frame_rule){.kind = RULE_ROOT};
     } else if ((is_return || !make_loader_stub_rule(mapping, pc, rule_ret)) &&
                !trace_to_return(mapping, pc, is_return, rule_ret) &&

@@ -53,7 +53,9 @@ def test_python_c_and_inlined_frames_are_in_order(record_mixed, interpreter, lib
     profile = recording.folded(*ALL_FRAMES).under_python("main")
     # Emulation makes the first run of any code slow, so the rest has a share too.
     assert profile.share("c_entry") > 0.5, profile
-    assert profile.having("c_static_worker").share("_start", *LAYERS[:-1]) == 1, profile
+    working = profile.having("c_static_worker")
+    assert working.share("Py_BytesMain", *LAYERS[:-1]) == 1, profile
+    assert not working.having("[unwind failed]"), profile
     assert profile.having(*LAYERS), profile
 
 
@@ -70,7 +72,7 @@ def test_no_stack_is_impossible(record_mixed, interpreter):
 @every_python
 def test_stacks_unwind_to_the_entry_point(record_mixed, interpreter):
     recording = record_mixed(interpreter, WORKLOADS / "library_tour.py", 2)
-    assert_whole(recording.folded(*ALL_FRAMES).under_python("<module>"), "<module>", "_start")
+    assert_whole(recording.folded(*ALL_FRAMES).under_python("<module>"), "<module>", "Py_BytesMain")
 
 
 def test_stacks_pass_a_signal_frame_the_plt_and_the_vdso(record_mixed, workspace):
