@@ -7,5 +7,6 @@ add_library(formats_raw STATIC
   recording.c
   runtime_symbols.c
   sample_block.c
+  sample_decoder.c
   series.c)
 target_link_libraries(formats_raw PUBLIC formats_base schema_raw PRIVATE dep::zlib dep::zstd)

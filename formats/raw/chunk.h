@@ -3,7 +3,7 @@
 
 #define RAW_MAGIC "\x89RAWPRF\n"
 #define RAW_MAGIC_SIZE 8
-#define RAW_VERSION 1
+#define RAW_VERSION 2
 #define RAW_HEADER_SIZE 16
 
 #define CHUNK_MARK "\267chk"

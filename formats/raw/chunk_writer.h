@@ -21,5 +21,10 @@ void chunk_writer_put_file_header(struct chunk_writer *writer);
 MUST_USE struct error *chunk_writer_put(struct chunk_writer *writer, const char *tag,
                                         const void *payload, size_t size);
 
+/* The same for a payload of unlike parts, which end at these rising offsets. */
+MUST_USE struct error *chunk_writer_put_parts(struct chunk_writer *writer, const char *tag,
+                                              const void *payload, size_t size, const size_t *ends,
+                                              size_t parts);
+
 MUST_USE struct error *chunk_writer_put_message(struct chunk_writer *writer, const char *tag,
                                                 const ProtobufCMessage *message);

@@ -81,13 +81,19 @@ struct sample_block {
 
 void sample_block_deinit(struct sample_block *block);
 
+/* Where each column, or half of a split one, ends in the buffer: they compress best apart. */
+struct sample_columns {
+    size_t ends[16];
+    size_t count;
+};
+
 /* Appends the payload to `out`. */
-void sample_block_encode(const struct sample_block *block, struct buffer *out);
+struct sample_columns sample_block_encode(const struct sample_block *block, struct buffer *out);
 
 /*
- * Replaces the block's content. Checks the limits, that parents come before their children, and
- * that times fit in signed 64-bit nanoseconds; whether ids were declared is for the caller to
- * check.
+ * Replaces the block's content, from a payload of either version. Checks the limits, that parents
+ * come before their children, and that times fit in signed 64-bit nanoseconds; whether ids were
+ * declared is for the caller to check.
  */
 MUST_USE struct error *sample_block_decode(struct sample_block *block, const void *payload,
                                            size_t size);

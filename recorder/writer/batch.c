@@ -95,8 +95,12 @@ static void seal_rows(struct batch *batch)
     struct sample_block *block = &batch->block;
     if (!block->stacks.count && !block->samples.count)
         return;
-    sample_block_encode(block, &batch->scratch);
-    seal_payload(batch, CHUNK_SAMPLES, &batch->scratch);
+    struct buffer *payload = &batch->scratch;
+    struct sample_columns columns = sample_block_encode(block, payload);
+    if (batch_check(batch, !payload->failed))
+        batch_fail(batch, chunk_writer_put_parts(&batch->chunks, CHUNK_SAMPLES, payload->data,
+                                                 payload->size, columns.ends, columns.count));
+    buffer_clear(payload);
     block->first_frame_id += (uint32_t)block->frames.count;
     block->first_stack_id += (uint32_t)block->stacks.count;
     block->frames.count = block->stacks.count = block->samples.count = 0;

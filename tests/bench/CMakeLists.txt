@@ -1,5 +1,5 @@
-add_executable(make_recording make_recording.c)
+add_executable(make_recording make_recording.c version_1.c)
 target_link_libraries(make_recording PRIVATE formats_raw)
 
-add_executable(multiply_recording multiply_recording.c)
+add_executable(multiply_recording multiply_recording.c version_1.c)
 target_link_libraries(multiply_recording PRIVATE formats_raw)

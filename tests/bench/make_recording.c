@@ -14,6 +14,7 @@
 #include "formats/raw/chunk_writer.h"
 #include "formats/raw/sample_block.h"
 #include "schema/raw.pb-c.h"
+#include "tests/bench/version_1.h"
 
 #define TEXT(string) ((ProtobufCBinaryData){strlen(string), (uint8_t *)(string)})
 
@@ -107,10 +108,7 @@ static void put_samples(struct chunk_writer *writer, struct sample_block *block,
             .state = SAMPLE_RUNNING,
             .stack = 1 + hash_mix(3, i) % stacks,
         };
-    AUTO_BUFFER struct buffer payload = {0};
-    sample_block_encode(block, &payload);
-    check(buffer_error(&payload));
-    check(chunk_writer_put(writer, CHUNK_SAMPLES, payload.data, payload.size));
+    check(version_1_put_samples(writer, block));
     block->frames.count = block->stacks.count = 0;
 }
 
@@ -129,7 +127,7 @@ int main(int argc, char **argv)
     CLEANUP(chunk_writer_deinit) struct chunk_writer writer = {0};
     CLEANUP(sample_block_deinit)
     struct sample_block block = {.first_frame_id = 1, .first_stack_id = 1};
-    chunk_writer_put_file_header(&writer);
+    version_1_put_file_header(&writer);
     for (uint64_t done = 0; done < samples; done += CHUNK_SAMPLE_COUNT) {
         if (done % EPOCH_SAMPLE_COUNT == 0) {
             writer.epoch++;

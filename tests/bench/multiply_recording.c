@@ -17,6 +17,7 @@
 #include "formats/raw/chunk_writer.h"
 #include "formats/raw/sample_block.h"
 #include "schema/raw.pb-c.h"
+#include "tests/bench/version_1.h"
 
 #define TEXT(string) ((ProtobufCBinaryData){strlen(string), (uint8_t *)(string)})
 
@@ -55,6 +56,7 @@ static void keep_samples(struct original *original, const struct chunk *chunk)
 {
     CLEANUP(sample_block_deinit) struct sample_block block = {0};
     check(sample_block_decode(&block, chunk->payload, chunk->payload_size));
+    check(version_1_put_samples(&original->body, &block));
     vector_for_each (sample, &block.samples) {
         check(vector_append(&original->repeat.samples, *sample) ? NULL : error_no_memory());
         original->end_us = MAX_OF(original->end_us, sample->time_us);
@@ -76,11 +78,11 @@ static void original_init(struct original *original, const char *path)
             original->body.epoch = chunk.epoch;
         } else if (chunk.epoch != original->body.epoch) {
             fail(error_new("%s has several epochs", path));
+        } else if (strcmp(chunk.tag, CHUNK_SAMPLES) == 0) {
+            keep_samples(original, &chunk);
         } else if (strcmp(chunk.tag, CHUNK_FOOTER) != 0) {
             check(chunk_writer_put(&original->body, chunk.tag, chunk.payload, chunk.payload_size));
         }
-        if (strcmp(chunk.tag, CHUNK_SAMPLES) == 0)
-            keep_samples(original, &chunk);
     }
     if (!original->header || !original->repeat.samples.count)
         fail(error_new("%s has no samples", path));
@@ -89,17 +91,14 @@ static void original_init(struct original *original, const char *path)
 static void write_copy(struct original *original, Raw__Header header, uint64_t samples, int fd)
 {
     CLEANUP(chunk_writer_deinit) struct chunk_writer writer = {.epoch = original->body.epoch};
-    chunk_writer_put_file_header(&writer);
+    version_1_put_file_header(&writer);
     check(chunk_writer_put_message(&writer, CHUNK_HEADER, &header.base));
     buffer_put(&writer.out, original->body.out.data, original->body.out.size);
     size_t count = original->repeat.samples.count;
     for (uint64_t done = count; done < samples; done += count) {
         vector_for_each (sample, &original->repeat.samples)
             sample->time_us += original->end_us;
-        AUTO_BUFFER struct buffer payload = {0};
-        sample_block_encode(&original->repeat, &payload);
-        check(buffer_error(&payload));
-        check(chunk_writer_put(&writer, CHUNK_SAMPLES, payload.data, payload.size));
+        check(version_1_put_samples(&writer, &original->repeat));
     }
     Raw__Footer footer = RAW__FOOTER__INIT;
     check(chunk_writer_put_message(&writer, CHUNK_FOOTER, &footer.base));

@@ -4,6 +4,7 @@ It shares nothing with the product, so it keeps the specification honest. It ass
 that it relies on.
 """
 
+import bisect
 import itertools
 import struct
 import subprocess
@@ -41,11 +42,12 @@ class Bytes:
     def column(self, rows):
         return [self.varint() for _ in range(rows)]
 
-    def signed_column(self, rows):
-        return [-(code + 1) // 2 if code % 2 else code // 2 for code in self.column(rows)]
+    def split_column(self, rows):
+        return [low + 256 * self.varint() for low in self.take(rows)]
 
-    def delta_column(self, rows):
-        return list(itertools.accumulate(self.signed_column(rows)))
+
+def sums_of_signed(codes):
+    return list(itertools.accumulate(-(code + 1) // 2 if code % 2 else code // 2 for code in codes))
 
 
 class Message:
@@ -68,7 +70,7 @@ def read_chunks(data, zstd):
     """`zstd` is the path of that program."""
     source = Bytes(data)
     magic, version, checksum = struct.unpack("<8sII", source.take(16))
-    assert (magic, version, checksum) == (b"\x89RAWPRF\n", 1, zlib.crc32(data[:12]))
+    assert (magic, version, checksum) == (b"\x89RAWPRF\n", 2, zlib.crc32(data[:12]))
     while source:
         header = source.take(28)
         mark, tag, epoch, stored_size, size, stored_crc, crc = struct.unpack("<4s4s5I", header)
@@ -85,7 +87,7 @@ def write_chunks(chunks, zstd):
     def checked(header):
         return header + struct.pack("<I", zlib.crc32(header))
 
-    data = checked(b"\x89RAWPRF\n\1\0\0\0")
+    data = checked(b"\x89RAWPRF\n\2\0\0\0")
     for tag, epoch, payload in chunks:
         stored = subprocess.check_output([zstd], input=payload)
         numbers = struct.pack("<4I", epoch, len(stored), len(payload), zlib.crc32(stored))
@@ -121,31 +123,66 @@ class RawFile:
         self._frames = {}
         self._stacks = {0: ()}
 
-    def _read_stacks(self, source, frame_ids, stack_ids):
-        columns = [source.column(len(frame_ids)) for _ in range(3)]
-        for frame_id, kind, owner, offset in zip(frame_ids, *columns, strict=True):
+    def _read_frames(self, source, ids):
+        columns = [source.column(len(ids)) for _ in range(2)]
+        for frame_id, code, offset in zip(ids, *columns, strict=True):
+            owner, kind = divmod(code, 4)
             table = self._declared["FNCI" if kind == PYTHON else "MAPP"]
             self._frames[frame_id] = Frame(kind, owner if kind == MARKER else table[owner], offset)
-        columns = [source.column(len(stack_ids)) for _ in range(2)]
-        for stack_id, distance, frame_id in zip(stack_ids, *columns, strict=True):
-            self._stacks[stack_id] = (*self._stacks[stack_id - distance], self._frames[frame_id])
+
+    def _read_stacks(self, source, first_frame, first_stack, count):
+        """Returns the tips."""
+        lengths, tips = [], []
+        while count:
+            lengths.append(source.varint())
+            assert 1 <= lengths[-1] <= count
+            count -= lengths[-1]
+        new_frames, stack_ids, frame = itertools.count(first_frame), itertools.count(first_stack), 0
+        for length, parent in zip(lengths, source.split_column(len(lengths)), strict=True):
+            assert not tips or parent != tips[-1]
+            stack = self._stacks[parent]
+            for code in source.column(length):
+                frame = next(new_frames) if code == 0 else frame + 1 if code == 1 else code - 2
+                stack = (*stack, self._frames[frame])
+                self._stacks[stack_id := next(stack_ids)] = stack
+            tips.append(stack_id)
+        return tips
+
+    def _read_stack_ids(self, source, tips, count):
+        gaps = [source.varint()]
+        count -= gaps[0]
+        while count:
+            gaps.append(source.varint())
+            count -= 1 + gaps[-1]
+        codes = [None] * gaps[0]
+        for code, gap in zip(source.split_column(len(gaps) - 1), gaps[1:], strict=True):
+            codes += [code] + [None] * gap
+        stack = highest = 0
+        for code in codes:
+            if code is None:
+                stack = tips[bisect.bisect_right(tips, highest)]
+            elif code:
+                stack = code - 1
+            highest = max(highest, stack)
+            yield stack
 
     def _read_samples(self, source):
+        assert source.take(2) == b"\0\2"
         first_frame, frames, first_stack, stacks, count = source.column(5)
-        self._read_stacks(
-            source,
-            range(first_frame, first_frame + frames),
-            range(first_stack, first_stack + stacks),
-        )
-        threads = [self._declared["THRD"][thread] for thread in source.delta_column(count)]
+        self._read_frames(source, range(first_frame, first_frame + frames))
+        tips = self._read_stacks(source, first_frame, first_stack, stacks)
+        threads = [self._declared["THRD"][each] for each in sums_of_signed(source.column(count))]
         assert all(thread[2] in self._declared["PROC"] for thread in threads)
-        steps = source.signed_column(count)
-        times = itertools.accumulate(steps)
-        walls = map(sum, zip(steps, source.signed_column(count), strict=True))
+        times = sums_of_signed(source.split_column(count))
+        walls, wall = [], 0
+        for earlier, later in itertools.pairwise([0, *times]):
+            code = source.varint()
+            wall = wall if code == 0 else later - earlier if code == 1 else code - 2
+            walls.append(wall)
         cpus, states = source.column(count), source.column(count)
-        stacks = [self._stacks[stack] for stack in source.delta_column(count)]
         assert all(tags == 0 or tags in self._declared["TAGS"] for tags in source.column(count))
-        assert not source, "nothing follows the twelve columns"
+        stacks = [self._stacks[stack] for stack in self._read_stack_ids(source, tips, count)]
+        assert not source, "nothing follows the columns"
         self.samples += map(Sample, threads, times, walls, cpus, states, stacks)
 
 

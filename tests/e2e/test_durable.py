@@ -51,11 +51,11 @@ def test_views_keep_their_released_columns(workspace):
 
 
 def test_a_newer_raw_file_is_refused_by_name(workspace):
-    header = RAW[:8] + struct.pack("<I", 2)
+    header = RAW[:8] + struct.pack("<I", 3)
     (workspace / "run.raw").write_bytes(header + struct.pack("<I", zlib.crc32(header)) + RAW[16:])
     for command in (["symb"], ["conv", "--to", "top"]):
         [line] = workspace.run(*command, status=1).stderr.splitlines()
-        assert re.search(r"run\.raw .*version 2", line)
+        assert re.search(r"run\.raw .*version 3", line)
 
 
 @pytest.mark.parametrize("count", [60, pytest.param(len(RAW), marks=pytest.mark.slow, id="all")])

@@ -248,13 +248,31 @@ TEST(the_writer_refuses_what_no_reader_would_take)
     assert_ok(chunk_writer_put(&writer, "SMPL", zeroes, CHUNK_MAX_PAYLOAD));
 }
 
+TEST(a_payload_in_parts_comes_back_whole_even_if_it_does_not_compress)
+{
+    static const size_t ends[] = {0, 1, 400, 400, 800, 1200, 1600, 200000, 200400};
+    AUTO_EXAMPLE struct example example = make_example(0);
+    struct chunk_writer *writer = &example.writer;
+    struct buffer *payload = &example.payloads[CHUNKS - 1];
+    uint64_t seed = 5;
+    while (payload->size < ends[ARRAY_COUNT(ends) - 1])
+        buffer_put_u8(payload, (uint8_t)random_bits(&seed));
+    writer->out.size = example.starts[CHUNKS - 1];
+    assert_ok(chunk_writer_put_parts(writer, "NEW?", payload->data, payload->size, ends,
+                                     ARRAY_COUNT(ends)));
+    example.starts[CHUNKS] = writer->out.size;
+    struct outcome outcome;
+    assert_ok(read_example(&example, writer->out.size, &outcome));
+    assert_int_equal(outcome.sound, (1U << CHUNKS) - 1);
+}
+
 TEST(a_newer_version_is_refused_by_name)
 {
     AUTO_EXAMPLE struct example example = make_example(1);
-    forge(example.writer.out.data, RAW_HEADER_SIZE, RAW_MAGIC_SIZE, 2);
+    forge(example.writer.out.data, RAW_HEADER_SIZE, RAW_MAGIC_SIZE, 3);
     struct outcome outcome;
     assert_error(read_example(&example, example.writer.out.size, &outcome),
-                 "run.raw has format version 2, and this rawprof reads up to 1");
+                 "run.raw has format version 3, and this rawprof reads up to 2");
 }
 
 TEST(a_file_of_another_kind_is_refused_at_any_length)
@@ -277,6 +295,7 @@ int main(void)
         cmocka_unit_test(false_sizes_cost_only_their_chunk),
         cmocka_unit_test(a_zstd_bomb_is_damage_whatever_size_it_declares),
         cmocka_unit_test(the_writer_refuses_what_no_reader_would_take),
+        cmocka_unit_test(a_payload_in_parts_comes_back_whole_even_if_it_does_not_compress),
         cmocka_unit_test(a_newer_version_is_refused_by_name),
         cmocka_unit_test(a_file_of_another_kind_is_refused_at_any_length),
     };
