@@ -165,8 +165,10 @@ static void check_seen(struct identity *id)
     const struct scenario *scenario = world.scenario;
     if (id->task)
         task_charge(id->task);
+    /* Where only the code tells of a call, a stop reads that too. */
+    uint64_t reads_per_stop = 1 + processor_loses_argument;
     uint64_t allowed_ns = MOST_PERIODS_UNSEEN * round_length() + INFANCY_NS +
-                          scenario->read_us * 8 * NS_PER_US + world.stalled_ns;
+                          reads_per_stop * scenario->read_us * 8 * NS_PER_US + world.stalled_ns;
     if (scenario->options.capture == CAPTURE_BPF && id->wall_ns > CALM_AFTER_NS)
         allowed_ns += LONGEST_CALM_ROUND_NS - MIN_OF(round_length(), LONGEST_CALM_ROUND_NS);
     if (id->computed_unseen_ns > allowed_ns && !world.has_met_debugger && !may_be_missed(id))

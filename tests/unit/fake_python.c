@@ -229,9 +229,14 @@ static void make_runtime(struct os_process *process, const struct layout_row *ro
     process->runtime = allocate(process, 2048);
     put_i32(process, FAKE_BASE, 0, layout->version);
     /* PyInterpreterState_Head loads the runtime's first word; Py_GetVersion takes a string. */
-    memcpy(at(process, FAKE_BASE, 16), "\x48\x8b\x05", 4);
-    put_i32(process, FAKE_BASE, 19, 512 - 23);
-    memcpy(at(process, FAKE_BASE, 256), "\x48\x8d\x0d\x01", 5);
+    if (strcmp(ARCH_NAME, "aarch64") == 0) {
+        fake_put(process, FAKE_BASE, 16, 0xf941000090000000);  /* adrp; ldr #512 */
+        fake_put(process, FAKE_BASE, 256, 0x9104200090000000); /* adrp; add #264 */
+    } else {
+        memcpy(at(process, FAKE_BASE, 16), "\x48\x8b\x05", 4);
+        put_i32(process, FAKE_BASE, 19, 512 - 23);
+        memcpy(at(process, FAKE_BASE, 256), "\x48\x8d\x0d\x01", 5);
+    }
     (void)snprintf((char *)at(process, FAKE_BASE, 264), 16, "3.%d.%d", layout->version >> 16 & 0xff,
                    layout->version >> 8 & 0xff);
     if (layout->chain != CHAIN_ENTRY_FRAMES)
