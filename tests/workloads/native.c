@@ -10,7 +10,9 @@ int64_t c_time_lost_ns(int64_t span_ns);
 #define ROUNDS 20000000
 #endif
 
-enum { LONGEST_UNDISTURBED_STEP_NS = 1000 };
+enum {
+    LONGEST_UNDISTURBED_STEP_NS = 1000
+};
 
 static volatile uint64_t state = 1;
 

@@ -96,7 +96,10 @@ export class Overview {
         this.paintedKey = key;
 
         // A column of several samples shows a trend, where single samples would flicker.
-        const width = Math.min(scale.width / 3, Math.max((scale.until - scale.from) / (4 * report.period), 60));
+        const width = Math.min(
+            scale.width / 3,
+            Math.max((scale.until - scale.from) / (4 * report.period), 60),
+        );
         const columns = new ActivityColumns(selection, { ...scale, width }, selection.threads);
         const height = this.canvas.clientHeight;
         columns.paint(
