@@ -19,6 +19,7 @@ rawprof_unit_test(test_python_merge recorder_merge)
 add_library(fake_python OBJECT fake_python.c)
 rawprof_unit_test(test_python_reader fake_python recorder_python recorder_memory_view)
 rawprof_unit_test(test_sample_block formats_raw)
+rawprof_unit_test(test_task_evidence fake_python recorder_python recorder_memory_view)
 rawprof_unit_test(test_task_roll recorder_python)
 rawprof_unit_test(test_text formats_base)
 

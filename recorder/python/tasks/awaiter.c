@@ -34,7 +34,7 @@ struct search {
 
 bool future_is_pending(struct reading *reading, uint64_t future)
 {
-    enum kind kind = reading_kind(reading, future).kind;
+    enum kind kind = reading_follow_kind(reading, future).kind;
     return (kind != KIND_FUTURE && kind != KIND_TASK) ||
            (uint32_t)reading_follow(reading, future, reading->libraries->asyncio.state) == 0;
 }
@@ -57,7 +57,8 @@ static bool is_function(struct reading *reading, uint64_t function, const char *
 {
     const struct reader *reader = &reading->reader;
     int code = object_field(reader, layout_minor(reader->layout) >= 10 ? 4 : 0);
-    return reading_code_is(reading, target_follow(&reader->target, function, code), name);
+    return reading_follow_kind(reading, function).kind == KIND_FUNCTION &&
+           reading_code_is(reading, reading_follow(reading, function, code), name);
 }
 
 static void search_closure(struct search *search, uint64_t function, int closure_offset)
@@ -74,7 +75,7 @@ static void search_closure(struct search *search, uint64_t function, int closure
     for (uint64_t i = 0; i < MIN_OF(cells.length, MAX_CELLS); i++) {
         uint64_t cell = target_follow(&reader->target, cells.data, (int)i * 8);
         if (go_on_with(search, target_follow(&reader->target, cell, object_field(reader, 0))))
-            reading_field(reading, cell, 0);
+            reading_field(reading, reading_follow(reading, cells.data, (int)i * 8), 0);
     }
 }
 
@@ -90,7 +91,7 @@ static uint64_t first_item(struct reading *reading, uint64_t tuple)
 static uint64_t search_callback(struct search *search, uint64_t future, uint64_t callback)
 {
     struct reading *reading = search->reading;
-    struct kind_facts facts = reading_kind(reading, callback);
+    struct kind_facts facts = reading_follow_kind(reading, callback);
     if (facts.kind == KIND_WAKEUP || facts.kind == KIND_BUILTIN) {
         uint64_t task = reading_field(reading, callback, facts.kind == KIND_BUILTIN);
         if (reading_kind(reading, task).kind == KIND_TASK &&

@@ -211,6 +211,7 @@ static uint64_t follow_await(struct reading *reading, const struct raw_python_fr
     }
     /* From 3.15 an index lies above it. */
     uint64_t depth = layout_minor(reader->layout) >= 15 ? 16 : 8;
+    reading_follow(reading, frame->address, frame_stack_field(reader->layout));
     uint64_t end = frame_values_end(reader, frame->address);
     if (end < frame_values_start(reader, frame->address) + depth)
         return 0;
@@ -233,7 +234,7 @@ enum task_status chain_read(struct reading *reading, uint64_t coroutine)
 {
     uint64_t link = coroutine;
     for (int count = 0; link && reading->evidence->holds; count++) {
-        struct kind_facts facts = reading_kind(reading, link);
+        struct kind_facts facts = reading_follow_kind(reading, link);
         reading->evidence->holds &= count < MAX_LINKS;
         if (facts.kind == KIND_WRAPPER) {
             link = reading_field(reading, link, 0);

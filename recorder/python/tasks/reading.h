@@ -75,6 +75,17 @@ static inline struct kind_facts reading_kind(struct reading *reading, uint64_t o
                          object_type(&reading->reader, object));
 }
 
+/*
+ * Likewise, and the type becomes evidence. Use it wherever the kind decides the result: the view's
+ * copy of the page can be older than the object.
+ */
+static inline struct kind_facts reading_follow_kind(struct reading *reading, uint64_t object)
+{
+    uint64_t type =
+        object ? reading_follow(reading, object, reading->reader.layout->object_type) : 0;
+    return kinds_of_type(&reading->libraries->kinds, &reading->reader, type);
+}
+
 static inline bool reading_code_is(const struct reading *reading, uint64_t code, const char *name)
 {
     const struct reader *reader = &reading->reader;

@@ -312,6 +312,13 @@ static void read_task(struct tasks *tasks, struct task *task)
         return;
     reading->evidence = &task->evidence;
     readers_read(reading, task->address);
+    /* No evidence covers a group's attributes, so they must come from pages newer than the task. */
+    if (reading->facts.is_unwatched && reading->facts.awaiter &&
+        (reading->facts.awaiter != task->facts.awaiter ||
+         reading->facts.identity != task->facts.identity)) {
+        renew_view(tasks);
+        readers_read(reading, task->address);
+    }
     os_tid tid = reading->loop && reading->facts.state != TASK_ENDED
                      ? loops_find_thread(&tasks->loops, &reading->reader, &tasks->python->states,
                                          reading->loop)
