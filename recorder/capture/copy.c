@@ -126,6 +126,14 @@ void copy_python(struct capturer *capture, struct snapshot *snapshot, bool is_mo
         (struct bytes){python->frames.items, python->frames.count * sizeof(*python->frames.items)};
 }
 
+/* Examining new libraries takes long enough for the program to load more, and be called by them. */
+static bool has_loaded_more(struct program *program)
+{
+    bool may_be_loading = program->may_be_loading;
+    program->may_be_loading = false;
+    return may_be_loading && os_process_mappings_changed(program->os);
+}
+
 void copy_thread(struct capturer *capture, struct snapshot *snapshot,
                  const struct registers *registers)
 {
@@ -139,9 +147,10 @@ void copy_thread(struct capturer *capture, struct snapshot *snapshot,
         return;
     }
     /* The thread cannot move, so the mappings as they are now are those of its stack. */
-    if (has_native && (!copy_check_code(capture, snapshot, UINT64_MAX) ||
-                       (program->code.is_doubtful &&
-                        !code_map_find(&program->code, registers->values[REGISTER_PC]))))
+    if (has_native &&
+        (!copy_check_code(capture, snapshot, UINT64_MAX) || has_loaded_more(program) ||
+         (program->code.is_doubtful &&
+          !code_map_find(&program->code, registers->values[REGISTER_PC]))))
         program_refresh(program);
     copy_python(capture, snapshot, !registers);
     if (capture->inspect && snapshot->outcome == COPIED)

@@ -109,6 +109,7 @@ static void search_for_python(struct program *program)
 void program_refresh(struct program *program)
 {
     code_map_refresh(&program->code, program->os, program->id, program->events);
+    program->may_be_loading = true;
     bool has_python_file = false;
     vector_for_each (range, &program->code.ranges)
         has_python_file |= range->mapping.base == program->python_base;

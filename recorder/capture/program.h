@@ -17,6 +17,7 @@ struct program {
     struct map subjects; /* By tid. Borrowed. */
     struct code_map code;
     uint64_t next_search_ns; /* For a mapping that holds an unknown address. */
+    bool may_be_loading;     /* No snapshot has confirmed the mappings since they were read. */
     struct python *python;
     struct tasks *tasks; /* Owned, and of that interpreter. The sampler makes it. */
     uint64_t python_base;
