@@ -86,6 +86,8 @@ bool ledger_observe(struct thread_account *account, const struct reading *readin
     account->cpu_ns = reading->cpu_ns;
     account->queued_ns = reading->queued_ns;
     account->was_asleep = reading->is_asleep;
+    account->read_by_ns = reading->read_by_ns;
+    account->ticks_since_look = 0;
     return used_ns > passed_ns + COUNTER_LAG_NS;
 }
 
@@ -203,9 +205,18 @@ void ledger_set_timer(struct ledger *ledger, struct thread_account *account, boo
     account->has_timer = has_timer;
 }
 
-void ledger_tick(struct thread_account *account)
+void ledger_tick(struct thread_account *account, uint64_t count, uint64_t time_ns)
 {
-    account->ticks++;
+    account->ticks += count;
+    account->ticks_since_look += count && time_ns > account->read_by_ns;
+}
+
+void ledger_observe_exit(const struct ledger *ledger, struct thread_account *account)
+{
+    /* Only the periods between those ticks are sure to have come after the look. */
+    uint64_t used_ns = minus(account->ticks_since_look, 1) * ledger->timer_period_ns;
+    account->owed_cpu_ns += used_ns;
+    account->process->explained_ns += used_ns;
 }
 
 void ledger_sleep(struct ledger *ledger, struct thread_account *account, uint64_t until_ns)

@@ -40,6 +40,8 @@ struct thread_account {
     uint64_t throttled_ns;
     uint64_t awake_by_ns; /* Since its last snapshot, the counters show it awake by this time. */
     bool was_asleep;
+    uint64_t read_by_ns;
+    uint64_t ticks_since_look;
 
     /* What is not reported yet. */
     uint64_t until_ns;     /* Wall time after this is not counted yet, */
@@ -59,6 +61,7 @@ struct reading {
     uint64_t cpu_ns;
     uint64_t queued_ns;
     bool is_asleep;
+    uint64_t read_by_ns; /* The counters were read no later than this. */
 };
 
 /* Leaves out what the process's clock shows beyond its threads' gains, and its children's past. */
@@ -90,8 +93,11 @@ void ledger_defer_unexplained(struct process_account *process);
 void ledger_set_timer(struct ledger *ledger, struct thread_account *account, bool has_timer,
                       bool is_running, uint64_t now_ns);
 
-/* Counts a tick of its timer, whether or not that gave a snapshot. */
-void ledger_tick(struct thread_account *account);
+/* Counts ticks of its timer, the last at `time_ns`, whether or not that gave a snapshot. */
+void ledger_tick(struct thread_account *account, uint64_t count, uint64_t time_ns);
+
+/* Its counters are gone. Takes its CPU time since the last look from its ticks instead. */
+void ledger_observe_exit(const struct ledger *ledger, struct thread_account *account);
 
 /* Fills in the snapshot's thread and times, and sends it. `round_ns` is this round's length. */
 void ledger_snapshot(struct ledger *ledger, struct thread_account *account, uint64_t time_ns,

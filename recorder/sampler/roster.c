@@ -104,7 +104,8 @@ static void account_look(struct thread *thread, const struct os_look *look, uint
         process->quota_read_ns = now_ns;
     }
     struct reading reading = {now_ns, look->cpu_ns, look->queued_ns,
-                              look->activity == OS_ASLEEP || look->activity == OS_UNMOVED};
+                              look->activity == OS_ASLEEP || look->activity == OS_UNMOVED,
+                              account->has_timer ? os_now_ns() : now_ns};
     /* After an exec, the first thread's id can lead to another thread that only seems unmoved. */
     if (look->activity == OS_UNMOVED && look->cpu_ns != account->cpu_ns)
         os_thread_forget_sleep(thread->subject.os);
@@ -137,6 +138,7 @@ void roster_look(struct sampler *sampler, struct thread *thread, uint64_t now_ns
     }
     struct os_probe *probe = sampler->capture.probe;
     thread->process->has_gone_threads = true;
+    ledger_observe_exit(&sampler->core.ledger, &thread->core.account);
     end_thread(sampler, thread, ON_EXITED,
                schedule_time_of_exit(&sampler->core.schedule, &thread->process->core.schedule,
                                      thread->core.account.looked_ns,

@@ -31,8 +31,7 @@ void round_take_snapshot(void *context, const struct snapshot *snapshot)
     enum outcome outcome = snapshot->outcome;
     if (snapshot->held_since_ns)
         count_hold(sampler, thread, snapshot);
-    for (uint32_t tick = 0; tick < snapshot->ticks; tick++)
-        ledger_tick(&thread->core.account);
+    ledger_tick(&thread->core.account, snapshot->ticks, snapshot->time_ns);
     if (snapshot->ticks) {
         sampler->counters.copies += outcome != NEEDS_STOP;
         sampler->counters.spared += snapshot->ticks - 1;

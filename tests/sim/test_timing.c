@@ -89,6 +89,16 @@ static void the_start_of_a_short_thread_is_sampled(void **state)
     assert_true(CPU_SHARE(sheet, 0) > 0.06);
 }
 
+static void the_last_work_of_a_thread_stays_its_own(void **state)
+{
+    /* Timers go on sampling after the last look at its counters, which end with it. */
+    for (uint32_t work_ms = 600; work_ms < 625; work_ms += 3) {
+        const struct step job[] = {{STEP_COMPUTE, work_ms * MS, NULL}, {STEP_EXIT, 0, NULL}};
+        struct timesheet sheet = record(scenario_of(state, 1000, SECOND, job));
+        assert_near(sheet.steps[0].cpu_ms, work_ms, 3);
+    }
+}
+
 static void time_is_right_with_more_threads_than_cores(void **state)
 {
     struct scenario scenario = scenario_of(state, 200, 4 * SECOND, busy_script);
@@ -203,6 +213,7 @@ int main(void)
         UNDER_BOTH(a_sleep_does_not_get_the_wall_time_of_the_work_before_it),
         UNDER_BOTH(a_program_in_step_with_the_rate_is_not_misjudged),
         UNDER_BOTH(the_start_of_a_short_thread_is_sampled),
+        UNDER_BOTH(the_last_work_of_a_thread_stays_its_own),
         UNDER_BOTH(time_is_right_with_more_threads_than_cores),
         UNDER_BOTH(short_work_in_a_pool_of_long_sleepers_is_seen),
         UNDER_BOTH(each_of_a_crowd_of_sleepers_has_its_life_and_no_cpu_time),

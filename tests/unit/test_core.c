@@ -112,7 +112,7 @@ static void sample_runner(struct rig *rig)
 {
     look(rig, false);
     step(rig, ON_MOVED, true);
-    ledger_tick(&rig->thread.account);
+    ledger_tick(&rig->thread.account, 1, rig->kernel.time_ns);
     assert_true(step(rig, ON_SAMPLED, true));
 }
 
@@ -283,7 +283,7 @@ TEST(with_a_timer_work_and_sleep_get_their_shares_and_never_too_much)
         bool runs = ms % 15 < 5;
         pass(&rig, runs ? 0 : MS, 0, runs ? MS : 0);
         if (runs && rig.kernel.cpu_ns % PERIOD == 0) {
-            ledger_tick(&rig.thread.account);
+            ledger_tick(&rig.thread.account, 1, rig.kernel.time_ns);
             step(&rig, ON_SAMPLED, true);
         } else if (rig.kernel.time_ns >= next_round_ns) {
             next_round_ns = rig.kernel.time_ns + (8 + random_bits(&seed) % 5) * MS;
