@@ -310,6 +310,7 @@ void ledger_end_thread(struct ledger *ledger, struct thread_account *account, ui
     forget_waits(account);
     account->id = 0;
     account->has_timer = false;
+    account->ticks_since_look = 0;
 }
 
 void ledger_end_process(struct ledger *ledger, struct process_account *process, uint64_t end_ns,

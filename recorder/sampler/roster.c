@@ -138,7 +138,10 @@ void roster_look(struct sampler *sampler, struct thread *thread, uint64_t now_ns
     }
     struct os_probe *probe = sampler->capture.probe;
     thread->process->has_gone_threads = true;
-    ledger_observe_exit(&sampler->core.ledger, &thread->core.account);
+    /* One that has called exec has not ended: its counters go on as the first thread's. */
+    if (thread->core.account.has_timer &&
+        (thread->subject.is_first || program_is_current(&thread->process->program)))
+        ledger_observe_exit(&sampler->core.ledger, &thread->core.account);
     end_thread(sampler, thread, ON_EXITED,
                schedule_time_of_exit(&sampler->core.schedule, &thread->process->core.schedule,
                                      thread->core.account.looked_ns,
