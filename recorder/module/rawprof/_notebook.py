@@ -121,6 +121,7 @@ class CellProfiler:
                 print("rawprof: the cell ended before its first sample", file=sys.stderr)
                 return
             _drop_kernel_threads(index)
+            _drop_kernel_tasks(index)
             self._add_cells(index, name)
         page = _run_tool("conv", path, "--to", "html", "--ignore", _OUTSIDE_THE_CELL, *flags)
         report = _Report(page.decode(), options.height)
@@ -167,3 +168,13 @@ def _drop_kernel_threads(index: sqlite3.Connection) -> None:
         packages = {str(getattr(maker, "__module__", "")).split(".")[0] for maker in makers}
         if packages & {"ipykernel", "IPython", "zmq"} and thread is not threading.current_thread():
             index.execute(drop.format("tid = ?"), (thread.native_id,))
+
+
+def _drop_kernel_tasks(index: sqlite3.Connection) -> None:
+    """The loop on the cell's own thread is the kernel's, as are those on the dropped threads."""
+    index.execute(
+        """DELETE FROM task_samples WHERE task_id IN (
+            SELECT tasks.id FROM tasks JOIN threads ON threads.id = thread_id
+            WHERE tid = ? OR thread_id NOT IN (SELECT thread_id FROM samples))""",
+        (threading.get_native_id(),),
+    )
