@@ -147,6 +147,8 @@ function threadsOf(tracks) {
         processNames[track.process] =
             `Process ${pid}${hosts.size > 1 ? ` on ${host}` : ""}: ${shortCommand(command)}`;
     });
+    /** Ids wrap around, so the first thread's need not be the lowest. @param {Track} track */
+    const rank = ({ tid, owner }) => (tid === owner?.pid ? 0 : tid || Infinity);
     // Tasks have the id of their thread.
     const { compare } = new Intl.Collator("en", { numeric: true });
     const order = threads
@@ -154,7 +156,7 @@ function threadsOf(tracks) {
         .sort(
             (a, b) =>
                 a.process - b.process ||
-                (a.tid || Infinity) - (b.tid || Infinity) ||
+                rank(a) - rank(b) ||
                 compare(a.name, b.name),
         );
     /** @param {boolean} wanted */
