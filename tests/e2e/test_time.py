@@ -129,6 +129,8 @@ def test_expensive_samples_slow_the_rate_and_stay_whole(workspace, python):
     recording = workspace.record(
         python, WORKLOADS / "fixed_job.py", 800, 5000, rate=20000, flags=("--capture", "stop")
     )
-    assert "slowed down" in recording.summary
+    # Which of the two comes first depends on rec's share of the cores. The bench suite has a quiet
+    # machine, and asks for the first.
+    assert "slowed down" in recording.summary or "could not keep up" in recording.summary
     work = recording.folded("--no-lines").having("work")
     assert {stack.names.count("descend") for stack in work} == {5000}

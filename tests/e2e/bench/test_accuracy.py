@@ -98,6 +98,7 @@ def test_a_thread_is_held_for_a_quarter_of_the_time_at_most(workspace, python):
     recording = workspace.record(
         python, WORKLOADS / "fixed_job.py", 800, 5000, rate=20000, flags=("--capture", "stop")
     )
+    assert "slowed down" in recording.summary
     counters = dict(recording.query("SELECT name, value FROM counters"))
     ((duration, cpu),) = recording.query(
         "SELECT duration_ns, (SELECT sum(cpu_ns) FROM samples) FROM recording"
