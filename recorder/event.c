@@ -35,6 +35,7 @@ static const struct event_layout layouts[EVENT_TYPE_COUNT] = {
     [EVENT_STILL] = {THROUGH(still), {0}},
     [EVENT_TASK] = {THROUGH(task), {AT(task.name), AT(task.python_frames)}},
     [EVENT_INSPECTION] = {THROUGH(inspection), {AT(inspection.object), AT(inspection.variables)}},
+    [EVENT_RESIDENT] = {THROUGH(resident), {0}},
     [EVENT_NOTICE] = {THROUGH(notice), {AT(notice.text)}},
 };
 

@@ -34,6 +34,7 @@ enum event_type {
     EVENT_STILL,
     EVENT_TASK,
     EVENT_INSPECTION,
+    EVENT_RESIDENT,
     EVENT_NOTICE,
     EVENT_TYPE_COUNT,
 };
@@ -205,6 +206,12 @@ struct inspection_event {
     struct bytes variables; /* For each: a 32-bit height, the name, NUL, the value, NUL. */
 };
 
+/* How much of a process is in RAM from now on. */
+struct resident_event {
+    uint64_t process;
+    uint64_t bytes;
+};
+
 /* One line for the user. */
 struct notice_event {
     struct bytes text;
@@ -227,6 +234,7 @@ struct event {
         struct still_event still;
         struct task_event task;
         struct inspection_event inspection;
+        struct resident_event resident;
         struct notice_event notice;
     };
 };

@@ -8,6 +8,7 @@
 #include "formats/base/terminal.h"
 #include "formats/base/text.h"
 #include "formats/base/user.h"
+#include "recorder/os_resident.h"
 #include "recorder/privilege.h"
 #include "recorder/report.h"
 #include "recorder/summary.h"
@@ -25,7 +26,8 @@ struct session {
     struct report report;
     bool works_as_invoker; /* The user who ran sudo can make the files that are still to come. */
     struct buffer inbox;
-    struct interner notices; /* Already shown. */
+    struct interner notices;    /* Already shown. */
+    uint64_t earlier_oom_kills; /* Those before the recording. */
     uint64_t next_progress_ns;
     bool shows_progress;
     bool has_failed; /* The user has been told. */
@@ -152,6 +154,7 @@ static void finish(struct session *session)
 {
     const struct channel *channel = session->channel;
     const struct sampler_counters *counted = &channel->counters;
+    uint64_t oom_kills = MAX_OF(os_oom_kill_count(), session->earlier_oom_kills);
     const struct writer_counter counters[] = {
         {"rounds", counted->rounds},
         {"late", counted->late},
@@ -164,6 +167,8 @@ static void finish(struct session *session)
         {"stops", counted->stops},
         {"held_ns", counted->held_ns},
         {"longest_hold_ns", counted->longest_hold_ns},
+        {"killed", os_exit_is_forced(&channel->exit)},
+        {"oom_kills", oom_kills - session->earlier_oom_kills},
     };
     bool is_whole = channel->phase >= PHASE_RECORDED;
     if (!session->has_failed)
@@ -254,7 +259,7 @@ static struct os_exit run_linked(struct session *session)
 
 int session_run(struct options *options)
 {
-    struct session session = {.options = options};
+    struct session session = {.options = options, .earlier_oom_kills = os_oom_kill_count()};
     options->writer.warn = show_notice;
     options->writer.found_stack_root = pass_stack_root;
     options->writer.met_unknown_code = pass_unknown_code;

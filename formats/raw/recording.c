@@ -5,6 +5,9 @@
 /* As nanoseconds, a time up to this fits an index. */
 #define MOST_TASK_US (UINT64_C(1) << 47)
 
+/* A pebibyte. */
+#define MOST_KIBIBYTES (UINT64_C(1) << 40)
+
 enum {
     TASK_OVERHEAD = 256,
 };
@@ -72,6 +75,7 @@ void recording_deinit(struct recording *recording)
     free_message(TAKE(recording->header));
     free_message(TAKE(recording->footer));
     free_message(TAKE(recording->tasks));
+    free_message(TAKE(recording->sizes));
     epoch_deinit(&recording->epoch);
     sample_block_deinit(&recording->block);
     interner_deinit(&recording->warnings);
@@ -324,6 +328,22 @@ static struct error *read_tasks(struct recording *recording, const struct chunk 
     return NULL;
 }
 
+static struct error *read_sizes(struct recording *recording, const struct chunk *chunk,
+                                enum recording_step *step_ret)
+{
+    free_message(recording->sizes);
+    recording->sizes = raw__resident_sizes__unpack(NULL, chunk->payload_size, chunk->payload);
+    if (!recording->sizes)
+        return skip_malformed(recording, chunk);
+    for (size_t i = 0; i < recording->sizes->n_sizes; i++) {
+        const Raw__ResidentSize *size = recording->sizes->sizes[i];
+        if (size->time_us > MOST_TASK_US || size->kibibytes > MOST_KIBIBYTES)
+            return skip_malformed(recording, chunk);
+    }
+    *step_ret = RECORDING_SIZES;
+    return NULL;
+}
+
 struct error *recording_step(struct recording *recording, enum recording_step *step_ret)
 {
     struct chunk chunk;
@@ -353,6 +373,8 @@ struct error *recording_step(struct recording *recording, enum recording_step *s
         return read_samples(recording, &chunk, step_ret);
     if (strcmp(chunk.tag, CHUNK_TASKS) == 0)
         return read_tasks(recording, &chunk, step_ret);
+    if (strcmp(chunk.tag, CHUNK_RESIDENT_SIZES) == 0)
+        return read_sizes(recording, &chunk, step_ret);
     return read_message(recording, &chunk);
 }
 

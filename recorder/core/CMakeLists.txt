@@ -1,3 +1,3 @@
 # It links nothing that calls the system or reads a clock.
-add_library(recorder_core STATIC core.c ledger.c schedule.c task_pace.c)
+add_library(recorder_core STATIC core.c ledger.c resident_pace.c schedule.c task_pace.c)
 target_link_libraries(recorder_core PUBLIC recorder_event)

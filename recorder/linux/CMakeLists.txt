@@ -21,6 +21,7 @@ add_library(recorder_os STATIC
   refusal.c
   relay.c
   remainder.c
+  resident.c
   stack_top.c
   system_call.c
   thread.c

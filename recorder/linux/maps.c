@@ -38,6 +38,7 @@ static uint64_t read_pages_not_data(struct os_process *process)
         fields[i] = strtoull(at, &at, 10);
     if (fields[0] == 0) /* The thread that it was opened through has ended. */
         procfs_close_kept(&process->statm, &process->tracker->spare_fds);
+    process->resident_pages = fields[1];
     return fields[0] - fields[5];
 }
 

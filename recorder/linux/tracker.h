@@ -34,6 +34,7 @@ struct os_process {
     uint64_t first_stack_top;
     uint64_t entry; /* Of the main program. */
     int statm;
+    uint64_t resident_pages; /* As of the last reading of statm; 0 if that failed. */
     uint64_t pages_not_data;
     uint64_t code_kilobytes;
 };

@@ -183,6 +183,7 @@ static void begin_program(struct sampler *sampler, struct process *process)
                                 });
     program_open(program, process->core.account.id);
     process->has_warned = false;
+    process->resident_pace = (struct resident_pace){0};
     process->quota = os_quota_open(program->os);
     process->core.account.throttled_ns =
         process->quota ? os_quota_throttled_time(process->quota) : 0;

@@ -1,5 +1,6 @@
 #include "recorder/sampler/round.h"
 
+#include "recorder/os_resident.h"
 #include "recorder/sampler/roster.h"
 #include "recorder/sampler/task_round.h"
 
@@ -245,6 +246,20 @@ static size_t visit_process(struct sampler *sampler, struct process *process)
     return sleepers;
 }
 
+static void read_resident_size(struct sampler *sampler, struct process *process)
+{
+    const struct schedule *schedule = &sampler->core.schedule;
+    bool has_run = process->prepared_round == schedule->round;
+    if (!core_knows_program(&process->core) ||
+        !resident_pace_is_due(&process->resident_pace, schedule->round_ns, has_run))
+        return;
+    uint64_t bytes = os_process_resident_size(process->program.os);
+    if (resident_pace_count(&process->resident_pace, schedule->round_ns, bytes))
+        event_put(&sampler->outbox, &(struct event){.type = EVENT_RESIDENT,
+                                                    .time_ns = schedule->round_ns,
+                                                    .resident = {process->program.id, bytes}});
+}
+
 void round_run(struct sampler *sampler)
 {
     roster_discover(sampler, false);
@@ -260,6 +275,7 @@ void round_run(struct sampler *sampler)
         task_round_run(sampler, *process);
         stop_runners(sampler);
         roster_upkeep(sampler, *process, false);
+        read_resident_size(sampler, *process);
     }
     sampler->core.schedule.sleepers = sleepers;
     roster_remove_gone(sampler);

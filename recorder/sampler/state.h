@@ -3,6 +3,7 @@
 
 #include "recorder/capture/capture.h"
 #include "recorder/core/core.h"
+#include "recorder/core/resident_pace.h"
 #include "recorder/core/task_pace.h"
 #include "recorder/os_quota.h"
 #include "recorder/sampler/channel.h"
@@ -31,6 +32,7 @@ struct process {
     uint64_t prepared_round;
     bool owes_poll; /* It has run since it was last polled. */
 
+    struct resident_pace resident_pace;
     struct task_pace task_pace;
     bool owes_task_look;       /* It has run since its tasks were last looked at. */
     uint64_t task_look_due_ns; /* When the next look is due even if it does not run; or 0. */

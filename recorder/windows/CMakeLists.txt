@@ -6,6 +6,7 @@ add_library(recorder_os STATIC
   modules.c
   process.c
   quota.c
+  resident.c
   system_call.c
   thread.c
   tracker.c

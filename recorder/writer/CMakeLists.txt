@@ -13,6 +13,7 @@ add_library(recorder_writer STATIC
   process.c
   python_jit.c
   recording.c
+  resident_log.c
   source_witness.c
   stack_builder.c
   symbol_list.c

@@ -11,9 +11,13 @@
 #define FULL_ROWS (1U << 16)
 
 static const char *const tags[DECLARATION_KINDS] = {
-    [DECLARE_PROCESS] = CHUNK_PROCESSES,  [DECLARE_THREAD] = CHUNK_THREADS,
-    [DECLARE_MAPPING] = CHUNK_MAPPINGS,   [DECLARE_SYMBOL] = CHUNK_SYMBOLS,
-    [DECLARE_FUNCTION] = CHUNK_FUNCTIONS, [DECLARE_TAG_SET] = CHUNK_TAG_SETS,
+    [DECLARE_PROCESS] = CHUNK_PROCESSES,
+    [DECLARE_THREAD] = CHUNK_THREADS,
+    [DECLARE_MAPPING] = CHUNK_MAPPINGS,
+    [DECLARE_SYMBOL] = CHUNK_SYMBOLS,
+    [DECLARE_FUNCTION] = CHUNK_FUNCTIONS,
+    [DECLARE_TAG_SET] = CHUNK_TAG_SETS,
+    [DECLARE_RESIDENT_SIZE] = CHUNK_RESIDENT_SIZES,
     [DECLARE_TASK_CHANGE] = CHUNK_TASKS,
 };
 
@@ -108,6 +112,7 @@ static void seal_rows(struct batch *batch)
 
 void batch_seal(struct batch *batch)
 {
+    batch->is_urgent = false;
     seal_declarations(batch);
     seal_rows(batch);
     seal_payload(batch, CHUNK_TASKS, &batch->declarations[DECLARE_TASK_CHANGE]);

@@ -17,6 +17,7 @@ enum declaration_kind {
     DECLARE_SYMBOL,
     DECLARE_FUNCTION,
     DECLARE_TAG_SET,
+    DECLARE_RESIDENT_SIZE,
     DECLARE_TASK_CHANGE, /* These refer to stacks, so they follow the SMPL chunk. */
     DECLARATION_KINDS,
 };
@@ -27,6 +28,7 @@ struct batch {
     struct buffer declarations[DECLARATION_KINDS];
     struct sample_block block;
     struct buffer scratch;
+    bool is_urgent;      /* It should be written without waiting for the usual time. */
     struct error *error; /* Owned. The first that happened. */
 };
 

@@ -26,6 +26,8 @@ struct process {
     bool has_interpreter;
     bool has_python_jit;                  /* A snapshot had a frame that CPython's JIT ran. */
     struct interpreter_event interpreter; /* Without its version. */
+    uint64_t resident_bytes;
+    uint64_t resident_since_ns;
 
     struct binary_set *binaries; /* Borrowed. */
     struct address_space space;  /* Owns the life of its mappings. */

@@ -291,6 +291,7 @@ static void end_process(struct recording *recording, struct process *process, ui
     }
     jit_names_update(&process->jit_names, &recording->epoch);
     task_log_end_process(&recording->task_log, process->id, time_ns, &recording->epoch);
+    resident_log_change(&recording->resident_log, process, 0, time_ns, &recording->epoch);
     /* Its binaries stay until the flush, for the next process of a shell script or a build. */
     if (batch_check(&recording->batch, vector_append(&recording->ended_processes, process)))
         map_remove(&recording->processes, process->id);
@@ -311,6 +312,9 @@ static void handle_within_process(struct recording *recording, uint64_t id,
         handle_thread(recording, &event->thread);
     else if (event->type == EVENT_TASK)
         handle_task(recording, process, event);
+    else if (event->type == EVENT_RESIDENT)
+        resident_log_change(&recording->resident_log, process, event->resident.bytes,
+                            event->time_ns, epoch);
     else if (event->type == EVENT_MAPPING)
         process_map(process, &event->mapping, event->time_ns, epoch);
     else if (event->type == EVENT_UNMAPPING)
@@ -338,6 +342,8 @@ static uint64_t process_named_by(const struct event *event)
         return event->function.process;
     case EVENT_TASK:
         return event->task.process;
+    case EVENT_RESIDENT:
+        return event->resident.process;
     case EVENT_TAG_SET:
         return event->tag_set.process;
     default:
@@ -390,8 +396,10 @@ void recording_start_epoch(struct recording *recording, const ProtobufCMessage *
                      epoch_init(&recording->epoch, batch, earlier.number + 1, file_start_ns)))
         return;
     batch_put_message(batch, CHUNK_HEADER, header);
-    map_for_each (entry, &recording->processes)
+    map_for_each (entry, &recording->processes) {
         process_declare(pointer_in(entry), batch);
+        resident_log_carry(pointer_in(entry), &recording->epoch);
+    }
     map_for_each (entry, &recording->threads) {
         struct thread *thread = pointer_in(entry);
         declare_thread(thread, batch);

@@ -3,6 +3,7 @@
 
 #include "recorder/writer/binary_store.h"
 #include "recorder/writer/kernel_symbols.h"
+#include "recorder/writer/resident_log.h"
 #include "recorder/writer/rows.h"
 #include "recorder/writer/stack_builder.h"
 #include "recorder/writer/task_log.h"
@@ -23,6 +24,7 @@ struct recording {
     struct epoch epoch;
     struct rows rows;
     struct task_log task_log;
+    struct resident_log resident_log;
     struct stack_builder builder;
     struct binary_set binaries;
     struct binary_store store;

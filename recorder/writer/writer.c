@@ -227,7 +227,8 @@ struct error *writer_tick(struct writer *writer, uint64_t now_ns)
     struct error *error = NULL;
     if (writer->is_recording && writer->options.rotate_ns && now_ns >= writer->rotation_due_ns)
         error = rotate(writer, now_ns);
-    else if (writer->is_recording && now_ns >= writer->flush_due_ns)
+    else if (writer->is_recording &&
+             (now_ns >= writer->flush_due_ns || writer->recording.batch.is_urgent))
         error = flush(writer, now_ns);
     binary_store_work(&writer->recording.store, STORE_BYTES_PER_TICK);
     return outcome(writer, error);
