@@ -75,6 +75,7 @@ void recording_deinit(struct recording *recording)
     free_message(TAKE(recording->header));
     free_message(TAKE(recording->footer));
     free_message(TAKE(recording->tasks));
+    free_message(TAKE(recording->heap));
     free_message(TAKE(recording->sizes));
     epoch_deinit(&recording->epoch);
     sample_block_deinit(&recording->block);
@@ -328,6 +329,48 @@ static struct error *read_tasks(struct recording *recording, const struct chunk 
     return NULL;
 }
 
+static bool has_heap_limits(const Raw__HeapChange *change)
+{
+    return change->time_us <= MOST_TASK_US && change->age_us <= MOST_TASK_US &&
+           change->id != MAP_NO_KEY && change->process_id != MAP_NO_KEY &&
+           change->size <= change->weight && change->weight / 1024 <= MOST_KIBIBYTES;
+}
+
+static bool is_sound_allocation(const struct recording *recording, const Raw__HeapChange *change)
+{
+    const struct epoch *epoch = &recording->epoch;
+    return change->size && recording_process(recording, change->process_id) &&
+           epoch_stack(epoch, change->stack_id) &&
+           (!change->tag_set_id || epoch_tag_set(epoch, change->tag_set_id));
+}
+
+/* An allocation that refers to what was lost becomes a free of its id, which changes nothing. */
+static struct error *read_heap(struct recording *recording, const struct chunk *chunk,
+                               enum recording_step *step_ret)
+{
+    free_message(recording->heap);
+    recording->heap = raw__heap_changes__unpack(NULL, chunk->payload_size, chunk->payload);
+    if (!recording->heap)
+        return skip_malformed(recording, chunk);
+    for (size_t i = 0; i < recording->heap->n_changes; i++) {
+        Raw__HeapChange *change = recording->heap->changes[i];
+        if (!has_heap_limits(change))
+            return skip_malformed(recording, chunk);
+        if (change->kind != RAW__HEAP_CHANGE__KIND__ALLOCATED &&
+            change->kind != RAW__HEAP_CHANGE__KIND__KEPT)
+            continue;
+        if (!recording_thread(recording, change->thread_id))
+            change->thread_id = 0;
+        if (is_sound_allocation(recording, change))
+            continue;
+        change->kind = RAW__HEAP_CHANGE__KIND__FREED;
+        if (!recording->samples_dropped++)
+            recording->first_drop_offset = chunk->offset;
+    }
+    *step_ret = RECORDING_HEAP;
+    return NULL;
+}
+
 static struct error *read_sizes(struct recording *recording, const struct chunk *chunk,
                                 enum recording_step *step_ret)
 {
@@ -373,6 +416,8 @@ struct error *recording_step(struct recording *recording, enum recording_step *s
         return read_samples(recording, &chunk, step_ret);
     if (strcmp(chunk.tag, CHUNK_TASKS) == 0)
         return read_tasks(recording, &chunk, step_ret);
+    if (strcmp(chunk.tag, CHUNK_HEAP) == 0)
+        return read_heap(recording, &chunk, step_ret);
     if (strcmp(chunk.tag, CHUNK_RESIDENT_SIZES) == 0)
         return read_sizes(recording, &chunk, step_ret);
     return read_message(recording, &chunk);

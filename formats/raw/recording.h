@@ -18,6 +18,7 @@ enum recording_step {
     RECORDING_DECLARED, /* A chunk without samples was read or skipped. */
     RECORDING_SAMPLES,  /* `block.samples` has new samples, which refer to `epoch`. */
     RECORDING_TASKS,    /* Likewise `tasks`, with changes of tasks. */
+    RECORDING_HEAP,     /* Likewise `heap`, with sampled allocations and their frees. */
     RECORDING_SIZES,    /* `sizes` has resident sizes, whose processes may be undeclared. */
     RECORDING_AT_END,   /* There is no more for now. A further step follows a growing file. */
 };
@@ -30,6 +31,7 @@ struct recording {
     uint64_t epoch_serial; /* Rises whenever `epoch` is emptied. */
     struct sample_block block;
     Raw__TaskChanges *tasks;
+    Raw__HeapChanges *heap;
     Raw__ResidentSizes *sizes;
     uint64_t bytes_read;
     struct interner warnings;

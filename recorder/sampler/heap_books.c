@@ -1,0 +1,24 @@
+#include "recorder/sampler/heap_books.h"
+
+void heap_books_take_release(void *context, const struct heap_message *message)
+{
+    struct sampler *sampler = context;
+    struct process *process = map_find_pointer(&sampler->process_by_pid, message->pid);
+    if (process && process->program.id)
+        heap_ledger_release(&sampler->heap.ledger, &process->heap.account, process->program.id,
+                            message, os_now_ns());
+}
+
+void heap_books_close(struct sampler *sampler, struct process *process)
+{
+    if (!sampler->heap.link)
+        return;
+    /* Its last frees may still be on their way, and would be taken for leaks. */
+    os_heap_link_receive(sampler->heap.link, false, heap_books_take_release, sampler);
+    bool outlives_recording = sampler->channel->end_ns && process->threads.count;
+    if (outlives_recording)
+        heap_ledger_abandon(&sampler->heap.ledger, &process->heap.account);
+    heap_ledger_end(&sampler->heap.ledger, &process->heap.account, process->program.id,
+                    os_now_ns());
+    process->heap = (struct process_heap){0};
+}
