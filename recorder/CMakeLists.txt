@@ -21,5 +21,10 @@ if(NOT TARGET recorder_probe)
   target_link_libraries(recorder_kernel_names PUBLIC formats_base)
 endif()
 
+if(NOT TARGET recorder_heap_link)
+  add_library(recorder_heap_link STATIC no_heap_link.c)
+  target_link_libraries(recorder_heap_link PUBLIC formats_base)
+endif()
+
 add_executable(rec main.c options.c report.c session.c summary.c)
 target_link_libraries(rec PRIVATE recorder_privilege recorder_sampler recorder_writer)

@@ -35,6 +35,12 @@ static const struct event_layout layouts[EVENT_TYPE_COUNT] = {
     [EVENT_STILL] = {THROUGH(still), {0}},
     [EVENT_TASK] = {THROUGH(task), {AT(task.name), AT(task.python_frames)}},
     [EVENT_INSPECTION] = {THROUGH(inspection), {AT(inspection.object), AT(inspection.variables)}},
+    [EVENT_ALLOCATION] = {THROUGH(allocation),
+                          {AT(allocation.snapshot.stacks[0].memory),
+                           AT(allocation.snapshot.stacks[1].memory),
+                           AT(allocation.snapshot.python_frames)}},
+    [EVENT_FREE] = {THROUGH(freed), {0}},
+    [EVENT_HEAP_END] = {THROUGH(heap_end), {0}},
     [EVENT_RESIDENT] = {THROUGH(resident), {0}},
     [EVENT_NOTICE] = {THROUGH(notice), {AT(notice.text)}},
 };

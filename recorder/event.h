@@ -34,6 +34,9 @@ enum event_type {
     EVENT_STILL,
     EVENT_TASK,
     EVENT_INSPECTION,
+    EVENT_ALLOCATION,
+    EVENT_FREE,
+    EVENT_HEAP_END,
     EVENT_RESIDENT,
     EVENT_NOTICE,
     EVENT_TYPE_COUNT,
@@ -206,6 +209,30 @@ struct inspection_event {
     struct bytes variables; /* For each: a 32-bit height, the name, NUL, the value, NUL. */
 };
 
+/* A sampled allocation. The fields are those of HeapChange in schema/raw.proto. */
+struct heap_sample {
+    uint64_t id;
+    uint64_t size;
+    uint64_t weight;
+};
+
+struct allocation_event {
+    struct snapshot_event snapshot; /* It stands for no time. */
+    struct heap_sample sample;
+    uint32_t allocator;
+    bool is_growth; /* The heap has a new peak, at which the program might be killed. */
+};
+
+struct free_event {
+    uint64_t id;
+    struct heap_sample rest[2]; /* What is left of a mapping, before and after the gap; or zeros. */
+};
+
+/* The process's own code has finished: what lives now, it has leaked. */
+struct heap_end_event {
+    uint64_t process;
+};
+
 /* How much of a process is in RAM from now on. */
 struct resident_event {
     uint64_t process;
@@ -234,6 +261,9 @@ struct event {
         struct still_event still;
         struct task_event task;
         struct inspection_event inspection;
+        struct allocation_event allocation;
+        struct free_event freed;
+        struct heap_end_event heap_end;
         struct resident_event resident;
         struct notice_event notice;
     };

@@ -7,6 +7,7 @@
 #include "formats/base/folder.h"
 #include "formats/base/spelling.h"
 #include "formats/base/text.h"
+#include "recorder/os_heap.h"
 
 #define DEFAULT_RATE 100
 #define HIGHEST_RATE 20000
@@ -28,6 +29,8 @@ const char options_help[] =
     "      --once               take one snapshot of every thread of PID, and of what each\n"
     "                           waits for; with --report, the one command for a hang\n"
     "      --locals             with --once, also record variables, which may hold secrets\n"
+    "      --memory             also sample allocations, for `conv --mode peak`, leaks and\n"
+    "                           allocated; it loads a small library into COMMAND (Linux)\n"
     "      --capture HOW        stop: stop a thread for the moment of its sample;\n"
     "                           bpf: sample in the kernel, which takes root;\n"
     "                           peek: never stop, and record only Python frames;\n"
@@ -55,6 +58,7 @@ const char options_help[] =
 enum {
     OPTION_ONCE = 256,
     OPTION_LOCALS,
+    OPTION_MEMORY,
     OPTION_REPORT,
     OPTION_CAPTURE,
     OPTION_NO_NATIVE,
@@ -78,6 +82,7 @@ static const struct option long_options[] = {
     {"duration", required_argument, NULL, 'd'},
     {"once", no_argument, NULL, OPTION_ONCE},
     {"locals", no_argument, NULL, OPTION_LOCALS},
+    {"memory", no_argument, NULL, OPTION_MEMORY},
     {"capture", required_argument, NULL, OPTION_CAPTURE},
     {"no-native", no_argument, NULL, OPTION_NO_NATIVE},
     {"no-subprocesses", no_argument, NULL, OPTION_NO_SUBPROCESSES},
@@ -260,6 +265,10 @@ static bool take_switch(struct options *options, int option)
     case OPTION_LOCALS:
         options->sampler.records_locals = true;
         break;
+    case OPTION_MEMORY:
+        options->sampler.samples_memory = true;
+        options->writer.heap_library = os_heap_library();
+        break;
     case OPTION_NO_NATIVE:
         options->sampler.records_native = false;
         break;
@@ -329,6 +338,9 @@ static struct error *check_combination(const struct options *options)
                          sampler->is_once ? "--once" : "--supervised");
     if (sampler->is_once && (sampler->duration_ns || options->writer.rotate_ns))
         return error_new("--once takes no time, so it cannot go with --duration or --rotate");
+    if (sampler->samples_memory && !sampler->command)
+        return error_new("--memory has to start the program: type `rec --memory -- COMMAND`; "
+                         "without it, `rec -p PID` still records the resident size over time");
     if (sampler->records_locals && !sampler->is_once)
         return error_new("--locals is for a single snapshot: add --once");
     return check_output(options);

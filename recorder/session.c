@@ -167,6 +167,8 @@ static void finish(struct session *session)
         {"stops", counted->stops},
         {"held_ns", counted->held_ns},
         {"longest_hold_ns", counted->longest_hold_ns},
+        {"allocations", counted->allocations},
+        {"lost_allocations", counted->lost_allocations},
         {"killed", os_exit_is_forced(&channel->exit)},
         {"oom_kills", oom_kills - session->earlier_oom_kills},
     };

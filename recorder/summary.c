@@ -46,6 +46,9 @@ static void print_totals(const struct options *options, const struct channel *ch
         buffer_printf(&line, " over %.2f s (%.2f s of CPU%s)",
                       (double)totals->duration_ns / NS_PER_S, (double)totals->cpu_ns / NS_PER_S,
                       mostly_waited(options, totals) ? ", mostly waiting" : "");
+    if (options->sampler.samples_memory)
+        buffer_printf(&line, ", and %" PRIu64 " sampled allocation%s",
+                      channel->counters.allocations, plural(channel->counters.allocations, "s"));
     if (options->is_verbose)
         buffer_printf(&line, ", capture %s", channel->capture);
     message_print("rec", "%s", buffer_string(&line));
@@ -164,6 +167,17 @@ static void print_harm(const struct sampler_counters *counters)
                       counters->unrepaired, plural(counters->unrepaired, "s"));
 }
 
+/* Said even under -q: a single one may have been a large part of the heap. */
+static void print_lost_allocations(const struct sampler_counters *counters)
+{
+    if (counters->lost_allocations)
+        message_print("rec",
+                      "warning: %" PRIu64 " sampled allocation%s or free%s could not be recorded, "
+                      "beside %" PRIu64 " that were; the heap's figures may be off",
+                      counters->lost_allocations, plural(counters->lost_allocations, "s"),
+                      plural(counters->lost_allocations, "s"), counters->allocations);
+}
+
 static bool is_too_short(const struct options *options, const struct writer_totals *totals)
 {
     return totals->duration_ns < FEW_SAMPLES * options->sampler.period_ns &&
@@ -207,7 +221,9 @@ static void print_next_step(const struct options *options, const struct writer_t
         text_put_shell_word(&command, totals->last_path);
     }
     message_print("rec", "to see %s, type next: %s",
-                  options->sampler.is_once ? "the stacks" : "where the time went",
+                  options->sampler.is_once          ? "the stacks"
+                  : options->sampler.samples_memory ? "where the time and the memory went"
+                                                    : "where the time went",
                   buffer_string(&command));
 }
 
@@ -215,6 +231,7 @@ void summary_print(const struct options *options, const struct channel *channel,
                    const struct writer_totals *totals)
 {
     print_harm(&channel->counters);
+    print_lost_allocations(&channel->counters);
     if (options->is_quiet) {
         print_slowdown(options, &channel->counters);
         return;

@@ -38,3 +38,21 @@ bool capture_sleeper(struct capturer *capture, struct subject *subject,
     capture->deliver(capture->context, &snapshot);
     return snapshot.outcome == COPIED;
 }
+
+void capture_waiter(struct capturer *capture, struct subject *subject,
+                    const struct registers *registers, bool with_native,
+                    struct snapshot *snapshot_ret)
+{
+    static const struct python_frame gap = {.function = PYTHON_FRAME_GAP};
+    /* It needs no stop, so it has native frames even where the method has none. */
+    bool records_native = capture->records_native;
+    capture->records_native = with_native;
+    *snapshot_ret = (struct snapshot){.subject = subject};
+    copy_thread(capture, snapshot_ret, registers);
+    capture->records_native = records_native;
+    memory_view_end(capture->view, &subject->plan);
+    if (snapshot_ret->outcome == TORN) {
+        snapshot_ret->outcome = COPIED;
+        snapshot_ret->event.python_frames = (struct bytes){&gap, sizeof(gap)};
+    }
+}

@@ -12,3 +12,11 @@ void capture_deinit(struct capturer *capture);
 /* Delivers a snapshot of a sleeper, with or without its stacks. False if that failed. */
 bool capture_sleeper(struct capturer *capture, struct subject *subject,
                      const struct registers *registers, bool with_stacks);
+
+/*
+ * Copies a thread that waits for it, and has handed over these registers. The snapshot is not
+ * delivered. If its Python frames are torn, a gap stands for them.
+ */
+void capture_waiter(struct capturer *capture, struct subject *subject,
+                    const struct registers *registers, bool with_native,
+                    struct snapshot *snapshot_ret);

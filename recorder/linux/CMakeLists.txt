@@ -33,3 +33,4 @@ target_link_libraries(recorder_os PUBLIC recorder_procfs PRIVATE formats_object 
                       dep::elf Threads::Threads)
 
 add_subdirectory(bpf)
+add_subdirectory(preload)

@@ -33,6 +33,8 @@ struct sampler_counters {
     uint64_t unrepaired; /* System calls that a stop may have cut short for good. */
     uint64_t held_ns;    /* In all the stops. */
     uint64_t longest_hold_ns;
+    uint64_t allocations;      /* That were sampled. */
+    uint64_t lost_allocations; /* Samples of allocations, or their frees, that were dropped. */
 };
 
 struct channel {

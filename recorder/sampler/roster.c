@@ -1,6 +1,7 @@
 #include "recorder/sampler/roster.h"
 
 #include "formats/base/duration.h"
+#include "recorder/sampler/heap_books.h"
 
 #define MOST_REFUSALS_TOLD 3U
 
@@ -196,6 +197,7 @@ static void end_program(struct sampler *sampler, struct process *process, uint64
 {
     vector_for_each (thread, &process->threads)
         end_thread(sampler, *thread, ON_REPLACED, end_ns);
+    heap_books_close(sampler, process);
     core_end_program(&sampler->core, &process->core, end_ns, tree_cpu_ns);
     program_close(&process->program);
     os_quota_close(TAKE(process->quota));
@@ -278,19 +280,24 @@ static void refresh_program(struct sampler *sampler, struct process *process)
         roster_step(sampler, process, ON_MISMATCH);
 }
 
+bool roster_prepare_now(struct sampler *sampler, struct process *process)
+{
+    if (core_knows_program(&process->core) &&
+        (process->program.code.is_doubtful || os_process_mappings_changed(process->program.os)))
+        refresh_program(sampler, process);
+    if (!core_knows_program(&process->core))
+        read_program(sampler, process);
+    process->owes_poll = true;
+    roster_poll(sampler, process);
+    return core_knows_program(&process->core);
+}
+
 bool roster_prepare(struct sampler *sampler, struct process *process)
 {
-    if (process->prepared_round != sampler->core.schedule.round) {
-        process->prepared_round = sampler->core.schedule.round;
-        if (core_knows_program(&process->core) &&
-            (process->program.code.is_doubtful || os_process_mappings_changed(process->program.os)))
-            refresh_program(sampler, process);
-        if (!core_knows_program(&process->core))
-            read_program(sampler, process);
-        process->owes_poll = true;
-        roster_poll(sampler, process);
-    }
-    return core_knows_program(&process->core);
+    if (process->prepared_round == sampler->core.schedule.round)
+        return core_knows_program(&process->core);
+    process->prepared_round = sampler->core.schedule.round;
+    return roster_prepare_now(sampler, process);
 }
 
 void roster_upkeep(struct sampler *sampler, struct process *process, bool is_last)

@@ -22,6 +22,9 @@ void roster_recount(struct thread *thread, uint64_t now_ns);
  */
 MUST_USE bool roster_prepare(struct sampler *sampler, struct process *process);
 
+/* The same for a snapshot between two rounds, however recently it was done. */
+MUST_USE bool roster_prepare_now(struct sampler *sampler, struct process *process);
+
 /* Moves the process's state machine, and does what that asks for. */
 void roster_step(struct sampler *sampler, struct process *process, enum process_input input);
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "formats/base/duration.h"
+#include "recorder/sampler/heap_round.h"
 #include "recorder/sampler/inspector.h"
 #include "recorder/sampler/roster.h"
 #include "recorder/sampler/round.h"
@@ -96,7 +97,12 @@ static void record(struct sampler *sampler)
             is_winding_down = true;
         }
         wait_until(sampler, MIN_OF(schedule->due_ns, schedule->end_ns));
-        round_serve_timers(sampler, sampler->outbox.size > LONGEST_BACKLOG);
+        bool drops = sampler->outbox.size > LONGEST_BACKLOG;
+        round_serve_timers(sampler, drops);
+        if (heap_round_run(sampler, drops)) {
+            send_events(sampler);
+            os_link_wake_writer(sampler->link);
+        }
     }
 }
 
@@ -137,6 +143,7 @@ static void finish_recording(struct sampler *sampler)
         tree_cpu_ns =
             roster_tree_cpu_time(sampler, has_ended && options->command ? &channel->exit : NULL);
     roster_clear(sampler, channel->end_ns, tree_cpu_ns);
+    heap_round_finish(sampler);
     /* The kernel's buffer overflows when the sampler does not get round to it. */
     if (sampler->capture.probe)
         sampler->counters.late += os_probe_lost(sampler->capture.probe);
@@ -229,6 +236,9 @@ static struct error *start(struct sampler *sampler, int *status_ret)
     sampler->root_pid = options->pid;
     if (!options->command)
         return os_tracker_attach(sampler->tracker, method == &stop_method, &sampler->root_pid);
+    error = options->samples_memory ? heap_round_start(sampler) : NULL;
+    if (error)
+        return error;
     error = os_tracker_launch(sampler->tracker, options->command, &sampler->root_pid);
     if (error && error->system_error)
         *status_ret = error->system_error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
@@ -237,6 +247,7 @@ static struct error *start(struct sampler *sampler, int *status_ret)
 
 static void sampler_deinit(struct sampler *sampler)
 {
+    heap_round_finish(sampler);
     capture_deinit(&sampler->capture);
     os_tracker_destroy(sampler->tracker);
     vector_deinit(&sampler->to_stop);
@@ -261,6 +272,7 @@ void sampler_run(struct os_link *link, void *context)
     }
     if (sampler.options->on_started)
         sampler.options->on_started(channel->capture);
+    heap_round_listen(&sampler);
     set_phase(&sampler, PHASE_RECORDING);
     record(&sampler);
     finish_recording(&sampler);

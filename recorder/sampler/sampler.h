@@ -20,6 +20,7 @@ struct sampler_options {
     bool records_idle;
     bool records_tasks;
     bool records_locals;
+    bool samples_memory;
     bool follows_children;
     bool waits_for_all;
     bool is_once;

@@ -3,8 +3,11 @@
 
 #include "recorder/capture/capture.h"
 #include "recorder/core/core.h"
+#include "recorder/core/heap_ledger.h"
+#include "recorder/core/heap_pace.h"
 #include "recorder/core/resident_pace.h"
 #include "recorder/core/task_pace.h"
+#include "recorder/os_heap.h"
 #include "recorder/os_quota.h"
 #include "recorder/sampler/channel.h"
 #include "recorder/sampler/sampler.h"
@@ -20,6 +23,14 @@ struct thread {
     bool wants_stop;     /* It is listed in the sampler's `to_stop`. */
 };
 
+/* For --memory. Zeroed for each program. */
+struct process_heap {
+    struct heap_account account;
+    uint64_t first_seen_ns;
+    bool was_examined;  /* For allocators that cannot be seen. */
+    bool misses_python; /* The user has been told so. */
+};
+
 struct process {
     os_pid pid;
     struct program program;
@@ -32,6 +43,7 @@ struct process {
     uint64_t prepared_round;
     bool owes_poll; /* It has run since it was last polled. */
 
+    struct process_heap heap;
     struct resident_pace resident_pace;
     struct task_pace task_pace;
     bool owes_task_look;       /* It has run since its tasks were last looked at. */
@@ -45,6 +57,15 @@ struct process {
     bool has_warned;
 };
 
+struct sampler_heap {
+    struct os_heap_link *link; /* Owned. Null without --memory. */
+    struct heap_ledger ledger;
+    struct heap_pace pace;
+    bool drops; /* The writer is too far behind for more samples. */
+    uint64_t next_survey_ns;
+    uint64_t checked_round;
+};
+
 struct sampler {
     const struct sampler_options *options;
     struct os_link *link;
@@ -54,6 +75,7 @@ struct sampler {
     struct sampler_counters counters;
     struct core core;
     struct capturer capture;
+    struct sampler_heap heap;
 
     os_pid root_pid;
     VECTOR(struct process *) processes; /* The root is the first. */

@@ -36,6 +36,7 @@ struct mapping {
 
     bool is_executable;
     bool is_interpreter;
+    bool is_heap_library;
     bool is_kernel;
     os_pid pid;
     uint64_t process;

@@ -6,6 +6,7 @@ add_library(recorder_writer STATIC
   jit_names.c
   jitdump.c
   greenlet_root.c
+  heap_log.c
   kernel_symbols.c
   rows.c
   output.c

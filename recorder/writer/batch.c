@@ -19,6 +19,7 @@ static const char *const tags[DECLARATION_KINDS] = {
     [DECLARE_TAG_SET] = CHUNK_TAG_SETS,
     [DECLARE_RESIDENT_SIZE] = CHUNK_RESIDENT_SIZES,
     [DECLARE_TASK_CHANGE] = CHUNK_TASKS,
+    [DECLARE_HEAP_CHANGE] = CHUNK_HEAP,
 };
 
 void batch_deinit(struct batch *batch)
@@ -67,7 +68,7 @@ static void declare_scratch(struct batch *batch, enum declaration_kind kind)
     buffer_put(list, batch->scratch.data, batch->scratch.size);
     batch_check(batch, !batch->scratch.failed);
     buffer_clear(&batch->scratch);
-    if (list->size >= FULL_BYTES && kind != DECLARE_TASK_CHANGE)
+    if (list->size >= FULL_BYTES && kind < DECLARE_TASK_CHANGE)
         seal_declarations(batch);
 }
 
@@ -91,7 +92,8 @@ bool batch_is_full(const struct batch *batch)
     const struct sample_block *block = &batch->block;
     return block->samples.count >= FULL_ROWS || block->stacks.count >= FULL_ROWS ||
            batch->chunks.out.size >= FULL_BYTES ||
-           batch->declarations[DECLARE_TASK_CHANGE].size >= FULL_BYTES;
+           batch->declarations[DECLARE_TASK_CHANGE].size >= FULL_BYTES ||
+           batch->declarations[DECLARE_HEAP_CHANGE].size >= FULL_BYTES;
 }
 
 static void seal_rows(struct batch *batch)
@@ -115,7 +117,8 @@ void batch_seal(struct batch *batch)
     batch->is_urgent = false;
     seal_declarations(batch);
     seal_rows(batch);
-    seal_payload(batch, CHUNK_TASKS, &batch->declarations[DECLARE_TASK_CHANGE]);
+    for (size_t kind = DECLARE_TASK_CHANGE; kind < DECLARATION_KINDS; kind++)
+        seal_payload(batch, tags[kind], &batch->declarations[kind]);
 }
 
 void batch_put_message(struct batch *batch, const char *tag, const ProtobufCMessage *message)

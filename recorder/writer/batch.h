@@ -18,7 +18,8 @@ enum declaration_kind {
     DECLARE_FUNCTION,
     DECLARE_TAG_SET,
     DECLARE_RESIDENT_SIZE,
-    DECLARE_TASK_CHANGE, /* These refer to stacks, so they follow the SMPL chunk. */
+    DECLARE_TASK_CHANGE, /* From here on they refer to stacks, so they follow the SMPL chunk. */
+    DECLARE_HEAP_CHANGE,
     DECLARATION_KINDS,
 };
 

@@ -1,6 +1,7 @@
 #include "recorder/writer/process.h"
 
 #include "formats/base/cursor.h"
+#include "recorder/heap_message.h"
 #include "schema/raw.pb-c.h"
 
 /* Keeps any one declaration far below the limit of a chunk. */
@@ -91,12 +92,30 @@ void process_set_interpreter(struct process *process, const struct interpreter_e
     }
 }
 
-void process_map(struct process *process, const struct mapping_event *event, uint64_t time_ns,
-                 struct epoch *epoch)
+static bool maps_library(const struct mapping_event *event, struct bytes library)
 {
-    struct mapping *mapping = mapping_create(process->binaries, event, process->pid, time_ns);
+    struct bytes head = event->head;
+    return head.size && head.size <= library.size &&
+           event->path.size == strlen(HEAP_LIBRARY_PATH) &&
+           memcmp(event->path.data, HEAP_LIBRARY_PATH, event->path.size) == 0 &&
+           memcmp(head.data, library.data, head.size) == 0;
+}
+
+void process_map(struct process *process, const struct mapping_event *event,
+                 struct bytes heap_library, uint64_t time_ns, struct epoch *epoch)
+{
+    /* No file has the library of --memory, so the recording holds it, as it does the vDSO. */
+    struct mapping_event mapped = *event;
+    bool is_heap_library = maps_library(event, heap_library);
+    if (is_heap_library) {
+        mapped.kind = OS_MAPPING_VDSO;
+        mapped.path = bytes_of_string("[" HEAP_LIBRARY_NAME "]");
+        mapped.head = heap_library;
+    }
+    struct mapping *mapping = mapping_create(process->binaries, &mapped, process->pid, time_ns);
     if (!batch_check(epoch->batch, mapping))
         return;
+    mapping->is_heap_library = is_heap_library;
     jit_names_note_file(&process->jit_names, binary_path(mapping->binary));
     mapping->is_interpreter = holds_interpreter(process, mapping);
     if (!batch_check(epoch->batch, address_space_add(&process->space, mapping)))

@@ -49,8 +49,8 @@ void process_declare(const struct process *process, struct batch *batch);
 /* These report a lack of memory to the epoch's batch. */
 void process_set_interpreter(struct process *process, const struct interpreter_event *event,
                              struct epoch *epoch);
-void process_map(struct process *process, const struct mapping_event *event, uint64_t time_ns,
-                 struct epoch *epoch);
+void process_map(struct process *process, const struct mapping_event *event,
+                 struct bytes heap_library, uint64_t time_ns, struct epoch *epoch);
 void process_unmap(struct process *process, uint64_t start, uint64_t time_ns, struct epoch *epoch);
 void process_set_function(struct process *process, const struct function_event *event,
                           struct source_witness *witness, struct epoch *epoch);

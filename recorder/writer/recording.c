@@ -52,6 +52,7 @@ void recording_deinit(struct recording *recording)
     binary_set_deinit(&recording->binaries);
     stack_builder_deinit(&recording->builder);
     task_log_deinit(&recording->task_log);
+    heap_log_deinit(&recording->heap_log);
     rows_deinit(&recording->rows);
     epoch_deinit(&recording->epoch);
     batch_deinit(&recording->batch);
@@ -190,6 +191,24 @@ static void count_snapshot(struct writer_totals *totals, struct thread *thread,
     totals->cpu_ns += snapshot->cpu_ns;
 }
 
+/* Tells the sampler what unwinding has shown. */
+static void pass_hints(const struct recording *recording, struct thread *thread,
+                       struct process *process, const struct snapshot_event *snapshot,
+                       struct built_stack stack)
+{
+    const struct writer_options *options = recording->options;
+    /* A coroutine can have a root of its own, further down on the same stack. */
+    if (stack.root > thread->stack_root && options->found_stack_root) {
+        thread->stack_root = stack.root;
+        options->found_stack_root(options->context, snapshot->thread, stack.root);
+    }
+    if (stack.unknown_pc && stack.unknown_pc != process->last_unknown_pc &&
+        options->met_unknown_code) {
+        process->last_unknown_pc = stack.unknown_pc;
+        options->met_unknown_code(options->context, process->id);
+    }
+}
+
 static void handle_snapshot(struct recording *recording, const struct snapshot_event *snapshot,
                             uint64_t time_ns)
 {
@@ -199,7 +218,8 @@ static void handle_snapshot(struct recording *recording, const struct snapshot_e
     if (!process)
         return;
     struct epoch *epoch = &recording->epoch;
-    struct built_stack stack = stack_build(&recording->builder, process, snapshot, time_ns, epoch);
+    struct built_stack stack =
+        stack_build(&recording->builder, process, snapshot, false, time_ns, epoch);
     struct activity activity = {
         .stack = stack.id,
         .tag_set = slots_id(&process->tag_sets, snapshot->tag_set, DECLARE_TAG_SET, epoch),
@@ -213,18 +233,27 @@ static void handle_snapshot(struct recording *recording, const struct snapshot_e
     task_log_sample(&recording->task_log, sample, snapshot, time_ns, epoch);
     notice_new_frames(recording);
     count_snapshot(&recording->totals, thread, snapshot, stack.markers);
+    pass_hints(recording, thread, process, snapshot, stack);
+}
 
-    const struct writer_options *options = recording->options;
-    /* A coroutine can have a root of its own, further down on the same stack. */
-    if (stack.root > thread->stack_root && options->found_stack_root) {
-        thread->stack_root = stack.root;
-        options->found_stack_root(options->context, snapshot->thread, stack.root);
-    }
-    if (stack.unknown_pc && stack.unknown_pc != process->last_unknown_pc &&
-        options->met_unknown_code) {
-        process->last_unknown_pc = stack.unknown_pc;
-        options->met_unknown_code(options->context, process->id);
-    }
+static void handle_allocation(struct recording *recording, const struct allocation_event *event,
+                              uint64_t time_ns)
+{
+    const struct snapshot_event *snapshot = &event->snapshot;
+    struct thread *thread = map_find_pointer(&recording->threads, snapshot->thread);
+    struct process *process =
+        thread ? map_find_pointer(&recording->processes, thread->process_id) : NULL;
+    if (!process)
+        return;
+    struct epoch *epoch = &recording->epoch;
+    struct built_stack stack =
+        stack_build(&recording->builder, process, snapshot, true, time_ns, epoch);
+    struct heap_origin origin = {
+        process->id, thread->account.thread_id, snapshot->thread, stack.id,
+        slots_id(&process->tag_sets, snapshot->tag_set, DECLARE_TAG_SET, epoch)};
+    heap_log_allocate(&recording->heap_log, origin, event, time_ns, epoch);
+    notice_new_frames(recording);
+    pass_hints(recording, thread, process, snapshot, stack);
 }
 
 static void handle_still(struct recording *recording, const struct still_event *event,
@@ -312,11 +341,14 @@ static void handle_within_process(struct recording *recording, uint64_t id,
         handle_thread(recording, &event->thread);
     else if (event->type == EVENT_TASK)
         handle_task(recording, process, event);
+    else if (event->type == EVENT_HEAP_END)
+        heap_log_end_process(&recording->heap_log, id, event->time_ns, epoch);
     else if (event->type == EVENT_RESIDENT)
         resident_log_change(&recording->resident_log, process, event->resident.bytes,
                             event->time_ns, epoch);
     else if (event->type == EVENT_MAPPING)
-        process_map(process, &event->mapping, event->time_ns, epoch);
+        process_map(process, &event->mapping, recording->options->heap_library, event->time_ns,
+                    epoch);
     else if (event->type == EVENT_UNMAPPING)
         process_unmap(process, event->unmapping.start, event->time_ns, epoch);
     else if (event->type == EVENT_FUNCTION)
@@ -342,6 +374,8 @@ static uint64_t process_named_by(const struct event *event)
         return event->function.process;
     case EVENT_TASK:
         return event->task.process;
+    case EVENT_HEAP_END:
+        return event->heap_end.process;
     case EVENT_RESIDENT:
         return event->resident.process;
     case EVENT_TAG_SET:
@@ -358,6 +392,10 @@ void recording_handle(struct recording *recording, const struct event *event)
         handle_snapshot(recording, &event->snapshot, event->time_ns);
     else if (event->type == EVENT_STILL)
         handle_still(recording, &event->still, event->time_ns);
+    else if (event->type == EVENT_ALLOCATION)
+        handle_allocation(recording, &event->allocation, event->time_ns);
+    else if (event->type == EVENT_FREE)
+        heap_log_free(&recording->heap_log, &event->freed, event->time_ns, &recording->epoch);
     else if (event->type == EVENT_INSPECTION)
         handle_inspection(recording, &event->inspection);
     else if (event->type == EVENT_THREAD_END)
@@ -387,6 +425,19 @@ void recording_seal(struct recording *recording, bool ends_file)
     free_ended(recording);
 }
 
+/* They are sealed with the header: a file that ended between the two would show an empty heap. */
+static void carry_heap(struct recording *recording, const struct epoch *earlier)
+{
+    struct heap_log *log = &recording->heap_log;
+    size_t left = log->living.count;
+    map_for_each (entry, &log->living) {
+        heap_log_carry(log, entry->key, &recording->threads, &recording->epoch, earlier);
+        notice_new_frames(recording);
+        if (--left == 0 || batch_is_full(&recording->batch))
+            recording_seal(recording, false);
+    }
+}
+
 void recording_start_epoch(struct recording *recording, const ProtobufCMessage *header,
                            uint64_t file_start_ns)
 {
@@ -410,6 +461,7 @@ void recording_start_epoch(struct recording *recording, const ProtobufCMessage *
     }
     task_log_carry(&recording->task_log, &recording->epoch, &earlier);
     notice_new_frames(recording);
+    carry_heap(recording, &earlier);
 }
 
 void recording_get_totals(const struct recording *recording, struct writer_totals *totals_ret)

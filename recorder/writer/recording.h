@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/writer/binary_store.h"
+#include "recorder/writer/heap_log.h"
 #include "recorder/writer/kernel_symbols.h"
 #include "recorder/writer/resident_log.h"
 #include "recorder/writer/rows.h"
@@ -24,6 +25,7 @@ struct recording {
     struct epoch epoch;
     struct rows rows;
     struct task_log task_log;
+    struct heap_log heap_log;
     struct resident_log resident_log;
     struct stack_builder builder;
     struct binary_set binaries;

@@ -84,8 +84,8 @@ static void push_kernel(struct building *building, const uint64_t *addresses, si
 }
 
 struct built_stack stack_build(struct stack_builder *builder, struct process *process,
-                               const struct snapshot_event *snapshot, uint64_t time_ns,
-                               struct epoch *epoch)
+                               const struct snapshot_event *snapshot, bool is_allocation,
+                               uint64_t time_ns, struct epoch *epoch)
 {
     struct building building = {process, epoch, &builder->native, snapshot->python_frames.data,
                                 {0},     false};
@@ -111,6 +111,9 @@ struct built_stack stack_build(struct stack_builder *builder, struct process *pr
 
     const struct merged_frame *frames = builder->merged.frames.items;
     size_t count = builder->merged.frames.count;
+    while (is_allocation && count > 1 && frames[count - 1].kind == MERGED_NATIVE &&
+           builder->native.mappings.items[frames[count - 1].index]->is_heap_library)
+        count--;
     if (count > STACK_MOST_FRAMES) {
         push_merged(&building, frames, STACK_MOST_FRAMES / 2 - 1);
         push_marker(&building, RAW_MARKER_TRUNCATED);

@@ -23,7 +23,10 @@ struct built_stack {
     bool is_greenlet;    /* It begins at a greenlet's entry. */
 };
 
-/* Reports a lack of memory to the epoch's batch. */
+/*
+ * The stack of an allocation ends with the allocator's caller, without the frames of the library
+ * that sampled it. Reports a lack of memory to the epoch's batch.
+ */
 struct built_stack stack_build(struct stack_builder *builder, struct process *process,
-                               const struct snapshot_event *snapshot, uint64_t time_ns,
-                               struct epoch *epoch);
+                               const struct snapshot_event *snapshot, bool is_allocation,
+                               uint64_t time_ns, struct epoch *epoch);

@@ -104,6 +104,7 @@ static void start_epoch(struct writer *writer, uint64_t now_ns)
     header.recorder_version = RAWPROF_VERSION;
     header.n_tags = tag_pointers.count;
     header.tags = tag_pointers.items;
+    header.samples_memory = options->heap_library.size != 0;
     recording_start_epoch(&writer->recording, &header.base, writer->file_start_ns);
     writer->epoch_due_ns = now_ns + EPOCH_NS;
     writer->epoch_limit = epoch_size(&writer->recording.epoch) + EPOCH_BYTES;

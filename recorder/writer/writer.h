@@ -15,7 +15,8 @@ struct writer_options {
     const char *path; /* "-" is standard output. */
     uint64_t period_ns;
     bool records_tasks;
-    char *const *command; /* Ends with null. Null when attached. */
+    struct bytes heap_library; /* With --memory, the file that is preloaded; else empty. */
+    char *const *command;      /* Ends with null. Null when attached. */
     const struct writer_tag *tags;
     size_t tag_count;
     const char *binaries_folder; /* For --save-binaries, or null. */

@@ -14,8 +14,10 @@ from collections import defaultdict, namedtuple
 Chunk = namedtuple("Chunk", "tag epoch payload")
 Frame = namedtuple("Frame", "kind owner offset")
 Sample = namedtuple("Sample", "thread time wall cpu state frames")
+HeapChange = namedtuple("HeapChange", "kind time id process thread frames size weight allocator")
 
 EXACT, RETURN, PYTHON, MARKER = range(4)
+FREED, ALLOCATED, KEPT, ENDED = range(4)
 
 
 class Bytes:
@@ -101,6 +103,7 @@ class RawFile:
     def __init__(self, chunks):
         self.header = self.footer = None
         self.samples = []
+        self.heap_changes = []
         self._epoch = -1
         for chunk in chunks:
             assert not self.footer, "DONE is the last chunk"
@@ -108,6 +111,8 @@ class RawFile:
                 self._open_epoch(chunk)
             elif chunk.tag == "SMPL":
                 self._read_samples(Bytes(chunk.payload))
+            elif chunk.tag == "HEAP":
+                self._read_heap(Message(chunk.payload))
             elif chunk.tag == "DONE":
                 self.footer = Message(chunk.payload)
             elif chunk.tag in self._declared:
@@ -122,6 +127,29 @@ class RawFile:
         self._declared = {tag: {} for tag in ("PROC", "THRD", "MAPP", "FNCI", "TAGS")}
         self._frames = {}
         self._stacks = {0: ()}
+        self._living = set()
+
+    def _read_heap(self, message):
+        assert self.header[20], "Header.samples_memory"
+        for change in map(Message, message.repeated[1]):
+            kind, time, block, process, thread, stack, tags, size, weight, allocator = (
+                change[field] for field in range(1, 11)
+            )
+            assert not self.heap_changes or time >= self.heap_changes[-1].time
+            assert (block in self._living) == (kind == FREED)
+            if kind == FREED:
+                self._living.remove(block)
+            else:
+                process = self._declared["PROC"][process]
+            if kind in (ALLOCATED, KEPT):
+                self._living.add(block)
+                assert 0 < size <= weight and stack
+                assert tags == 0 or tags in self._declared["TAGS"]
+                thread = self._declared["THRD"][thread] if thread or kind == ALLOCATED else None
+            frames = self._stacks[stack]
+            self.heap_changes.append(
+                HeapChange(kind, time, block, process, thread, frames, size, weight, allocator)
+            )
 
     def _read_frames(self, source, ids):
         columns = [source.column(len(ids)) for _ in range(2)]
