@@ -164,6 +164,33 @@ CREATE TABLE task_samples (
     awaiter_stack_id INTEGER REFERENCES stacks    -- the part of the stack that is not its own
 );
 
+-- How much of a process was in RAM, from time_ns until its next row. In rowid order, each process's
+-- times rise. An index of rawprof 0.1.0 has neither this table nor the next.
+CREATE TABLE resident_sizes (
+    process_id INTEGER NOT NULL REFERENCES processes,
+    time_ns INTEGER NOT NULL,
+    bytes INTEGER NOT NULL          -- 0 once it has ended, or is no longer recorded
+);
+
+-- Only with rec --memory: the sampled allocations. Each is alive from start_ns until just before
+-- end_ns. Over any rows, sum(bytes) estimates the true bytes, and sum(1.0 * bytes * (bytes - size))
+-- the variance of that estimate.
+CREATE TABLE allocations (
+    thread_id INTEGER NOT NULL REFERENCES threads,
+    stack_id INTEGER NOT NULL REFERENCES stacks,
+    tag_set_id INTEGER NOT NULL,
+    allocator INTEGER NOT NULL,     -- 0 malloc or new, 1 CPython's, 2 an anonymous mapping
+    size INTEGER NOT NULL,          -- the bytes that were asked for
+    bytes INTEGER NOT NULL,         -- the bytes that it stands for
+    allocated_ns INTEGER NOT NULL,  -- below 0 if that was before this file began
+    start_ns INTEGER NOT NULL,      -- the same, unless birth is 1 or 2
+    end_ns INTEGER,                 -- NULL if fate is 2
+    birth INTEGER NOT NULL,         -- 0 allocated, 1 alive when a rotated file began,
+                                    -- 2 left over from a larger mapping
+    fate INTEGER NOT NULL           -- 0 freed, 1 alive when its process's code had finished,
+                                    -- 2 alive when the file ended
+);
+
 -- A row for each thread of a single snapshot (rec --once), whether or not it waits.
 CREATE TABLE waits (
     thread_id INTEGER PRIMARY KEY REFERENCES threads,
@@ -272,3 +299,35 @@ FROM thread_times JOIN processes ON processes.id = process_id GROUP BY process_i
 CREATE VIEW tag_times AS
 SELECT key, value, sum(state & 5 = 1) AS samples, sum(cpu_ns) AS cpu_ns, sum(wall_ns) AS wall_ns
 FROM samples JOIN tags USING (tag_set_id) GROUP BY key, value;
+
+-- The sum of the living allocations, from time_ns until the next row.
+CREATE VIEW heap_sizes AS
+SELECT time_ns, sum(sum(change)) OVER (ORDER BY time_ns) AS bytes
+FROM (SELECT start_ns AS time_ns, bytes AS change FROM allocations
+      UNION ALL
+      SELECT end_ns + (fate = 1), -bytes FROM allocations WHERE end_ns IS NOT NULL)
+GROUP BY time_ns;
+
+-- A row for each stack that allocated, with what conv's three modes of memory count.
+CREATE VIEW stack_bytes AS
+SELECT stack_id, count(*) AS samples,
+       sum((start_ns <= peak_ns AND ifnull(peak_ns < end_ns + (fate = 1), 1)) * bytes) AS peak_bytes,
+       sum((fate != 0) * bytes) AS leaked_bytes, sum((birth = 0) * bytes) AS allocated_bytes
+FROM (SELECT time_ns AS peak_ns FROM heap_sizes ORDER BY bytes DESC, time_ns LIMIT 1)
+CROSS JOIN allocations GROUP BY stack_id;
+
+-- The same by the innermost Python line of each stack.
+CREATE VIEW python_line_bytes AS
+WITH RECURSIVE walk (node_id, samples, peak_bytes, leaked_bytes, allocated_bytes) AS (
+    SELECT * FROM stack_bytes
+    UNION ALL
+    SELECT parent_id, samples, peak_bytes, leaked_bytes, allocated_bytes
+    FROM walk JOIN stacks ON stacks.id = node_id
+    JOIN frames ON frames.location_id = stacks.location_id AND depth = 0
+    JOIN functions ON functions.id = function_id WHERE kind != 'python'
+)
+SELECT function_id, name, frames.file AS file, line, sum(samples) AS samples,
+       sum(peak_bytes) AS peak_bytes, sum(leaked_bytes) AS leaked_bytes,
+       sum(allocated_bytes) AS allocated_bytes
+FROM walk JOIN stacks ON stacks.id = node_id JOIN frames USING (location_id)
+JOIN functions ON functions.id = function_id WHERE kind = 'python' GROUP BY function_id, line;

@@ -19,9 +19,11 @@ add_library(symbolizer STATIC
   index/jitdump_lines.c
   index/layers.c
   index/living_tasks.c
+  index/memory_tables.c
   index/run_tables.c
   index/tag_sets.c
   index/task_tables.c
+  index/thread_tables.c
   index/wait_tables.c
   lookup/names.c
   lookup/resolution.c

@@ -35,6 +35,8 @@ static const struct {
     [INDEX_SAMPLE_TIMES] = {"sample_times", false},
     [INDEX_TASKS] = {"tasks", false},
     [INDEX_TASK_SAMPLES] = {"task_samples", true},
+    [INDEX_RESIDENT_SIZES] = {"resident_sizes", true},
+    [INDEX_ALLOCATIONS] = {"allocations", true},
     [INDEX_WAITS] = {"waits", false},
     [INDEX_VARIABLES] = {"variables", false},
     [INDEX_SOURCE_FILES] = {"source_files", false},

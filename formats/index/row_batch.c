@@ -16,7 +16,8 @@ static int connect_table(sqlite3 *database, void *batch, int count, const char *
                          sqlite3_vtab **table_ret, char **message_ret)
 {
     (void)count, (void)arguments, (void)message_ret;
-    int status = sqlite3_declare_vtab(database, "CREATE TABLE x (c0, c1, c2, c3, c4, c5, c6, c7)");
+    int status = sqlite3_declare_vtab(
+        database, "CREATE TABLE x (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10)");
     struct batch_table *table = status == SQLITE_OK ? calloc(1, sizeof(*table)) : NULL;
     if (!table)
         return status == SQLITE_OK ? SQLITE_NOMEM : status;

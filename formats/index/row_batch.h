@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A row is a word whose bits mark its NULLs, and then a word for each of at most 8 columns. */
+/* A row is a word whose bits mark its NULLs, and then a word for each of at most 11 columns. */
 struct row_batch {
     const uint64_t *words; /* Borrowed. */
     size_t count;          /* Of words. */

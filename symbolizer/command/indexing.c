@@ -32,6 +32,10 @@ static struct error *read_samples(struct recording *recording, struct indexer *i
         else if (!error && step == RECORDING_TASKS)
             error =
                 indexer_add_tasks(indexer, recording->tasks->changes, recording->tasks->n_changes);
+        else if (!error && step == RECORDING_HEAP)
+            error = indexer_add_heap(indexer);
+        else if (!error && step == RECORDING_SIZES)
+            error = indexer_add_sizes(indexer);
         if (error)
             return error;
         if (total)

@@ -5,10 +5,11 @@
 #include "formats/raw/sample_state.h"
 #include "symbolizer/index/call_sites.h"
 #include "symbolizer/index/catalog.h"
+#include "symbolizer/index/memory_tables.h"
 #include "symbolizer/index/run_tables.h"
 #include "symbolizer/index/tag_sets.h"
 #include "symbolizer/index/task_tables.h"
-#include "symbolizer/index/wait_tables.h"
+#include "symbolizer/index/thread_tables.h"
 #include "symbolizer/source/python_lines.h"
 #include "symbolizer/source/python_sources.h"
 
@@ -43,11 +44,6 @@ struct index_stack {
     bool is_in_python_call; /* Its innermost Python frame is there, and is not a loader. */
 };
 
-struct index_thread {
-    uint64_t raw_id;
-    uint64_t time_us; /* Of its latest sample. */
-};
-
 struct indexer {
     const struct recording *recording;
     struct index_writer *writer;
@@ -55,15 +51,15 @@ struct indexer {
     struct catalog catalog;
     struct call_sites call_sites;
     struct python_sources python_sources;
-    uint64_t sampled_thread; /* The raw id, for the sample that is being added. */
+    uint32_t sampled_thread; /* That of the sample that is being added. */
     struct tag_sets tag_sets;
+    struct thread_tables thread_tables;
     struct task_tables task_tables;
+    struct memory_tables memory_tables;
     struct translation translation;
     struct map shared_stacks; /* From a parent and a location to their stack. */
     uint32_t stack_count;
     VECTOR(uint32_t) new_path; /* Stacks of the epoch that await an id, the leaf first. */
-    struct map thread_ids;
-    VECTOR(struct index_thread) threads; /* By id, less 1. */
 };
 
 static void translation_deinit(struct translation *translation)
@@ -101,7 +97,6 @@ static void stop_reading(struct indexer *indexer)
     tag_sets_deinit(&indexer->tag_sets);
     map_deinit(&indexer->shared_stacks);
     vector_deinit(&indexer->new_path);
-    map_deinit(&indexer->thread_ids);
 }
 
 void indexer_destroy(struct indexer *indexer)
@@ -114,15 +109,9 @@ void indexer_destroy(struct indexer *indexer)
     call_sites_deinit(&indexer->call_sites);
     python_sources_deinit(&indexer->python_sources);
     task_tables_deinit(&indexer->task_tables);
-    vector_deinit(&indexer->threads);
+    thread_tables_deinit(&indexer->thread_tables);
+    memory_tables_deinit(&indexer->memory_tables);
     free(indexer);
-}
-
-static uint32_t sampled_pid(const struct indexer *indexer)
-{
-    const Raw__Thread *thread = recording_thread(indexer->recording, indexer->sampled_thread);
-    const Raw__Process *process = recording_process(indexer->recording, thread->process_id);
-    return process ? process->pid : 0;
 }
 
 /* This and the translations that follow yield 0, or null, when out of memory. */
@@ -139,8 +128,9 @@ static uint32_t python_location(struct indexer *indexer, const struct raw_frame 
             !python_lines_decode(&function->lines, code))
             return 0;
         function->id = catalog_python_function(&indexer->catalog, code);
-        function->source =
-            python_sources_add_code(&indexer->python_sources, code, sampled_pid(indexer));
+        uint32_t pid =
+            thread_tables_pid(&indexer->thread_tables, indexer->recording, indexer->sampled_thread);
+        function->source = python_sources_add_code(&indexer->python_sources, code, pid);
     }
     uint32_t line = python_lines_find(&function->lines, frame->offset);
     python_sources_add_line(&indexer->python_sources, function->source, line);
@@ -248,14 +238,6 @@ static const struct index_stack *translate_stack(struct indexer *indexer, uint32
     return stack;
 }
 
-static uint32_t translate_thread(struct indexer *indexer, uint64_t raw_id)
-{
-    uint64_t *id = map_slot(&indexer->thread_ids, raw_id);
-    if (id && !*id && vector_append(&indexer->threads, (struct index_thread){.raw_id = raw_id}))
-        *id = indexer->threads.count;
-    return id ? (uint32_t)*id : 0;
-}
-
 /* The id plus 1. */
 static uint32_t translate_tag_set(struct indexer *indexer, uint32_t raw_id)
 {
@@ -271,14 +253,14 @@ static uint32_t translate_tag_set(struct indexer *indexer, uint32_t raw_id)
 
 static bool add_sample(struct indexer *indexer, const struct raw_sample *sample)
 {
-    indexer->sampled_thread = sample->thread;
-    const struct index_stack *stack = translate_stack(indexer, sample->stack);
-    uint32_t thread_id = translate_thread(indexer, sample->thread);
+    uint32_t thread_id = thread_tables_add(&indexer->thread_tables, sample->thread);
+    indexer->sampled_thread = thread_id;
+    const struct index_stack *stack = thread_id ? translate_stack(indexer, sample->stack) : NULL;
     uint32_t tag_set = translate_tag_set(indexer, sample->tag_set);
-    if (!stack || !thread_id || !tag_set)
+    if (!stack || !tag_set)
         return false;
     /* The index promises that times rise, whatever the raw file does. */
-    struct index_thread *thread = &indexer->threads.items[thread_id - 1];
+    struct listed_thread *thread = &indexer->thread_tables.threads.items[thread_id - 1];
     thread->time_us = MAX_OF(thread->time_us, sample->time_us);
     /* Like rec, count no row that only carries time. */
     indexer->catalog.leaf_samples.items[stack->location] += !(sample->state & SAMPLE_NO_SNAPSHOT);
@@ -365,8 +347,8 @@ struct error *indexer_add_tasks(struct indexer *indexer, Raw__TaskChange *const 
         const Raw__TaskChange *change = changes[i];
         struct task_references references = {.graft = graft_stack, .context = indexer};
         if (change->thread_id) {
-            indexer->sampled_thread = change->thread_id;
-            references.thread = translate_thread(indexer, change->thread_id);
+            references.thread = thread_tables_add(&indexer->thread_tables, change->thread_id);
+            indexer->sampled_thread = references.thread;
             references.tag_set = translate_tag_set(indexer, change->tag_set_id);
             if (!references.thread || !references.tag_set--)
                 return error_no_memory();
@@ -377,39 +359,41 @@ struct error *indexer_add_tasks(struct indexer *indexer, Raw__TaskChange *const 
     return index_writer_check(indexer->writer);
 }
 
-static void write_process(struct indexer *indexer, uint64_t id, uint64_t raw_id)
+static bool find_site(struct indexer *indexer, const Raw__HeapChange *change,
+                      struct allocation_site *site_ret)
 {
-    /* A thread can be declared again, after its samples, as one of a process that is lost. */
-    static const Raw__Process lost = RAW__PROCESS__INIT;
-    const Raw__Process *process = recording_process(indexer->recording, raw_id);
-    process = process ? process : &lost;
-    index_writer_add(indexer->writer, INDEX_PROCESSES, index_integer(id),
-                     index_integer(process->pid), index_integer(process->parent_pid),
-                     index_text(process->command.data, process->command.len),
-                     index_optional_text(process->python_version, strlen(process->python_version)));
+    struct thread_tables *threads = &indexer->thread_tables;
+    uint32_t thread = change->thread_id ? thread_tables_add(threads, change->thread_id)
+                                        : thread_tables_add_ended(threads, change->process_id);
+    indexer->sampled_thread = thread;
+    const struct index_stack *stack = thread ? translate_stack(indexer, change->stack_id) : NULL;
+    uint32_t tag_set = translate_tag_set(indexer, change->tag_set_id);
+    if (!stack || !tag_set)
+        return false;
+    *site_ret = (struct allocation_site){thread, stack->id, tag_set - 1};
+    return true;
 }
 
-static bool write_tasks(struct indexer *indexer)
+struct error *indexer_add_heap(struct indexer *indexer)
 {
-    CLEANUP(interner_deinit) struct interner processes = {0};
-    uint64_t id = 0;
-    vector_for_each (entry, &indexer->threads) {
-        const Raw__Thread *thread = recording_thread(indexer->recording, entry->raw_id);
-        size_t known = interner_count(&processes);
-        uint32_t process =
-            interner_add(&processes, &thread->process_id, sizeof(thread->process_id));
-        if (process == INTERNER_NONE)
-            return false;
-        if (process == known)
-            write_process(indexer, process + 1, thread->process_id);
-        index_writer_add(indexer->writer, INDEX_THREADS, index_integer(++id),
-                         index_integer(process + 1), index_integer(thread->tid),
-                         index_text(thread->name.data, thread->name.len));
-        const Raw__Wait *wait = recording_wait(indexer->recording, entry->raw_id);
-        if (wait)
-            wait_tables_add(indexer->writer, id, wait);
+    const struct recording *recording = indexer->recording;
+    struct memory_tables *tables = &indexer->memory_tables;
+    enter_epoch(indexer);
+    for (size_t i = 0; i < recording->heap->n_changes; i++) {
+        const Raw__HeapChange *change = recording->heap->changes[i];
+        struct allocation_site site = {0};
+        if ((memory_tables_needs_site(tables, change) && !find_site(indexer, change, &site)) ||
+            !memory_tables_add_change(tables, indexer->writer, change, recording->epoch_serial,
+                                      site))
+            return error_no_memory();
     }
-    return true;
+    return index_writer_check(indexer->writer);
+}
+
+struct error *indexer_add_sizes(struct indexer *indexer)
+{
+    bool ok = memory_tables_add_sizes(&indexer->memory_tables, indexer->recording->sizes);
+    return ok ? NULL : error_no_memory();
 }
 
 const char *indexer_temporary_path(const struct indexer *indexer)
@@ -424,12 +408,14 @@ struct error *indexer_end_samples(struct indexer *indexer, size_t first_warning)
     task_tables_write(&indexer->task_tables, indexer->writer);
     call_sites_write(&indexer->call_sites, indexer->writer);
     call_sites_deinit(&indexer->call_sites);
-    uint64_t last_us = indexer->task_tables.latest_us;
-    vector_for_each (thread, &indexer->threads)
+    uint64_t last_us = MAX_OF(indexer->task_tables.latest_us, indexer->memory_tables.latest_us);
+    vector_for_each (thread, &indexer->thread_tables.threads)
         last_us = MAX_OF(last_us, thread->time_us);
-    if (!write_tasks(indexer) ||
+    if (!thread_tables_write(&indexer->thread_tables, indexer->recording, indexer->writer) ||
         !run_tables_write(indexer->writer, indexer->recording, last_us * NS_PER_US, first_warning))
         return error_no_memory();
+    memory_tables_write(&indexer->memory_tables, indexer->writer,
+                        &indexer->thread_tables.processes);
     index_writer_settle(indexer->writer);
     return index_writer_check(indexer->writer);
 }

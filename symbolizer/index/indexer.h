@@ -24,6 +24,10 @@ MUST_USE struct error *indexer_add_samples(struct indexer *indexer);
 MUST_USE struct error *indexer_add_tasks(struct indexer *indexer, Raw__TaskChange *const *changes,
                                          size_t count);
 
+/* These add the allocations, or the resident sizes, of the recording's last step. */
+MUST_USE struct error *indexer_add_heap(struct indexer *indexer);
+MUST_USE struct error *indexer_add_sizes(struct indexer *indexer);
+
 /* Where the index is until it is committed. Borrowed; null if it is in memory. */
 const char *indexer_temporary_path(const struct indexer *indexer);
 

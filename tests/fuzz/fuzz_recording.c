@@ -32,7 +32,7 @@ static void read_recording(const void *data, size_t size)
     struct error *error = NULL;
     for (enum recording_step step = RECORDING_DECLARED; !error && step != RECORDING_AT_END;) {
         error = recording_step(&recording, &step);
-        if (error || (step != RECORDING_SAMPLES && step != RECORDING_TASKS))
+        if (error || step == RECORDING_DECLARED || step == RECORDING_AT_END)
             continue;
         for (size_t i = 0;
              step == RECORDING_SAMPLES && i < MIN_OF(recording.block.samples.count, 8); i++)
@@ -40,6 +40,10 @@ static void read_recording(const void *data, size_t size)
         error = indexer ? NULL : indexer_create(&recording, "/dev/null", &indexer);
         if (!error && step == RECORDING_SAMPLES)
             error = indexer_add_samples(indexer);
+        if (!error && step == RECORDING_HEAP)
+            error = indexer_add_heap(indexer);
+        if (!error && step == RECORDING_SIZES)
+            error = indexer_add_sizes(indexer);
         if (!error && step == RECORDING_TASKS)
             error = living_tasks_note(&living, &recording);
         if (!error && step == RECORDING_TASKS)
@@ -48,6 +52,8 @@ static void read_recording(const void *data, size_t size)
     }
     if (!error && indexer)
         error = living_tasks_resume(&living, &recording, indexer);
+    if (!error && indexer)
+        error = indexer_end_samples(indexer, 0);
     error_free(error ? error : recording_conclude(&recording));
     indexer_destroy(indexer);
 }

@@ -42,7 +42,9 @@ make_seeds() {
     mkdir -p recorded
     ../../bin/rec -q --no-native -o recorded/tasks.raw -- \
         /usr/bin/python3 "$checkout/tests/workloads/tasks/shop.py" 0.1 2 >/dev/null
+    ../../bin/rec -q --memory -o recorded/heap.raw -- /usr/bin/python3 -c 'kept = bytes(10**7)'
     ../../bin/symb -q --no-source recorded/tasks.raw
+    ../../bin/symb -q --no-source recorded/heap.raw
     python3 "$checkout/tests/fuzz/seeds.py" recorded seeds
 }
 

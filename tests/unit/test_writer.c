@@ -257,6 +257,29 @@ TEST(a_sleeper_is_one_row_a_flush_and_outlives_epochs_and_its_code)
     assert_int_equal(sums.snapshot_rows, 1);
 }
 
+/* Returns whether the file grew within a millisecond. */
+static bool is_written_at_once(struct run *run, uint64_t megabytes)
+{
+    struct writer_totals before;
+    struct writer_totals after;
+    writer_get_totals(run->writer, &before);
+    send_event(run, NS_PER_MS,
+               (struct event){.type = EVENT_RESIDENT, .resident = {1, megabytes << 20}});
+    writer_get_totals(run->writer, &after);
+    return after.bytes > before.bytes;
+}
+
+TEST(only_a_large_new_peak_of_the_resident_size_is_written_at_once)
+{
+    struct run run = begin((struct writer_options){.path = "resident.raw"});
+    assert_false(is_written_at_once(&run, 10));
+    assert_true(is_written_at_once(&run, 1000));
+    assert_false(is_written_at_once(&run, 100));
+    assert_false(is_written_at_once(&run, 1050));
+    assert_true(is_written_at_once(&run, 1100));
+    finish(&run, 0);
+}
+
 TEST(a_stack_past_the_limit_keeps_both_ends)
 {
     static struct python_frame frames[40000];
@@ -373,6 +396,7 @@ int main(void)
         cmocka_unit_test(cpu_time_without_a_snapshot_goes_to_the_last_running_stack),
         cmocka_unit_test(a_thread_never_seen_running_is_unsampled),
         cmocka_unit_test(a_sleeper_is_one_row_a_flush_and_outlives_epochs_and_its_code),
+        cmocka_unit_test(only_a_large_new_peak_of_the_resident_size_is_written_at_once),
         cmocka_unit_test(a_stack_past_the_limit_keeps_both_ends),
         cmocka_unit_test(rotated_files_stand_alone_and_add_up),
         cmocka_unit_test(a_restart_continues_the_series_and_keep_spares_other_files),
