@@ -12,9 +12,11 @@ add_library(converter STATIC
   inspection.c
   live.c
   loader.c
+  memory_loader.c
   options.c
   ownership.c
   pager.c
+  pass.c
   paths.c
   pattern.c
   read_ahead.c

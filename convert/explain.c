@@ -157,12 +157,25 @@ struct error *explain_selection(const struct loader *loader)
     return error_new("%s", buffer_string(text));
 }
 
+struct error *explain_memory(const struct loader *loader)
+{
+    const bool *has_allocations = loader->census.has_allocations;
+    if (!mode_counts_bytes(loader->profile.mode) ||
+        (has_allocations[false] && (has_allocations[true] || !loader->profile.has_base)))
+        return NULL;
+    return error_new("the %s has no sampled allocations: make it with rec --memory -- COMMAND",
+                     has_allocations[false] ? "base" : "recording");
+}
+
 void explain_mode(const struct loader *loader)
 {
     const struct profile *profile = &loader->profile;
     const struct census *census = &loader->census;
     uint64_t time_ns = profile_time(profile, &profile->sum);
-    if (census->sample_count == 0 && profile->mode == MODE_TASK)
+    if (loader->charges_bytes && time_ns == 0 && !profile->has_base)
+        message_print(TOOL, "warning: none of the selected allocations counts as %s",
+                      label_mode(profile->mode));
+    else if (census->sample_count == 0 && profile->mode == MODE_TASK)
         message_print(TOOL, "warning: the recording has no tasks or greenlets: try --mode wall");
     else if (census->sample_count == 0)
         message_print(TOOL, "warning: the recording has no samples: if the program was brief, "

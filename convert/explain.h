@@ -11,3 +11,6 @@ void explain_mode(const struct loader *loader);
 
 /* An error that lists what there is, if --own names nothing that was sampled. */
 MUST_USE struct error *explain_ownership(const struct loader *loader);
+
+/* Fails if the mode counts bytes, and a side has no allocations. */
+MUST_USE struct error *explain_memory(const struct loader *loader);

@@ -8,12 +8,14 @@
 
 #define VIEW (FORMAT_TABLE | FORMAT_ACTIVITIES | FORMAT_FOLDS_IMPORTS)
 #define STALLS (FORMAT_HISTORY | FORMAT_WALL_HISTORY)
+#define MEMORY (FORMAT_RESIDENT | FORMAT_HEAP)
 #define REPORT                                                                                 \
     (FORMAT_ACTIVITIES | FORMAT_FOLDS_IMPORTS | FORMAT_HISTORY | FORMAT_TAGS | FORMAT_SOURCE | \
      FORMAT_COMPARES | FORMAT_COMPARES_WITH_LINES | FORMAT_EVERY_MODE | FORMAT_SNAPSHOT)
 
 static const struct format formats[] = {
-    {"summary", VIEW | FORMAT_SNAPSHOT | FORMAT_AWAITS | STALLS | FORMAT_SOURCE | FORMAT_COMPARES,
+    {"summary",
+     VIEW | FORMAT_SNAPSHOT | FORMAT_AWAITS | STALLS | FORMAT_SOURCE | FORMAT_COMPARES | MEMORY,
      summary_write, NULL, NULL, false},
     {"lines", VIEW | FORMAT_SOURCE, lines_write, NULL, NULL, false},
     {"tree", VIEW, tree_write, NULL, NULL, false},
@@ -22,11 +24,11 @@ static const struct format formats[] = {
     {"top", FORMAT_TABLE | FORMAT_ACTIVITIES | FORMAT_FUNCTIONS | FORMAT_COMPARES, top_write, NULL,
      NULL, false},
     {"stacks", FORMAT_SIGHTINGS, stacks_write, NULL, NULL, false},
-    {"html", REPORT | FORMAT_AWAITS, html_write, ".html", "in a web browser", false},
+    {"html", REPORT | FORMAT_AWAITS | MEMORY, html_write, ".html", "in a web browser", false},
     {"flamegraph", FORMAT_COMPARES, flamegraph_write, ".svg", "in a web browser", false},
     {"speedscope", FORMAT_TIMELINE, speedscope_write, ".speedscope.json",
      "at https://www.speedscope.app", false},
-    {"gecko", FORMAT_TIMELINE, gecko_write, ".gecko.json",
+    {"gecko", FORMAT_TIMELINE | FORMAT_RESIDENT, gecko_write, ".gecko.json",
      "at https://profiler.firefox.com or https://ui.perfetto.dev", false},
     {"pprof", FORMAT_FOR_TOOLS | FORMAT_TAGS | FORMAT_COMPARES, pprof_write, ".pb.gz",
      "with: go tool pprof -http=localhost:8080 ", true},

@@ -22,6 +22,8 @@ enum format_trait {
     FORMAT_SNAPSHOT =
         1 << 14, /* Also needs the sightings, if the recording is a single snapshot. */
     FORMAT_WALL_HISTORY = 1 << 15, /* Needs neither weights nor CPU time in its history. */
+    FORMAT_RESIDENT = 1 << 16,     /* Shows resident sizes, whatever the mode. */
+    FORMAT_HEAP = 1 << 17,         /* Likewise allocations. */
 };
 
 struct format {

@@ -3,8 +3,9 @@
 const char options_help[] =
     "Usage: conv [INPUT...] [--to FORMAT] [options]\n"
     "\n"
-    "Says where the time went, or turns recordings into other formats. Each INPUT is a raw file\n"
-    "or an index, and - is standard input. Several are merged. Default: run.raw, else run.symraw.\n"
+    "Says where the time or the memory went, or turns recordings into other formats. Each INPUT\n"
+    "is a raw file or an index, and - is standard input. Several are merged. Default: run.raw,\n"
+    "else run.symraw.\n"
     "\n"
     "Formats\n"
     "  summary      one screen: your hottest lines, longest waits and worst stalls (the default)\n"
@@ -27,6 +28,10 @@ const char options_help[] =
     "  --open                  show it in your browser (the default format is then html)\n"
     "  --mode cpu|wall|gil|task\n"
     "                          the time that counts (default: cpu)\n"
+    "  --mode peak|leaks|allocated\n"
+    "                          if allocations were recorded: the bytes alive when the heap was\n"
+    "                          largest, still alive at the end, or ever allocated\n"
+    "  --no-mmap               leave out anonymous mappings, which may never be touched\n"
     "  --frames own|python|mixed|all\n"
     "                          default: mixed, which hides the interpreter's call plumbing\n"
     "  --own PATH|PACKAGE      what counts as your own code; can be repeated\n"
@@ -62,4 +67,5 @@ const char options_help[] =
     "  conv --open\n"
     "  conv --to tree --frames own\n"
     "  conv --to flamegraph --mode wall -o wall.svg\n"
+    "  conv --mode leaks --from 1m --until 5m\n"
     "  conv --to top --base before.raw after.raw\n";

@@ -475,6 +475,7 @@ static struct error *add_input_index(void *context, size_t item, struct index *i
 struct error *inputs_load(input_vector *inputs, struct loader *loader)
 {
     struct loading loading = {inputs, loader, inputs->items};
-    return read_ahead(inputs->count,
-                      (struct index_consumer){read_input, add_input_index, &loading});
+    struct error *error =
+        read_ahead(inputs->count, (struct index_consumer){read_input, add_input_index, &loading});
+    return error ? error : loader_finish(loader);
 }

@@ -1,66 +1,13 @@
 #include "convert/loader.h"
 
 #include "convert/inspection.h"
-#include "convert/replay.h"
-#include "convert/situation.h"
-#include "convert/sources.h"
-#include "convert/task_table.h"
+#include "convert/memory_loader.h"
 #include "formats/index/packed_reader.h"
 #include "formats/raw/sample_state.h"
 
 enum {
-    MATCH_KNOWN = FILTER_END,
-    BATCH_SIZE = 128,
     PROGRESS_ROWS = 128 * BATCH_SIZE,
 };
-
-struct loaded_thread {
-    uint32_t thread;
-    uint32_t root;   /* The stack of --processes and --threads. */
-    unsigned failed; /* Bits of enum filter. */
-    bool is_first;   /* Of its process. */
-    struct profile_origin origin;
-    uint32_t origin_id; /* Of `origin`, whose tags and activity are those of the latest sample. */
-};
-
-struct loaded_tag_set {
-    uint32_t tag_set;
-    unsigned failed;
-};
-
-/* The reading of one index. The arrays are by its ids. */
-struct pass {
-    struct loader *loader;
-    struct importer importer;
-    unsigned filters;
-    unsigned traits;
-    bool is_base;
-    int64_t offset_ns;
-    struct viewed_stack *stacks;
-    struct situation *situations; /* Null unless the format tells activities apart. */
-    struct loaded_thread *threads;
-    struct loaded_tag_set *tag_sets;
-    struct task_table tasks;
-    bool reads_sums; /* In place of the samples of threads. */
-    struct replay replay;
-
-    /* Samples wait here while their stacks come into the cache. */
-    struct index_sample batch[BATCH_SIZE];
-    size_t batch_count;
-    struct charge charges[2 * BATCH_SIZE];
-    size_t charge_count;
-};
-
-static void pass_deinit(struct pass *pass)
-{
-    importer_deinit(&pass->importer);
-    free(pass->stacks);
-    free(pass->situations);
-    free(pass->threads);
-    free(pass->tag_sets);
-    task_table_deinit(&pass->tasks);
-    replay_deinit(&pass->replay);
-}
 
 struct error *loader_init(struct loader *loader, const struct options *options,
                           const struct survey *survey, struct progress *progress)
@@ -72,6 +19,7 @@ struct error *loader_init(struct loader *loader, const struct options *options,
     *loader = (struct loader){
         .options = options,
         .progress = progress,
+        .charges_bytes = mode_counts_bytes(options->mode) && !(traits & FORMAT_EVERY_MODE),
         .detail =
             {
                 .lines = !options->no_lines && !by_function &&
@@ -106,121 +54,7 @@ void loader_deinit(struct loader *loader)
     vector_deinit(&loader->frame_matches);
     vector_deinit(&loader->stack_matches);
     grafter_deinit(&loader->grafter);
-}
-
-static struct loaded_thread load_thread(struct pass *pass, uint32_t id)
-{
-    const struct options *options = pass->loader->options;
-    struct profile *profile = &pass->loader->profile;
-    struct loaded_thread loaded = {.thread = import_thread(&pass->importer, id)};
-    loaded.failed = selection_judge_thread(&options->selection, profile, loaded.thread);
-    loaded.origin.is_base = pass->is_base;
-
-    /* A server makes a series of each set of labels, so it gets these only on request. */
-    bool is_push = options->push_url;
-    struct profile_thread thread = profile_thread(profile, loaded.thread);
-    struct profile_process process = profile_process(profile, thread.process);
-    if (pass->traits & FORMAT_FOR_TOOLS) {
-        loaded.origin.host = is_push ? process.host : 0;
-        loaded.origin.pid = !is_push || options->processes ? process.pid : 0;
-        loaded.origin.tid = !is_push || options->threads ? thread.tid : 0;
-        loaded.origin.thread_name = !is_push || options->threads ? thread.name : 0;
-    }
-    loaded.origin_id = profile_add(profile, origins, &loaded.origin);
-
-    bool has_roots = !is_push && !(pass->traits & FORMAT_SIGHTINGS);
-    if (has_roots && options->processes)
-        loaded.root = roots_add(profile, loaded.root, loaded.thread, true);
-    if (has_roots && options->threads)
-        loaded.root = roots_add(profile, loaded.root, loaded.thread, false);
-    return loaded;
-}
-
-/* Extends stack_matches to the stacks that are new. */
-static struct error *match_stacks(struct loader *loader)
-{
-    struct profile *profile = &loader->profile;
-    size_t first = MAX_OF(loader->stack_matches.count, 1);
-    if (!vector_resize(&loader->frame_matches, interner_count(&profile->frames)) ||
-        !vector_resize(&loader->census.frame_ns, interner_count(&profile->frames)) ||
-        !vector_resize(&profile->is_focused, interner_count(&profile->frames)) ||
-        !vector_resize(&loader->stack_matches, profile->stacks.nodes.count))
-        return error_no_memory();
-    for (size_t stack = first; stack < profile->stacks.nodes.count; stack++) {
-        struct tree_node node = profile->stacks.nodes.items[stack];
-        uint8_t *matches = &loader->frame_matches.items[node.item];
-        if (!*matches) {
-            unsigned matched;
-            struct error *error =
-                selection_match_frame(&loader->options->selection, profile, node.item, &matched);
-            if (error)
-                return error;
-            *matches = (uint8_t)(matched | MATCH_KNOWN);
-            profile->is_focused.items[node.item] = matched & FILTER_FOCUS;
-        }
-        loader->stack_matches.items[stack] = loader->stack_matches.items[node.parent] | *matches;
-    }
-    return NULL;
-}
-
-static bool shows_waits(const struct pass *pass, const struct index *index)
-{
-    return index->is_snapshot && pass->traits & FORMAT_SIGHTINGS;
-}
-
-static struct error *prepare_stacks(struct pass *pass, const struct index *index)
-{
-    struct loader *loader = pass->loader;
-    struct error *error = view_stacks(&pass->importer, loader->options->frames, &pass->stacks);
-    bool reshapes = reshaper_has_work(&loader->reshaper);
-    for (size_t id = 1; !error && reshapes && id < index->stacks.count; id++)
-        error = reshaper_apply(&loader->reshaper, &loader->profile, &pass->stacks[id].stack);
-    if (!error && (pass->traits & (FORMAT_ACTIVITIES | FORMAT_TIMELINE) ||
-                   shows_waits(pass, index) || loader->profile.mode == MODE_TASK))
-        error = situations_find(index, pass->importer.provenances, &pass->situations);
-    if (!error && pass->filters & (FILTER_FOCUS | FILTER_IGNORE))
-        error = match_stacks(loader);
-    return error;
-}
-
-static struct error *prepare_threads(struct pass *pass, const struct index *index)
-{
-    AUTO_FREE bool *has_thread = calloc(index->processes.count, sizeof(bool));
-    if (!has_thread)
-        return error_no_memory();
-    for (uint32_t id = 1; id < index->threads.count; id++) {
-        const struct index_thread *thread = &index->threads.items[id];
-        pass->threads[id] = load_thread(pass, id);
-        pass->threads[id].is_first = !has_thread[thread->process];
-        has_thread[thread->process] = true;
-    }
-    return NULL;
-}
-
-static struct error *prepare(struct pass *pass, const struct index *index)
-{
-    struct loader *loader = pass->loader;
-    pass->threads = calloc(index->threads.count, sizeof(*pass->threads));
-    pass->tag_sets = calloc(index->tag_sets.count, sizeof(*pass->tag_sets));
-    if (!pass->threads || !pass->tag_sets)
-        return error_no_memory();
-    struct detail detail = loader->detail;
-    detail.notes |= shows_waits(pass, index);
-    struct error *error = importer_init(&pass->importer, index, &loader->profile, detail);
-    if (!error)
-        error = prepare_stacks(pass, index);
-    if (!error && !pass->is_base && pass->traits & FORMAT_SOURCE && !loader->options->no_source)
-        error = sources_import(&pass->importer);
-    if (!error)
-        error = prepare_threads(pass, index);
-    for (uint32_t id = 0; !error && id < index->tag_sets.count; id++) {
-        struct loaded_tag_set *loaded = &pass->tag_sets[id];
-        if (pass->filters & FILTER_TAG || pass->traits & FORMAT_TAGS)
-            loaded->tag_set = import_tag_set(&pass->importer, id);
-        error = selection_judge_tags(&loader->options->selection, &loader->profile, loaded->tag_set,
-                                     &loaded->failed);
-    }
-    return error ? error : profile_error(&loader->profile);
+    vector_deinit(&loader->open_blocks);
 }
 
 static uint64_t snapshots_of(const struct index_sample *sample)
@@ -233,30 +67,13 @@ static uint64_t snapshots_of(const struct index_sample *sample)
 static bool judge(struct pass *pass, struct index_sample *sample)
 {
     struct loader *loader = pass->loader;
-    struct census *census = &loader->census;
-    uint64_t count = sample->repeats + 1;
-    unsigned failed = pass->threads[sample->thread].failed | pass->tag_sets[sample->tag_set].failed;
+    unsigned failed = 0;
     if (pass->filters & FILTER_TIME && !selection_clip(&loader->options->selection, sample))
         failed |= FILTER_TIME;
     if (pass->filters & FILTER_TASK && sample->task && !task_table_selects(&pass->tasks, sample))
         failed |= FILTER_TASK;
-    if (pass->filters & (FILTER_FOCUS | FILTER_IGNORE)) {
-        uint32_t stack = pass->stacks[sample->stack].stack;
-        failed |= (loader->stack_matches.items[stack] ^ FILTER_FOCUS) & pass->filters;
-        census->frame_ns.items[loader->profile.stacks.nodes.items[stack].item] +=
-            (uint64_t)sample->wall_ns + count;
-    }
     /* Where tasks are shown beside threads, they are not what was asked for. */
-    if (sample->task && loader->profile.mode != MODE_TASK)
-        return !failed;
-    if (pass->is_base) {
-        census->base_selected_count += failed ? 0 : count;
-    } else {
-        census->sample_count += count;
-        census->selected_count += failed ? 0 : count;
-        census->passed_filters |= ~failed;
-    }
-    return !failed;
+    return pass_judge(pass, sample, failed, !sample->task || loader->profile.mode == MODE_TASK);
 }
 
 static struct error *add_sighting(struct pass *pass, const struct index_sample *sample,
@@ -291,24 +108,16 @@ static struct error *add_cost(struct pass *pass, const struct index_sample *samp
                               struct activity activity, struct cost cost)
 {
     struct profile *profile = &pass->loader->profile;
-    struct loaded_thread *thread = &pass->threads[sample->thread];
-    struct profile_origin origin = thread->origin;
-    if (pass->traits & FORMAT_TAGS)
-        origin.tag_set = pass->tag_sets[sample->tag_set].tag_set;
-    if (pass->traits & FORMAT_ACTIVITIES)
-        origin.activity = activity;
-    if (memcmp(&origin, &thread->origin, sizeof(origin)) != 0) {
-        thread->origin = origin;
-        thread->origin_id = profile_add(profile, origins, &origin);
-    }
+    const struct loaded_thread *thread = &pass->threads[sample->thread];
+    uint32_t origin = pass_origin(pass, sample, activity);
     bool is_beside = sample->task && profile->mode != MODE_TASK;
     if (!is_beside)
-        pass->charges[pass->charge_count++] = (struct charge){stack, thread->origin_id, cost};
+        pass->charges[pass->charge_count++] = (struct charge){stack, origin, cost};
 
     struct timeline_sample entry = {sample->time_ns, cost.wall_ns, profile_time(profile, &cost),
                                     stack, .origin = 0};
     if (pass->traits & FORMAT_HISTORY) {
-        entry.origin = thread->origin_id;
+        entry.origin = origin;
         entry.cpu_ns = cost.cpu_ns;
         entry.is_snapshot = cost.snapshots;
     }
@@ -318,7 +127,7 @@ static struct error *add_cost(struct pass *pass, const struct index_sample *samp
         return NULL;
     if (pass->reads_sums && !sample->task)
         return replay_note(&pass->replay, sample->number,
-                           (struct replayed_sum){thread->thread, stack, thread->origin_id});
+                           (struct replayed_sum){thread->thread, stack, origin});
     uint32_t track =
         sample->task ? task_table_lane(&pass->tasks, sample->task, thread->thread, &entry.time_ns)
                      : thread->thread;
@@ -383,9 +192,7 @@ static struct error *add_sample(struct pass *pass, struct index_sample sample)
         !(pass->traits & FORMAT_EVERY_MODE))
         return NULL;
 
-    const struct loaded_thread *thread = &pass->threads[sample.thread];
-    uint32_t stack = pass->stacks[sample.stack].stack;
-    stack = thread->root ? grafter_join(&loader->grafter, profile, thread->root, stack) : stack;
+    uint32_t stack = pass_stack(pass, &sample);
     if (pass->traits & FORMAT_SIGHTINGS) {
         struct error *error = add_sighting(pass, &sample, stack, activity);
         if (error || !(pass->traits & FORMAT_SNAPSHOT))
@@ -402,7 +209,7 @@ static struct error *add_sample(struct pass *pass, struct index_sample sample)
         (cost.cpu_ns || cost.snapshots)) {
         uint32_t state = (sample.state & SAMPLE_HOLDS_GIL) | SAMPLE_RUNNING;
         struct error *error = add_cost(pass, &sample, stack, activity_of(pass, &sample, state),
-                                       (struct cost){cost.snapshots, cost.cpu_ns, 0});
+                                       (struct cost){cost.snapshots, .cpu_ns = cost.cpu_ns});
         if (error)
             return error;
         cost = (struct cost){.wall_ns = cost.wall_ns};
@@ -493,6 +300,15 @@ static struct error *read_tasks(struct pass *pass, struct index *index)
     return error;
 }
 
+static struct error *read_times(struct pass *pass, struct index *index)
+{
+    bool is_of_tasks = pass->loader->profile.mode == MODE_TASK;
+    bool shows_tasks = pass->traits & (FORMAT_AWAITS | FORMAT_SIGHTINGS) && !pass->is_base;
+    struct error *error =
+        !is_of_tasks || pass->traits & FORMAT_SIGHTINGS ? read_samples(pass, index) : NULL;
+    return !error && (is_of_tasks || shows_tasks) ? read_tasks(pass, index) : error;
+}
+
 struct error *loader_add(struct loader *loader, struct index *index, int64_t start_unix_ns,
                          bool is_base)
 {
@@ -509,7 +325,7 @@ struct error *loader_add(struct loader *loader, struct index *index, int64_t sta
                            !profile->has_base &&
                            (profile->is_snapshot || !profile->recording_count);
     pass.traits |= profile->is_snapshot ? FORMAT_SIGHTINGS : 0;
-    struct error *error = prepare(&pass, index);
+    struct error *error = pass_prepare(&pass, index);
     if (error)
         return error;
     if (!profile->period_ns || (uint64_t)index->recording.period_ns < profile->period_ns)
@@ -518,11 +334,15 @@ struct error *loader_add(struct loader *loader, struct index *index, int64_t sta
     *longest_ns = MAX_OF(*longest_ns, (uint64_t)index->recording.period_ns);
     if (!is_base)
         describe_recording(&pass, index, start_unix_ns);
-    bool is_of_tasks = profile->mode == MODE_TASK;
-    if (!is_of_tasks || pass.traits & FORMAT_SIGHTINGS)
-        error = read_samples(&pass, index);
-    if (!error && (is_of_tasks || (pass.traits & (FORMAT_AWAITS | FORMAT_SIGHTINGS) && !is_base)))
-        error = read_tasks(&pass, index);
+    if (!loader->charges_bytes)
+        error = read_times(&pass, index);
+    if (!error)
+        error = memory_load(&pass, index);
     progress_clear(loader->progress);
     return error ? error : profile_error(profile);
+}
+
+struct error *loader_finish(struct loader *loader)
+{
+    return memory_conclude(loader);
 }

@@ -54,6 +54,8 @@ static struct error *load(struct session *session, input_vector *inputs, struct 
     if (!error)
         error = inputs_load(inputs, loader);
     if (!error)
+        error = explain_memory(loader);
+    if (!error)
         error = explain_ownership(loader);
     return error ? error : explain_selection(loader);
 }

@@ -18,6 +18,7 @@ enum {
     OPTION_SORT,
     OPTION_LIMIT,
     OPTION_NO_SOURCE,
+    OPTION_NO_MMAP,
     OPTION_OPEN,
     OPTION_THREADS,
     OPTION_PROCESSES,
@@ -54,6 +55,7 @@ static const struct option long_options[] = {
     {"sort", required_argument, NULL, OPTION_SORT},
     {"limit", required_argument, NULL, OPTION_LIMIT},
     {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
+    {"no-mmap", no_argument, NULL, OPTION_NO_MMAP},
     {"threads", no_argument, NULL, OPTION_THREADS},
     {"processes", no_argument, NULL, OPTION_PROCESSES},
     {"no-lines", no_argument, NULL, OPTION_NO_LINES},
@@ -74,7 +76,7 @@ static const struct option long_options[] = {
     {0},
 };
 
-/* What users of py-spy and pprof type. */
+/* What users of py-spy, pprof and memray type. */
 static const struct {
     char letter;
     const char *name;
@@ -98,6 +100,10 @@ static const struct {
     {0, "top", "use --to top"},
     {0, "cum", "use --sort total"},
     {0, "nodecount", "use --limit N"},
+    {0, "memory", "give it to rec, then use --mode peak, leaks or allocated"},
+    {0, "leaks", "use --mode leaks"},
+    {0, "inuse_space", "use --mode peak or --mode leaks"},
+    {0, "alloc_space", "use --mode allocated"},
 };
 
 static struct error *unknown_option(const char *argument, int letter)
@@ -156,7 +162,8 @@ static struct error *pass_to_symb(struct options *options, const char *option, c
 
 static struct error *take_value(struct options *options, int option, const char *value)
 {
-    static const char *const modes[] = {[MODE_CPU] = "cpu", "wall", "gil", "task", NULL};
+    static const char *const modes[] = {[MODE_CPU] = "cpu", "wall", "gil", "task", "peak", "leaks",
+                                        "allocated",        NULL};
     static const char *const views[] = {[VIEW_PYTHON] = "python", "mixed", "all", "own", NULL};
     static const char *const orders[] = {"self", "total", NULL};
     struct selection *selection = &options->selection;
@@ -235,6 +242,8 @@ static bool *switch_of(struct options *options, int option)
         return &options->opens;
     case OPTION_NO_SOURCE:
         return &options->no_source;
+    case OPTION_NO_MMAP:
+        return &options->no_mmap;
     case OPTION_FULL_FILENAMES:
         return &options->full_filenames;
     case OPTION_FOLLOW:
@@ -347,6 +356,10 @@ static struct error *check_together(struct options *options)
                          options->format->name);
     if (options->opens && options->output && strcmp(options->output, "-") == 0)
         return error_new("--open needs a file, not standard output");
+    if (mode_counts_bytes(options->mode) && (options->follow || options->push_url))
+        return error_new(
+            "%s works with time, not with memory: run conv on the file as it is so far",
+            options->push_url ? "--push" : "--follow");
     if (options->follow && !options->push_url && !format_is(options, "top"))
         return error_new("--follow works with --to top and with --push");
     if (options->follow && (options->inputs.count > 1 || options->bases.count || options->symbols))

@@ -36,6 +36,7 @@ struct options {
     bool no_lines;
     bool full_filenames;
     bool no_source;
+    bool no_mmap;
     struct selection selection;
 
     bool follow;

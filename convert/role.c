@@ -16,6 +16,7 @@ struct rule {
 static const struct rule by_module[] = {
     {ROLE_RUNTIME, "libc.so* libc-2* libpthread* ld-* ntdll.dll kernel32.dll KERNEL32.DLL "
                    "kernelbase.dll ucrtbase.dll msvcrt.dll"},
+    {ROLE_PLUMBING, "[rawprof-memory]"},
     {ROLE_BRIDGE, "libffi* _ctypes.* _cffi_backend.* _dispatcher.cpython*"},
 };
 

@@ -15,7 +15,7 @@ _rawprof_complete() {
     case $option in
     --capture) _rawprof_offer -W 'auto stop bpf peek' -- "$word" ;;
     --to) _rawprof_offer -W 'summary lines tree callers stalls top stacks html flamegraph speedscope gecko pprof folded' -- "$word" ;;
-    --mode) _rawprof_offer -W 'cpu wall gil task' -- "$word" ;;
+    --mode) _rawprof_offer -W 'cpu wall gil task peak leaks allocated' -- "$word" ;;
     --sort) _rawprof_offer -W 'self total' -- "$word" ;;
     --frames) _rawprof_offer -W 'own python mixed all' -- "$word" ;;
     -p | --pid) _rawprof_offer -W "$(cd /proc && echo [0-9]*)" -- "$word" ;;
@@ -46,7 +46,7 @@ _rawprof_symb() {
 
 _rawprof_conv() {
     _rawprof_complete "$2" '--to --output --open --mode --frames --own --hide --sort --limit --no-source
-        --task --tasks --threads --processes --no-lines
+        --no-mmap --task --tasks --threads --processes --no-lines
         --full-filenames --base --follow --push --service --pid --thread --tag --from --until
         --focus --ignore --symbols --search --sysroot'
 }

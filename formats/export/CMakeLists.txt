@@ -7,7 +7,11 @@ add_library(formats_export STATIC
   gecko.c
   gzip.c
   hang.c
+  heap_lists.c
   lines.c
+  memory_notes.c
+  memory_summary.c
+  pen.c
   pprof.c
   remarks.c
   screen.c

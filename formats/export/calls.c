@@ -1,6 +1,4 @@
 /* The call tree from the roots down, and from the hottest functions up to their callers. */
-#include <inttypes.h>
-
 #include "formats/export/export.h"
 #include "formats/export/screen.h"
 #include "formats/profile/estimate.h"
@@ -20,6 +18,7 @@ struct call {
     uint64_t self_ns;
     uint64_t samples;
     uint64_t self_samples;
+    double variance; /* Of total_ns, where that is bytes. */
     uint32_t frame;
     uint32_t first_child; /* Of those that are shown, in order. */
     uint32_t next_sibling;
@@ -79,6 +78,7 @@ static void charge(struct graph *graph, uint32_t node, struct profile_total tota
     const struct profile *profile = graph->profile;
     struct call *call = &graph->calls.items[node];
     call->self_ns += profile_total_time(profile, total);
+    call->variance += total.cost->variance;
     call->self_samples +=
         profile_total_counts(profile, total) ? profile_total_samples(profile, total) : 0;
 }
@@ -139,6 +139,7 @@ static void sum_up(struct graph *graph)
         struct call *parent = &graph->calls.items[graph->tree.nodes.items[node].parent];
         parent->total_ns += call->total_ns;
         parent->samples += call->samples;
+        parent->variance += call->variance;
     }
 }
 
@@ -184,14 +185,16 @@ static void put_call(struct graph *graph, uint32_t node, size_t depth)
     struct sink *sink = graph->sink;
     const struct call *call = &graph->calls.items[node];
     const struct call *all = &graph->calls.items[TREE_ROOT];
+    enum profile_mode mode = graph->profile->mode;
     size_t start = sink->out.size;
     buffer_printf(&sink->out, "%6s %7s",
                   estimate_share(call->total_ns, all->total_ns, all->samples).text,
-                  estimate_time(call->total_ns, call->samples).text);
+                  estimate_amount(mode, call->total_ns, call->samples).text);
     if (!graph->is_upward)
         buffer_printf(&sink->out, " %7s",
-                      call->self_ns ? estimate_time(call->self_ns, call->self_samples).text : "");
-    buffer_printf(&sink->out, " %7" PRIu64 "  ", call->samples);
+                      call->self_ns ? estimate_amount(mode, call->self_ns, call->self_samples).text
+                                    : "");
+    buffer_printf(&sink->out, " %7s  ", estimate_basis(mode, call->samples, call->variance).text);
     size_t used = sink->out.size - start;
     size_t most = MOST_INDENTS;
     if (sink->columns)
@@ -240,9 +243,12 @@ static struct error *write_graph(const struct profile *profile, struct sink *sin
     size_t left_out = choose_calls(&graph);
 
     screen_put_heading(sink, profile);
-    screen_print(sink, STYLE_REVERSE, "%s",
-                 is_upward ? " Share    Time Samples  Function, and under it its callers"
-                           : " Share   Total    Self Samples  Call");
+    const char *basis = estimate_basis_name(profile->mode);
+    if (is_upward)
+        screen_print(sink, STYLE_REVERSE, " Share %7s %7s  Function, and under it its callers",
+                     mode_counts_bytes(profile->mode) ? "Size" : "Time", basis);
+    else
+        screen_print(sink, STYLE_REVERSE, " Share   Total    Self %7s  Call", basis);
     put_calls(&graph);
     if (left_out)
         screen_print(sink, STYLE_FAINT, "and %zu smaller call%s; --limit N shows the N largest",

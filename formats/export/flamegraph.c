@@ -10,6 +10,7 @@
 #include "formats/base/text.h"
 #include "formats/export/export.h"
 #include "formats/export/flamegraph_js.h"
+#include "formats/export/memory_notes.h"
 #include "formats/profile/call_tree.h"
 #include "formats/profile/estimate.h"
 
@@ -63,6 +64,8 @@ static double pixels(const struct graph *graph, double ns)
 
 static bool is_noise(const struct graph *graph, const struct call *call)
 {
+    if (mode_counts_bytes(graph->profile->mode))
+        return estimate_is_chance(call->total_ns, call->base_total_ns, call->variance);
     const uint64_t intervals[] = {estimate_interval(graph->profile, false),
                                   estimate_interval(graph->profile, true)};
     return estimate_is_noise((uint64_t[]){call->total_ns, call->base_total_ns}, intervals);
@@ -101,13 +104,17 @@ static void put_frame(const struct graph *graph, const struct call *call, const 
     double x = MARGIN + pixels(graph, start_ns);
     double width = pixels(graph, width_ns(call));
     uint32_t y = HEADER_HEIGHT + row * ROW_HEIGHT;
+    enum profile_mode mode = graph->profile->mode;
     buffer_put_string(out, "<g><title>");
     put_xml(out, label);
     if (graph->profile->has_base)
-        buffer_printf(out, "\nfrom %s to", label_time(call->base_total_ns).text);
-    buffer_printf(
-        out, "\n%s</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>",
-        label_time(call->total_ns).text, x, y, width, ROW_HEIGHT - 1, fills[fill_of(graph, call)]);
+        buffer_printf(out, "\nfrom %s to", label_amount(mode, call->base_total_ns).text);
+    buffer_printf(out, "\n%s", label_amount(mode, call->total_ns).text);
+    if (mode_counts_bytes(mode))
+        buffer_printf(out, " %s", estimate_margin(call->variance).text);
+    buffer_printf(out,
+                  "</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>", x,
+                  y, width, ROW_HEIGHT - 1, fills[fill_of(graph, call)]);
     if (width >= 5 * CHARACTER_WIDTH) {
         buffer_printf(out, "<text x=\"%.1f\" y=\"%u\">", x + 3, y + ROW_HEIGHT - 5);
         put_cut(out, label, (size_t)(width / CHARACTER_WIDTH) - 1);
@@ -154,11 +161,12 @@ static void put_legend(const struct graph *graph)
 {
     const struct profile *profile = graph->profile;
     struct buffer *out = &graph->sink->out;
+    bool counts_bytes = mode_counts_bytes(profile->mode);
     int place = 0;
     buffer_put_string(out, "<g id=\"legend\">");
     if (profile->has_base) {
-        put_legend_entry(out, place++, FILL_SLOWEST, "Slower");
-        put_legend_entry(out, place++, FILL_FASTEST, "Faster");
+        put_legend_entry(out, place++, FILL_SLOWEST, counts_bytes ? "Larger" : "Slower");
+        put_legend_entry(out, place++, FILL_FASTEST, counts_bytes ? "Smaller" : "Faster");
     } else {
         for (; place < CATEGORY_OTHER; place++)
             put_legend_entry(out, place, (unsigned)place, label_category((enum category)place));
@@ -166,9 +174,13 @@ static void put_legend(const struct graph *graph)
     buffer_printf(out, "<text x=\"%d\" y=\"47\" fill=\"#555\">", MARGIN + place * LEGEND_STEP);
     if (profile->has_base)
         buffer_printf(out, "Widths add up both runs. From %s to ",
-                      label_time(graph->root.base_total_ns).text);
-    buffer_printf(out, "%s of %s</text></g>\n", label_time(graph->root.total_ns).text,
-                  label_mode(profile->mode));
+                      label_amount(profile->mode, graph->root.base_total_ns).text);
+    if (counts_bytes && !profile->has_base)
+        memory_put_total(out, profile);
+    else
+        buffer_printf(out, "%s of %s", label_amount(profile->mode, graph->root.total_ns).text,
+                      label_mode(profile->mode));
+    buffer_put_string(out, "</text></g>\n");
 }
 
 static struct error *put_header(const struct graph *graph)
@@ -199,9 +211,15 @@ static struct error *put_header(const struct graph *graph)
 static void put_call_data(const struct graph *graph, const struct call *call, uint32_t row,
                           uint32_t label)
 {
-    const uint64_t fields[] = {row, label, fill_of(graph, call), call->total_ns / NS_PER_US,
-                               call->base_total_ns / NS_PER_US};
-    for (size_t i = 0; i < ARRAY_COUNT(fields); i++) {
+    bool counts_bytes = mode_counts_bytes(graph->profile->mode);
+    uint64_t unit = counts_bytes ? 1 : NS_PER_US;
+    const uint64_t fields[] = {row,
+                               label,
+                               fill_of(graph, call),
+                               call->total_ns / unit,
+                               call->base_total_ns / unit,
+                               (uint64_t)(2 * sqrt(call->variance))};
+    for (size_t i = 0; i < ARRAY_COUNT(fields) - !counts_bytes; i++) {
         buffer_put_string(&graph->sink->out, row || i ? "," : "");
         put_number(&graph->sink->out, fields[i]);
     }
@@ -210,11 +228,13 @@ static void put_call_data(const struct graph *graph, const struct call *call, ui
 static struct error *put_data(const struct graph *graph)
 {
     struct buffer *out = &graph->sink->out;
-    buffer_printf(out,
-                  "<script id=\"data\" type=\"application/json\">{\"margin\":%d,\"top\":%d,"
-                  "\"rowHeight\":%d,\"characterWidth\":%d,\"compares\":%s,\"fills\":[",
-                  MARGIN, HEADER_HEIGHT, ROW_HEIGHT, CHARACTER_WIDTH,
-                  graph->profile->has_base ? "true" : "false");
+    buffer_printf(
+        out,
+        "<script id=\"data\" type=\"application/json\">{\"margin\":%d,\"top\":%d,"
+        "\"rowHeight\":%d,\"characterWidth\":%d,\"compares\":%s,\"countsBytes\":%s,\"fills\":[",
+        MARGIN, HEADER_HEIGHT, ROW_HEIGHT, CHARACTER_WIDTH,
+        graph->profile->has_base ? "true" : "false",
+        mode_counts_bytes(graph->profile->mode) ? "true" : "false");
     for (size_t i = 0; i < ARRAY_COUNT(fills); i++)
         buffer_printf(out, "%s\"%s\"", i ? "," : "", fills[i]);
     buffer_put_string(out, "],\n\"labels\":[\"all\"");
@@ -257,6 +277,7 @@ struct error *flamegraph_write(const struct profile *profile, struct sink *sink)
         .sink = sink,
         .root.total_ns = profile_time(profile, &profile->sum),
         .root.base_total_ns = profile_time(profile, &profile->base_sum),
+        .root.variance = profile->sum.variance + profile->base_sum.variance,
     };
     struct error *error = call_tree_init(&graph.tree, profile);
     if (error)

@@ -17,10 +17,12 @@
     const labels = data.labels;
 
     // Each call is five numbers, and is followed by its callees. Times are microseconds.
-    const count = data.calls.length / 5;
+    // Bytes have a sixth, which is their margin of error.
+    const stride = data.countsBytes ? 6 : 5;
+    const count = data.calls.length / stride;
     /** @param {number} at @returns {(call: number) => number} */
-    const field = (at) => (call) => data.calls[call * 5 + at];
-    const [row, label, fillOf, after, before] = [0, 1, 2, 3, 4].map(field);
+    const field = (at) => (call) => data.calls[call * stride + at];
+    const [row, label, fillOf, after, before, margin] = [0, 1, 2, 3, 4, 5].map(field);
     /** @param {number} call */
     const width = (call) => after(call) + before(call);
 
@@ -55,10 +57,12 @@
         return container.appendChild(element);
     }
 
-    /** @param {number} us */
-    function time(us) {
-        const [value, unit] = us < 1e3 ? [us, "us"] : us < 1e6 ? [us / 1e3, "ms"] : [us / 1e6, "s"];
-        return Number(value.toPrecision(3)) + unit;
+    /** A time, or bytes. @param {number} value */
+    function amount(value) {
+        const units = data.countsBytes ? ["B", "kB", "MB", "GB", "TB"] : ["us", "ms", "s"];
+        let unit = 0;
+        for (; value >= 1000 && unit + 1 < units.length; unit++) value /= 1000;
+        return Number(value.toPrecision(3)) + units[unit];
     }
 
     /** @param {number} part @param {number} whole */
@@ -66,10 +70,12 @@
 
     /** @param {number} call */
     function describe(call) {
-        if (!data.compares) return `${time(after(call))}, ${percent(after(call), after(0))}`;
+        const error = data.countsBytes ? ` +-${amount(Number(margin(call).toPrecision(2)))}` : "";
+        if (!data.compares)
+            return `${amount(after(call))}${error}, ${percent(after(call), after(0))}`;
         const change = after(call) - before(call);
-        const signed = (change < 0 ? "-" : "+") + time(Math.abs(change));
-        return `${signed}, from ${time(before(call))} to ${time(after(call))}`;
+        const signed = (change < 0 ? "-" : "+") + amount(Math.abs(change));
+        return `${signed}${error}, from ${amount(before(call))} to ${amount(after(call))}`;
     }
 
     /**
@@ -133,7 +139,7 @@
         let sum = 0;
         for (let call = 0; call < count; call = matches[label(call)] ? end[call] : call + 1)
             sum += matches[label(call)] ? after(call) : 0;
-        matched.textContent = text ? `Matched: ${time(sum)}, ${percent(sum, after(0))}` : "";
+        matched.textContent = text ? `Matched: ${amount(sum)}, ${percent(sum, after(0))}` : "";
         draw();
     }
 

@@ -82,6 +82,7 @@ struct error *folded_write(const struct profile *profile, struct sink *sink)
     AUTO_VECTOR VECTOR(size_t) size_at_depth = {0};
     struct counter before = {0};
     struct counter after = {0};
+    uint64_t unit = mode_counts_bytes(profile->mode) ? 1 : profile->period_ns;
     for (size_t i = 0; i < tree.calls.count && sink_drain(sink); i++) {
         const struct call *call = &tree.calls.items[i];
         if (!vector_resize(&size_at_depth, call->depth + 2))
@@ -92,8 +93,8 @@ struct error *folded_write(const struct profile *profile, struct sink *sink)
         put_frame(&stack, interner_get(&tree.labels, call->label));
         size_at_depth.items[call->depth + 1] = stack.size;
 
-        uint64_t counts[] = {count_periods(&before, call->base_total_ns, profile->period_ns),
-                             count_periods(&after, call->total_ns, profile->period_ns)};
+        uint64_t counts[] = {count_periods(&before, call->base_total_ns, unit),
+                             count_periods(&after, call->total_ns, unit)};
         if (counts[0] || counts[1])
             put_line(&sink->out, &stack, counts + !profile->has_base, 1 + profile->has_base);
     }

@@ -15,6 +15,10 @@
 /* Each thread has tables of its own. They are written after its samples, which fill them. */
 /* Viewers tell tracks apart by their ids, and no system has threads with ids this high. */
 #define FIRST_LANE_TID 1000000000U
+#define FIRST_COUNTER_TID 2000000000U
+
+/* Bytes are dealt out in units of a power of ten, which gives at most this many samples. */
+#define MOST_BYTE_SAMPLES 100000U
 
 struct writer {
     const struct profile *profile;
@@ -25,6 +29,7 @@ struct writer {
     struct buffer stack_rows;
     struct buffer frame_rows;
 
+    uint64_t unit;    /* What one sample stands for: a period, or so many bytes. */
     uint64_t owed_ns; /* Rounding carries over from sample to sample. */
     uint64_t written_us;
     bool has_samples;
@@ -125,8 +130,8 @@ static bool put_samples(void *context, const struct timeline_sample *sample)
     struct writer *writer = context;
     struct buffer *out = &writer->sink->out;
     writer->owed_ns += sample->weight_ns;
-    uint64_t count = writer->owed_ns / writer->profile->period_ns;
-    writer->owed_ns %= writer->profile->period_ns;
+    uint64_t count = writer->owed_ns / writer->unit;
+    writer->owed_ns %= writer->unit;
     if (count == 0)
         return true;
     uint64_t row = stack_row(writer, sample->stack);
@@ -163,17 +168,17 @@ static void put_tables(struct writer *writer)
     writer->failed |= writer->stack_rows.failed || writer->frame_rows.failed;
 }
 
-static struct error *put_thread(struct writer *writer, const struct track *track)
+/* The track may be null. */
+static struct error *put_thread(struct writer *writer, uint32_t process, uint32_t tid,
+                                const char *name, const struct track *track)
 {
     const struct profile *profile = writer->profile;
-    struct profile_thread thread = profile_thread(profile, track->thread);
-    struct profile_process process = profile_process(profile, thread.process);
     struct buffer *out = &writer->sink->out;
     buffer_put_string(out, "\n{\"name\":");
-    put_json_string(out, thread.name ? profile_text(profile, thread.name) : "thread");
+    put_json_string(out, name);
     buffer_put_string(out, ",\"processName\":");
     buffer_clear(&writer->text);
-    label_put_process(&writer->text, profile, thread.process);
+    label_put_process(&writer->text, profile, process);
     put_json_string(out, buffer_string(&writer->text));
     buffer_printf(
         out,
@@ -181,8 +186,9 @@ static struct error *put_thread(struct writer *writer, const struct track *track
         "\"unregisterTime\":null,\"markers\":{\"schema\":{\"name\":0,\"startTime\":1,"
         "\"endTime\":2,\"phase\":3,\"category\":4,\"data\":5},\"data\":[]},\n"
         "\"samples\":{\"schema\":{\"stack\":0,\"time\":1,\"responsiveness\":2},\"data\":[",
-        process.pid, thread.lane ? FIRST_LANE_TID + track->thread : thread.tid);
-    struct error *error = timeline_visit(&profile->timeline, track, put_samples, writer);
+        profile_process(profile, process).pid, tid);
+    struct error *error =
+        track ? timeline_visit(&profile->timeline, track, put_samples, writer) : NULL;
     buffer_put_string(out, "]},\n");
     put_tables(writer);
     buffer_put_u8(out, '}');
@@ -203,28 +209,91 @@ static void put_meta(struct writer *writer)
                   "\"product\":",
                   (double)profile->period_ns / NS_PER_MS,
                   profile->start_unix_ns / (int64_t)NS_PER_MS);
+    buffer_clear(&writer->text);
     label_put_title(&writer->text, profile);
+    if (mode_counts_bytes(profile->mode))
+        buffer_printf(&writer->text, " (%s: a sample is %s)", label_mode(profile->mode),
+                      label_bytes(writer->unit).text);
     put_json_string(out, buffer_string(&writer->text));
     buffer_put_string(out, ",\"categories\":[");
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         buffer_printf(out, "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
                       category ? "," : "", label_category(category), colours[category]);
-    buffer_put_string(out, "]},\n\"libs\":[],\"processes\":[],\"pausedRanges\":[],\"threads\":[");
+    buffer_put_string(out, "]},\n\"libs\":[],\"pausedRanges\":[],\"threads\":[");
+}
+
+static void put_change(struct buffer *out, int64_t time_ns, uint64_t before, uint64_t after)
+{
+    buffer_put_u8(out, '[');
+    put_milliseconds(out, (uint64_t)MAX_OF(time_ns, 0) / NS_PER_US);
+    buffer_printf(out, ",%" PRId64 ",0]", (int64_t)after - (int64_t)before);
+}
+
+/*
+ * The viewer reads counters only from a profile that has a thread named GeckoMain, and gives them
+ * to that thread's process. So each process's size is a profile of its own, with an empty thread.
+ */
+static struct error *put_resident(struct writer *writer, const struct resident_track *track)
+{
+    struct buffer *out = &writer->sink->out;
+    put_meta(writer);
+    struct error *error =
+        put_thread(writer, track->process, FIRST_COUNTER_TID + track->process, "GeckoMain", NULL);
+    buffer_put_string(out, "],\"processes\":[],\"counters\":[{\"name\":\"Resident size\","
+                           "\"category\":\"Memory\",\"description\":\"Bytes in RAM\","
+                           "\"sample_groups\":[{\"id\":0,\"samples\":{\"schema\":{\"time\":0,"
+                           "\"count\":1,\"number\":2},\"data\":[");
+    uint64_t before = 0;
+    vector_for_each (point, &track->points) {
+        /* A count is a change, and the viewer would draw a slope from the one before. */
+        buffer_put_string(out, point == track->points.items ? "" : ",");
+        put_change(out, point->time_ns, before, before);
+        buffer_put_u8(out, ',');
+        put_change(out, point->time_ns, before, point->bytes);
+        before = point->bytes;
+        sink_drain(writer->sink);
+    }
+    buffer_put_string(out, "]}}]}]}");
+    return error;
+}
+
+static uint64_t choose_unit(const struct profile *profile)
+{
+    uint64_t unit = 1;
+    while (profile_time(profile, &profile->sum) / unit > MOST_BYTE_SAMPLES)
+        unit *= 10;
+    return mode_counts_bytes(profile->mode) ? unit : profile->period_ns;
 }
 
 struct error *gecko_write(const struct profile *profile, struct sink *sink)
 {
-    uint64_t sample_count = profile_time(profile, &profile->sum) / profile->period_ns;
+    uint64_t unit = choose_unit(profile);
+    uint64_t sample_count = profile_time(profile, &profile->sum) / unit;
     if (sample_count > MOST_SAMPLES)
         return error_new("the timeline would have %" PRIu64 " samples, and the limit is %" PRIu64
                          ": select fewer with --from, --until or --thread",
                          sample_count, MOST_SAMPLES);
     CLEANUP(writer_deinit)
-    struct writer writer = {.profile = profile, .sink = sink, .owed_ns = profile->period_ns / 2};
+    struct writer writer = {.profile = profile, .sink = sink, .unit = unit, .owed_ns = unit / 2};
     put_meta(&writer);
     for (size_t i = 0; i < profile->timeline.tracks.count && sink_drain(sink); i++) {
         buffer_put_string(&sink->out, i ? "," : "");
-        struct error *error = put_thread(&writer, &profile->timeline.tracks.items[i]);
+        const struct track *track = &profile->timeline.tracks.items[i];
+        struct profile_thread thread = profile_thread(profile, track->thread);
+        struct error *error = put_thread(
+            &writer, thread.process, thread.lane ? FIRST_LANE_TID + track->thread : thread.tid,
+            thread.name ? profile_text(profile, thread.name) : "thread", track);
+        if (error)
+            return error;
+    }
+    buffer_put_string(&sink->out, "],\n\"processes\":[");
+    const char *separator = "";
+    vector_for_each (track, &profile->resident.tracks) {
+        if (!track->points.count)
+            continue;
+        buffer_put_string(&sink->out, separator);
+        separator = ",\n";
+        struct error *error = put_resident(&writer, track);
         if (error)
             return error;
     }

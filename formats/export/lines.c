@@ -1,6 +1,4 @@
 /* Source text with each line's time, hottest files first. */
-#include <inttypes.h>
-
 #include "formats/export/export.h"
 #include "formats/export/screen.h"
 #include "formats/profile/estimate.h"
@@ -97,11 +95,17 @@ static void put_times(const struct listing *listing, const struct function_times
 {
     const struct profile *profile = listing->profile;
     uint64_t interval_ns = estimate_interval(profile, false);
-    const uint64_t cells[] = {times->self_ns, times->total_ns, times->native_ns, times->waiting_ns};
+    uint64_t cells[] = {times->self_ns, times->total_ns, times->native_ns, times->waiting_ns};
+    if (mode_counts_bytes(profile->mode)) {
+        cells[2] = times->total_ns - times->native_ns;
+        cells[3] = times->native_ns;
+    }
     for (size_t i = 0; i < ARRAY_COUNT(cells); i++)
-        buffer_printf(&listing->sink->out, "%*s", i ? 8 : 6,
-                      cells[i] ? estimate_time(cells[i], cells[i] / interval_ns).text : "");
-    buffer_printf(&listing->sink->out, "%8" PRIu64, times->samples);
+        buffer_printf(
+            &listing->sink->out, "%*s", i ? 8 : 6,
+            cells[i] ? estimate_amount(profile->mode, cells[i], cells[i] / interval_ns).text : "");
+    buffer_printf(&listing->sink->out, "%8s",
+                  estimate_basis(profile->mode, times->samples, times->variance).text);
 }
 
 static void put_source(const struct listing *listing, uint32_t number, const char *text,
@@ -189,7 +193,9 @@ struct error *lines_write(const struct profile *profile, struct sink *sink)
         return error_no_memory();
 
     screen_put_heading(sink, profile);
-    screen_print(sink, STYLE_REVERSE, "  Self   Total  Native Waiting Samples  Line  Source");
+    screen_print(sink, STYLE_REVERSE, "  Self   Total  %s %7s  Line  Source",
+                 mode_counts_bytes(profile->mode) ? "Python  Native" : "Native Waiting",
+                 estimate_basis_name(profile->mode));
     const struct line *lines = listing.lines.items;
     for (size_t first = 0, end; first < listing.lines.count; first = end) {
         for (end = first; end < listing.lines.count && lines[end].file == lines[first].file;)

@@ -5,15 +5,18 @@
 #include "formats/export/pprof.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "formats/base/text.h"
 #include "formats/export/gzip.h"
+#include "formats/profile/heap_totals.h"
 #include "formats/profile/label.h"
 #include "schema/pprof.pb-c.h"
 
 enum {
     COMPRESS_SIZE = 512 * 1024,
+    MOST_VALUES = 4,
     /* The keys of Profile.sample, Sample.location_id and Sample.value, as protobuf codes them. */
     KEY_SAMPLE = 2 << 3 | 2,
     KEY_LOCATIONS = 1 << 3 | 2,
@@ -35,6 +38,7 @@ struct label_span {
 
 struct encoder {
     const struct profile *profile;
+    heap_total_vector heap_totals; /* The samples, where the mode counts bytes. */
     struct pprof_limits limits;
     struct gzip gzip;
     struct buffer packed;
@@ -62,6 +66,7 @@ struct encoder {
 
 static void encoder_deinit(struct encoder *encoder)
 {
+    vector_deinit(&encoder->heap_totals);
     gzip_deinit(&encoder->gzip);
     buffer_deinit(&encoder->packed);
     interner_deinit(&encoder->strings);
@@ -341,19 +346,42 @@ static uint8_t *store_varints(uint8_t *at, uint8_t key, const uint64_t *values, 
     return at;
 }
 
-/* Nearly all of a large file is samples, and protobuf-c takes several times as long over one. */
-static void emit_sample(struct encoder *encoder, size_t position)
+struct sample {
+    uint32_t stack;
+    uint32_t origin;
+    size_t value_count;
+    uint64_t values[MOST_VALUES]; /* In the order of the header's types. */
+};
+
+static struct sample sample_at(const struct encoder *encoder, size_t position)
 {
-    struct profile_total total = profile_total(encoder->profile, position);
-    gather_locations(encoder, total.stack);
-    struct label_span labels =
-        labels_for(encoder, encoder->profile->totals.nodes.items[position + 1].item);
-    uint64_t sign = total.origin.is_base ? UINT64_MAX : 1;
-    uint64_t values[] = {sign * total.cost->snapshots, sign * total.cost->cpu_ns,
-                         sign * total.cost->wall_ns};
+    const struct profile *profile = encoder->profile;
+    if (!mode_counts_bytes(profile->mode)) {
+        struct tree_node key = profile->totals.nodes.items[position + 1];
+        const struct cost *cost = &profile->costs.items[position + 1];
+        return (struct sample){
+            key.parent, key.item, 3, {cost->snapshots, cost->cpu_ns, cost->wall_ns}};
+    }
+    const struct heap_total *total = &encoder->heap_totals.items[position];
+    return (struct sample){total->stack,
+                           total->origin,
+                           4,
+                           {(uint64_t)round(total->allocated.objects), total->allocated.bytes,
+                            (uint64_t)round(total->in_use.objects), total->in_use.bytes}};
+}
+
+/* Nearly all of a large file is samples, and protobuf-c takes several times as long over one. */
+static void emit_sample(struct encoder *encoder, struct sample sample)
+{
+    gather_locations(encoder, sample.stack);
+    struct label_span labels = labels_for(encoder, sample.origin);
+    uint64_t *values = sample.values;
+    uint64_t sign = profile_origin(encoder->profile, sample.origin).is_base ? UINT64_MAX : 1;
+    for (size_t i = 0; i < sample.value_count; i++)
+        values[i] *= sign;
     const uint64_t *ids = encoder->location_ids.items;
     size_t ids_size = size_of_varints(ids, encoder->location_ids.count);
-    size_t values_size = size_of_varints(values, ARRAY_COUNT(values));
+    size_t values_size = size_of_varints(values, sample.value_count);
     size_t size = 1 + varint_size(ids_size) + ids_size + 1 + varint_size(values_size) +
                   values_size + labels.size;
     size_t whole_size = 1 + varint_size(size) + size;
@@ -363,7 +391,7 @@ static void emit_sample(struct encoder *encoder, size_t position)
     *at++ = KEY_SAMPLE;
     at = varint_store(at, size);
     at = store_varints(at, KEY_LOCATIONS, ids, encoder->location_ids.count, ids_size);
-    at = store_varints(at, KEY_VALUES, values, ARRAY_COUNT(values), values_size);
+    at = store_varints(at, KEY_VALUES, values, sample.value_count, values_size);
     memcpy(at, encoder->packed_labels.data + labels.start, labels.size);
     encoder->packed.size += whole_size;
     encoder->size += whole_size;
@@ -377,26 +405,52 @@ static Pprof__ValueType value_type(struct encoder *encoder, const char *name, co
     return type;
 }
 
-static void emit_header(struct encoder *encoder, int64_t delay_ns)
+static void emit_time_types(struct encoder *encoder)
 {
-    const struct profile *profile = encoder->profile;
-    string_for(encoder, "");
     Pprof__ValueType samples = value_type(encoder, "samples", "count");
     Pprof__ValueType cpu = value_type(encoder, "cpu", "nanoseconds");
     Pprof__ValueType wall = value_type(encoder, "wall", "nanoseconds");
     Pprof__ValueType *types[] = {&samples, &cpu, &wall};
-    label_put_title(&encoder->text, profile);
-    int64_t comment = string_for(encoder, buffer_string(&encoder->text));
+    emit(encoder,
+         (Pprof__Profile){
+             .n_sample_type = ARRAY_COUNT(types),
+             .sample_type = types,
+             .period_type = &cpu,
+             .period = (int64_t)encoder->profile->period_ns,
+             .default_sample_type = encoder->profile->mode == MODE_CPU ? cpu.type : wall.type,
+         });
+}
+
+/* Those of Go's heap profiles. */
+static void emit_heap_types(struct encoder *encoder)
+{
+    Pprof__ValueType space = value_type(encoder, "space", "bytes");
+    Pprof__ValueType allocations = value_type(encoder, "alloc_objects", "count");
+    Pprof__ValueType allocated = value_type(encoder, "alloc_space", "bytes");
+    Pprof__ValueType objects = value_type(encoder, "inuse_objects", "count");
+    Pprof__ValueType in_use = value_type(encoder, "inuse_space", "bytes");
+    Pprof__ValueType *types[] = {&allocations, &allocated, &objects, &in_use};
     emit(encoder, (Pprof__Profile){
                       .n_sample_type = ARRAY_COUNT(types),
                       .sample_type = types,
+                      .period_type = &space,
+                      .default_sample_type =
+                          encoder->profile->mode == MODE_ALLOCATED ? allocated.type : in_use.type,
+                  });
+}
+
+static void emit_header(struct encoder *encoder, int64_t delay_ns)
+{
+    const struct profile *profile = encoder->profile;
+    string_for(encoder, "");
+    (mode_counts_bytes(profile->mode) ? emit_heap_types : emit_time_types)(encoder);
+    label_put_title(&encoder->text, profile);
+    int64_t comment = string_for(encoder, buffer_string(&encoder->text));
+    emit(encoder, (Pprof__Profile){
                       .time_nanos = profile->start_unix_ns + profile->from_ns + delay_ns,
                       .duration_nanos = profile->until_ns - profile->from_ns,
-                      .period_type = &cpu,
-                      .period = (int64_t)profile->period_ns,
                       .n_comment = 1,
                       .comment = &comment,
-                      .default_sample_type = profile->mode == MODE_CPU ? cpu.type : wall.type,
                   });
     mapping_for(encoder, profile->main_module);
 }
@@ -413,12 +467,15 @@ static struct error *encode(const struct profile *profile, const struct pprof_li
         .steps = calloc(profile->stacks.nodes.count, sizeof(struct step)),
         .label_spans = calloc(interner_count(&profile->origins), sizeof(struct label_span)),
     };
-    if (!encoder.steps || !encoder.label_spans)
+    bool counts_bytes = mode_counts_bytes(profile->mode);
+    if (!encoder.steps || !encoder.label_spans ||
+        (counts_bytes && !heap_totals_find(profile, &encoder.heap_totals)))
         return error_no_memory();
+    size_t end = counts_bytes ? encoder.heap_totals.count : profile_total_count(profile);
     gzip_init(&encoder.gzip, out);
     emit_header(&encoder, delay_ns);
-    for (size_t count = 1; *position < profile_total_count(profile); count++) {
-        emit_sample(&encoder, (*position)++);
+    for (size_t count = 1; *position < end; count++) {
+        emit_sample(&encoder, sample_at(&encoder, (*position)++));
         if (encoder.packed.size >= COMPRESS_SIZE)
             gzip_consume(&encoder.gzip, &encoder.packed, false);
         if (count == limits->samples || encoder.size >= limits->bytes || encoder.failed ||

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "formats/base/text.h"
+#include "formats/export/memory_notes.h"
 #include "formats/profile/estimate.h"
 
 enum {
@@ -66,11 +67,28 @@ void screen_print(struct sink *sink, enum style style, const char *format, ...)
     sink->out.failed |= line.failed;
 }
 
+static void put_memory_heading(struct sink *sink, const struct profile *profile)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    memory_put_total(&line, profile);
+    screen_print(sink, STYLE_PLAIN, "%s", buffer_string(&line));
+    line.size = 0;
+    memory_put_share(&line, profile);
+    if (line.size)
+        screen_print(sink, STYLE_FAINT, "%s", buffer_string(&line));
+    buffer_put_u8(&sink->out, '\n');
+    sink->out.failed |= line.failed;
+}
+
 void screen_put_heading(struct sink *sink, const struct profile *profile)
 {
     AUTO_BUFFER struct buffer title = {0};
     label_put_title(&title, profile);
     screen_print(sink, STYLE_BOLD, "%s", buffer_string(&title));
+    if (mode_counts_bytes(profile->mode)) {
+        put_memory_heading(sink, profile);
+        return;
+    }
     struct profile_sums sums = profile_sum_up(profile);
     bool has_idle =
         (profile->mode == MODE_WALL || profile->mode == MODE_TASK) && sums.span_ns[ACTIVITY_IDLE];

@@ -89,7 +89,8 @@ static struct error *put_track(struct writer *writer, const struct track *track)
     }
     buffer_put_string(out, "\n{\"type\":\"sampled\",\"name\":");
     put_json_string(out, buffer_string(&writer->text));
-    buffer_put_string(out, ",\"unit\":\"nanoseconds\",\"startValue\":0,\"endValue\":");
+    buffer_printf(out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":",
+                  mode_counts_bytes(profile->mode) ? "bytes" : "nanoseconds");
     put_number(out, track->weight_ns);
 
     buffer_put_string(out, ",\"samples\":[");

@@ -2,6 +2,7 @@
 #include "formats/base/duration.h"
 #include "formats/export/export.h"
 #include "formats/export/hang.h"
+#include "formats/export/heap_lists.h"
 #include "formats/export/task_tree.h"
 #include "formats/profile/label.h"
 #include "formats/profile/source.h"
@@ -224,6 +225,8 @@ static void put_headings(const struct profile *profile, const struct listing *li
 
 struct error *stacks_write(const struct profile *profile, struct sink *sink)
 {
+    if (mode_counts_bytes(profile->mode))
+        return heap_stacks_write(profile, sink);
     CLEANUP(hang_deinit) struct hang hang;
     CLEANUP(listing_deinit) struct listing listing = {.entries = {0}};
     struct error *error = hang_init(&hang, profile);

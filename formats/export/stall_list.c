@@ -1,5 +1,6 @@
 /* The stalls, one a line, worst first. */
 #include "formats/export/export.h"
+#include "formats/export/heap_lists.h"
 #include "formats/export/screen.h"
 #include "formats/profile/estimate.h"
 #include "formats/profile/stalls.h"
@@ -30,6 +31,8 @@ static void put_stall(struct sink *sink, const struct profile *profile, const st
 
 struct error *stall_list_write(const struct profile *profile, struct sink *sink)
 {
+    if (mode_counts_bytes(profile->mode))
+        return heap_largest_write(profile, sink);
     AUTO_VECTOR stall_vector stalls = {0};
     struct error *error = stalls_find(profile, &stalls);
     if (error)

@@ -2,29 +2,22 @@
 #include <inttypes.h>
 
 #include "formats/export/export.h"
+#include "formats/export/memory_notes.h"
+#include "formats/export/memory_summary.h"
+#include "formats/export/pen.h"
 #include "formats/export/remarks.h"
 #include "formats/export/screen.h"
 #include "formats/export/top.h"
 #include "formats/profile/estimate.h"
-#include "formats/profile/hotspots.h"
-#include "formats/profile/source.h"
 #include "formats/profile/stalls.h"
 
 enum {
-    /* Of a terminal's 24, the command and the next prompt take two. */
-    ROWS = 22,
     COLUMNS = 80,
-    LIST_HEADING_ROWS = 2, /* With the empty line above it. */
     HOTSPOT_ROWS = 2,
-    NEXT_ROWS = 2,
     MOST_STALLS = 3,
     MOST_AWAITS = 3,
     FEW_LINES = 3, /* From here on, stalls make room for lines. */
-    FIGURES_WIDTH = 16,
     LEAST_SAMPLES = 3,
-    /* These are fractions: of all the time, and of one line's. */
-    LEAST_SHARE = 50,
-    LEAST_HELPER_SHARE = 5,
 };
 
 #define AWAITS_HEADING "Slowest awaits, summed over tasks"
@@ -39,35 +32,18 @@ struct summary {
     stall_vector stalls;
     size_t stall_count; /* Before the list was cut. */
     struct buffer remarks;
-    struct buffer line;
+    struct pen pen;
 };
 
 static void summary_deinit(struct summary *summary)
 {
-    summary->sink->out.failed |= summary->remarks.failed || summary->line.failed;
+    summary->sink->out.failed |= summary->remarks.failed;
     vector_deinit(&summary->hot);
     vector_deinit(&summary->waits);
     vector_deinit(&summary->awaits);
     vector_deinit(&summary->stalls);
     buffer_deinit(&summary->remarks);
-    buffer_deinit(&summary->line);
-}
-
-/* Prints summary->line, and empties it. */
-static void flush_line(struct summary *summary, enum style style)
-{
-    screen_print(summary->sink, style, "%s", buffer_string(&summary->line));
-    summary->line.size = 0;
-}
-
-/* Appends the text if all of it fits on the line. */
-static bool add_if_it_fits(struct summary *summary, const char *text)
-{
-    bool fits =
-        screen_width(buffer_string(&summary->line)) + screen_width(text) <= summary->sink->columns;
-    if (fits)
-        buffer_put_string(&summary->line, text);
-    return fits;
+    pen_deinit(&summary->pen);
 }
 
 static void put_title(struct summary *summary)
@@ -80,8 +56,8 @@ static void put_title(struct summary *summary)
         struct profile_process process = profile_process(profile, thread.process);
         /* After an exec, the same ids belong to another program of the profile. */
         uint64_t host = (uint64_t)process.host << 32;
-        summary->line.failed |= (thread.tid && !map_slot(&threads, host | thread.tid)) ||
-                                !map_slot(&processes, host | process.pid);
+        summary->pen.line.failed |= (thread.tid && !map_slot(&threads, host | thread.tid)) ||
+                                    !map_slot(&processes, host | process.pid);
     }
     AUTO_BUFFER struct buffer facts = {0};
     buffer_printf(&facts, ": %s, ",
@@ -99,27 +75,27 @@ static void put_title(struct summary *summary)
             break;
         }
     }
-    screen_put_cut(&summary->line, command, summary->sink->columns - facts.size);
-    buffer_put_string(&summary->line, buffer_string(&facts));
-    flush_line(summary, STYLE_BOLD);
+    screen_put_cut(&summary->pen.line, command, summary->sink->columns - facts.size);
+    buffer_put_string(&summary->pen.line, buffer_string(&facts));
+    pen_flush(&summary->pen, STYLE_BOLD);
 }
 
 static void put_running(struct summary *summary)
 {
     static const char *const places[] = {"Python", "native code", "kernel"};
     const struct profile_sums *sums = &summary->sums;
-    buffer_printf(&summary->line, "Running %6s, %" PRIu64 " sample%s",
+    buffer_printf(&summary->pen.line, "Running %6s, %" PRIu64 " sample%s",
                   estimate_time(sums->running_ns, sums->running_samples).text,
                   sums->running_samples, plural(sums->running_samples));
     const char *separator = ": ";
     for (enum activity_kind kind = ACTIVITY_PYTHON; kind <= ACTIVITY_KERNEL; kind++) {
         if (!sums->span_ns[kind])
             continue;
-        buffer_printf(&summary->line, "%s%s %s", separator,
+        buffer_printf(&summary->pen.line, "%s%s %s", separator,
                       estimate_share(sums->span_ns[kind], sums->running_ns, 0).text, places[kind]);
         separator = ", ";
     }
-    flush_line(summary, STYLE_PLAIN);
+    pen_flush(&summary->pen, STYLE_PLAIN);
 }
 
 static void put_waiting(struct summary *summary)
@@ -135,13 +111,14 @@ static void put_waiting(struct summary *summary)
     };
     uint64_t interval_ns = estimate_interval(summary->profile, false);
     uint64_t all_ns = parts[0].ns + parts[1].ns + parts[2].ns;
-    buffer_printf(&summary->line, "Waiting %6s", estimate_time(all_ns, all_ns / interval_ns).text);
+    buffer_printf(&summary->pen.line, "Waiting %6s",
+                  estimate_time(all_ns, all_ns / interval_ns).text);
     const char *separator = ": ";
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {
         /* A shortage that is small is no news. */
         if (!parts[i].ns || (i > 0 && parts[i].ns < (summary->sums.running_ns + all_ns) / 10))
             continue;
-        buffer_printf(&summary->line, "%s%s %s", separator,
+        buffer_printf(&summary->pen.line, "%s%s %s", separator,
                       estimate_time(parts[i].ns, parts[i].ns / interval_ns).text, parts[i].text);
         separator = ", ";
     }
@@ -150,132 +127,43 @@ static void put_waiting(struct summary *summary)
     buffer_printf(&idle, " (not counting %s idle)",
                   estimate_time(idle_ns, idle_ns / interval_ns).text);
     if (idle_ns)
-        add_if_it_fits(summary, buffer_string(&idle));
-    flush_line(summary, STYLE_PLAIN);
+        pen_add_if_it_fits(&summary->pen, buffer_string(&idle));
+    pen_flush(&summary->pen, STYLE_PLAIN);
 }
 
-/* `file:line`, then the source or why there is none. */
-static void add_place(struct summary *summary, const struct hotspot *hotspot)
+/* Returns whether the recording says. */
+static bool put_resident(struct summary *summary)
 {
-    const struct profile *profile = summary->profile;
-    struct buffer *line = &summary->line;
-    struct profile_frame frame = profile_frame(profile, hotspot->frame);
-    if (!hotspot->frame) {
-        buffer_printf(line, "outside your code%s%s", hotspot->package ? ", in " : "",
-                      profile_text(profile, hotspot->package));
-        return;
-    }
-    if (!frame.line) {
-        label_put_frame(line, profile, hotspot->frame);
-        return;
-    }
-    buffer_printf(line, "%s:%u", profile_text(profile, frame.file), frame.line);
-    const char *text = source_line(profile, frame.file, frame.line);
-    const char *reason = source_reason(profile, frame.file);
-    if (text)
-        buffer_printf(line, "  %s", text + strspn(text, " "));
-    else if (reason)
-        buffer_printf(line, "  (no source: %s)", reason);
-}
-
-static const char *name_of(const struct profile *profile, uint32_t frame)
-{
-    return profile_text(profile,
-                        profile_function(profile, profile_frame(profile, frame).function).name);
-}
-
-/* Such as `; 60% in read_csv (pandas)`. */
-static void add_helper(struct summary *summary, const struct hotspot *hotspot, struct helper helper)
-{
-    const struct profile *profile = summary->profile;
-    if (!helper.frame || helper.time_ns < hotspot->time_ns / LEAST_HELPER_SHARE)
-        return;
-    struct function_note note = profile_note(profile, helper.frame);
-    bool is_unnamed =
-        profile_function(profile, profile_frame(profile, helper.frame).function).kind ==
-        FUNCTION_UNNAMED;
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "; %s in %s", estimate_share(helper.time_ns, hotspot->time_ns, 0).text,
-                  is_unnamed ? profile_text(profile, note.package)
-                             : name_of(profile, helper.frame));
-    size_t bare_size = text.size;
-    if (!note.is_import && !is_unnamed)
-        buffer_printf(&text, " (%s)", profile_text(profile, note.package));
-    if (add_if_it_fits(summary, buffer_string(&text)))
-        return;
-    /* The first is the point of the line, so it is cut rather than left out. */
-    text.size = text.failed ? 0 : bare_size;
-    if (!add_if_it_fits(summary, buffer_string(&text)) && helper.frame == hotspot->called[0].frame)
-        buffer_put_string(&summary->line, buffer_string(&text));
-}
-
-static void add_work(struct summary *summary, const struct hotspot *hotspot)
-{
-    const struct profile *profile = summary->profile;
-    struct buffer *line = &summary->line;
-    size_t size = line->size;
-    if (hotspot->collecting_ns >= hotspot->time_ns / 2) {
-        buffer_printf(line, "; %s collecting garbage",
-                      estimate_share(hotspot->collecting_ns, hotspot->time_ns, 0).text);
-        return;
-    }
-    add_helper(summary, hotspot, hotspot->called[0]);
-    if (profile_note(profile, hotspot->called[0].frame).is_import)
-        return;
-    if (strcmp(name_of(profile, hotspot->routine.frame),
-               name_of(profile, hotspot->called[0].frame)) != 0 &&
-        hotspot->routine.time_ns >= hotspot->time_ns / 3)
-        add_helper(summary, hotspot, hotspot->routine);
-    else
-        add_helper(summary, hotspot, hotspot->called[1]);
-    if (line->size == size && hotspot->native_ns >= hotspot->time_ns / 2)
-        buffer_printf(line, "; %s native code",
-                      estimate_share(hotspot->native_ns, hotspot->time_ns, 0).text);
-}
-
-static void add_waiting_call(struct summary *summary, const struct hotspot *hotspot)
-{
-    const struct profile *profile = summary->profile;
-    struct helper called = hotspot->called[0];
-    struct function_note note = profile_note(profile, called.frame);
-    /* The name of a built-in's C function would only repeat the kind of wait. */
-    bool is_built_in = category_of(profile, called.frame) != CATEGORY_PYTHON &&
-                       note.provenance == PROVENANCE_RUNTIME && !note.is_import;
-    if (!called.frame || called.time_ns < hotspot->time_ns / 2 || is_built_in)
-        return;
-    buffer_printf(&summary->line, ", in %s", name_of(profile, called.frame));
-    AUTO_BUFFER struct buffer package = {0};
-    buffer_printf(&package, " (%s)", profile_text(profile, note.package));
-    if (!note.is_import)
-        add_if_it_fits(summary, buffer_string(&package));
+    struct buffer *line = &summary->pen.line;
+    buffer_put_string(line, "Memory  ");
+    bool is_known = memory_put_resident(line, summary->profile);
+    if (is_known)
+        pen_flush(&summary->pen, STYLE_PLAIN);
+    line->size = 0;
+    return is_known;
 }
 
 static void put_hotspot(struct summary *summary, const struct hotspot *hotspot, bool is_wait)
 {
     const struct profile_sums *sums = &summary->sums;
-    struct buffer *line = &summary->line;
+    struct buffer *line = &summary->pen.line;
     struct time_label share =
         estimate_share(hotspot->time_ns, sums->running_ns, sums->running_samples);
     buffer_printf(line, "%6s %7s  ", is_wait ? "" : share.text,
                   estimate_time(hotspot->time_ns, hotspot->samples).text);
-    add_place(summary, hotspot);
-    flush_line(summary, STYLE_PLAIN);
+    pen_add_place(&summary->pen, hotspot);
+    pen_flush(&summary->pen, STYLE_PLAIN);
 
     buffer_printf(line, "%*s%" PRIu64 " sample%s", FIGURES_WIDTH, "", hotspot->samples,
                   plural(hotspot->samples));
-    if (profile_frame(summary->profile, hotspot->frame).line) {
-        const char *name = name_of(summary->profile, hotspot->frame);
-        /* <module> and <lambda> add nothing to the line. */
-        if (*name && name[strlen(name) - 1] != '>')
-            buffer_printf(line, " in %s", name);
-    }
+    pen_add_function(&summary->pen, hotspot);
     if (is_wait) {
         buffer_printf(line, "; %s", wait_name(hotspot->wait));
-        add_waiting_call(summary, hotspot);
+        pen_add_waiting_call(&summary->pen, hotspot);
     } else {
-        add_work(summary, hotspot);
+        pen_add_work(&summary->pen, hotspot);
     }
-    flush_line(summary, STYLE_FAINT);
+    pen_flush(&summary->pen, STYLE_FAINT);
 }
 
 static void put_hotspots(struct summary *summary, const char *heading,
@@ -295,39 +183,32 @@ static void put_stalls(struct summary *summary)
     if (summary->stalls.count == 0)
         return;
     buffer_put_u8(&summary->sink->out, '\n');
-    buffer_put_string(&summary->line, "Worst stalls");
+    buffer_put_string(&summary->pen.line, "Worst stalls");
     if (summary->stalls.count < summary->stall_count)
-        buffer_printf(&summary->line, ", of %zu", summary->stall_count);
-    flush_line(summary, STYLE_BOLD);
+        buffer_printf(&summary->pen.line, ", of %zu", summary->stall_count);
+    pen_flush(&summary->pen, STYLE_BOLD);
     vector_for_each (stall, &summary->stalls) {
-        buffer_printf(&summary->line, "%14s  ",
+        buffer_printf(&summary->pen.line, "%14s  ",
                       estimate_time_within(stall->length_ns, period_ns).text);
-        label_put_frame(&summary->line, summary->profile, stall->frame);
-        buffer_printf(&summary->line, " at %s, %s",
+        label_put_frame(&summary->pen.line, summary->profile, stall->frame);
+        buffer_printf(&summary->pen.line, " at %s, %s",
                       estimate_time_within((uint64_t)MAX_OF(stall->start_ns, 0), period_ns).text,
                       activity_describe(stall->activity));
-        flush_line(summary, STYLE_PLAIN);
+        pen_flush(&summary->pen, STYLE_PLAIN);
     }
 }
 
 static void put_next(struct summary *summary)
 {
-    const char *command = summary->sink->command;
     bool mostly_waits = summary->profile->mode == MODE_CPU &&
                         summary->sums.span_ns[ACTIVITY_BLOCKED] > summary->sums.running_ns;
-    buffer_put_u8(&summary->sink->out, '\n');
-    for (size_t tries = 0; tries < 2; tries++, command = "conv ...") {
-        summary->line.size = 0;
-        buffer_printf(&summary->line, "Next: %s --to lines%s", command,
-                      summary->awaits.count ? " --mode task"
-                      : mostly_waits        ? " --mode wall"
-                                            : "");
-        if (add_if_it_fits(summary, ""))
-            break;
-    }
-    add_if_it_fits(summary, summary->stall_count ? "   (or --to tree, stalls, html)"
-                                                 : "   (or --to tree, callers, html)");
-    flush_line(summary, STYLE_PLAIN);
+    AUTO_BUFFER struct buffer options = {0};
+    if (summary->profile->heaps[false].blocks.count)
+        memory_put_options(&options, summary->profile);
+    else if (summary->awaits.count || mostly_waits)
+        buffer_printf(&options, " --mode %s", summary->awaits.count ? "task" : "wall");
+    pen_put_next(&summary->pen, buffer_string(&options),
+                 summary->stall_count ? "tree, stalls, html" : "tree, callers, html");
 }
 
 /* How many of the list are large enough to matter. */
@@ -350,7 +231,7 @@ static void cut_awaits(struct summary *summary, uint64_t least_ns, size_t limit)
 {
     hotspot_vector *awaits = &summary->awaits;
     if (awaits->count)
-        least_ns = MAX_OF(least_ns, awaits->items->time_ns / LEAST_SHARE);
+        least_ns = MAX_OF(least_ns, awaits->items->time_ns / LEAST_LISTED_SHARE);
     awaits->count = count_large(awaits, least_ns, MIN_OF(limit, MOST_AWAITS));
     size_t kept = 0;
     vector_for_each (wait, &summary->waits) {
@@ -371,12 +252,12 @@ static void cut_lists(struct summary *summary, size_t rows)
     uint64_t running_ns = summary->sums.running_ns;
     uint64_t busy_ns =
         MIN_OF(running_ns + summary->sums.span_ns[ACTIVITY_BLOCKED], MAX_OF(running_ns, span_ns));
-    cut_awaits(summary, busy_ns / LEAST_SHARE, limit);
+    cut_awaits(summary, busy_ns / LEAST_LISTED_SHARE, limit);
     rows -= MIN_OF(rows, list_rows(summary->awaits.count, HOTSPOT_ROWS));
-    waits->count = count_large(waits, busy_ns / LEAST_SHARE, limit);
+    waits->count = count_large(waits, busy_ns / LEAST_LISTED_SHARE, limit);
     /* However few the samples, something is shown. */
     size_t least_count = waits->count + summary->awaits.count ? 0 : MIN_OF(hot->count, 1);
-    hot->count = MAX_OF(count_large(hot, busy_ns / LEAST_SHARE, limit), least_count);
+    hot->count = MAX_OF(count_large(hot, busy_ns / LEAST_LISTED_SHARE, limit), least_count);
     summary->stall_count = summary->stalls.count;
     summary->stalls.count = MIN_OF(summary->stalls.count, MIN_OF(limit, MOST_STALLS));
     while (list_rows(hot->count, HOTSPOT_ROWS) + list_rows(waits->count, HOTSPOT_ROWS) +
@@ -412,7 +293,8 @@ static void add_ready_remark(struct summary *summary, uint64_t ready_ns)
 static struct error *write_screen(const struct profile *profile, struct sink *sink)
 {
     CLEANUP(summary_deinit)
-    struct summary summary = {profile, sink, .sums = profile_sum_up(profile)};
+    struct summary summary = {profile, sink, .sums = profile_sum_up(profile),
+                              .pen = {profile, .sink = sink}};
     struct error *error = hotspots_find(profile, HOTSPOTS_RUNNING, &summary.hot);
     if (!error)
         error = hotspots_find(profile, HOTSPOTS_BLOCKED, &summary.waits);
@@ -428,10 +310,12 @@ static struct error *write_screen(const struct profile *profile, struct sink *si
     put_title(&summary);
     put_running(&summary);
     put_waiting(&summary);
-    size_t rows = 3;
+    size_t rows = 3 + put_resident(&summary);
     /* The samples of awaits are as good a basis as those of waits. */
     vector_for_each (await, &summary.awaits)
         summary.sums.samples_of[ACTIVITY_BLOCKED] += await->samples;
+    memory_put_warning(&summary.remarks, profile);
+    buffer_put_string(&summary.remarks, summary.remarks.size ? "\n" : "");
     remarks_put(&summary.remarks, profile, &summary.sums);
     add_ready_remark(&summary, ready_ns);
     for (const char *remark = buffer_string(&summary.remarks); *remark; rows++) {
@@ -439,7 +323,10 @@ static struct error *write_screen(const struct profile *profile, struct sink *si
         screen_print(sink, STYLE_PLAIN, "%.*s", (int)size, remark);
         remark += size + 1;
     }
-    cut_lists(&summary, ROWS - NEXT_ROWS - rows);
+    error = memory_summary_put_lists(profile, sink, &rows);
+    if (error)
+        return error;
+    cut_lists(&summary, SUMMARY_ROWS - MIN_OF(NEXT_ROWS + rows, SUMMARY_ROWS));
     bool leads_with_awaits =
         summary.awaits.count && summary.awaits.items->time_ns > summary.sums.running_ns;
     if (leads_with_awaits)
@@ -459,6 +346,9 @@ struct error *summary_write(const struct profile *profile, struct sink *sink)
         return stacks_write(profile, sink);
     /* It has the same size wherever it goes, unless a terminal is wider. */
     sink->columns = MAX_OF(sink->columns, COLUMNS);
-    sink->rows = ROWS + 1;
-    return profile->has_base ? top_write(profile, sink) : write_screen(profile, sink);
+    sink->rows = SUMMARY_ROWS + 1;
+    if (profile->has_base)
+        return top_write(profile, sink);
+    return mode_counts_bytes(profile->mode) ? memory_summary_write(profile, sink)
+                                            : write_screen(profile, sink);
 }

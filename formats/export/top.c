@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "formats/export/memory_notes.h"
 #include "formats/export/screen.h"
 #include "formats/profile/estimate.h"
 
@@ -24,6 +25,7 @@ enum column {
     COLUMN_PYTHON,
     COLUMN_NATIVE,
     COLUMN_WAITING,
+    COLUMN_ERROR,
     COLUMN_SELF_CHANGE,
     COLUMN_SELF_BEFORE,
     COLUMN_SELF_AFTER,
@@ -47,6 +49,7 @@ static const struct {
     {"Python", 7, NARROW_COLUMNS},
     {"Native", 7, NARROW_COLUMNS},
     {"Waiting", 8, NARROW_COLUMNS},
+    {"Error", 8, 0},
     {"Self+-", 8, 0},
     {"Before", 7, NARROW_COLUMNS},
     {"After", 7, NARROW_COLUMNS},
@@ -96,8 +99,16 @@ static struct ranked rank(const struct printer *printer, const struct function_r
     };
 }
 
-static bool is_noise(const struct top_view *view, uint64_t after_ns, uint64_t before_ns)
+static bool is_noise(const struct top_view *view, const struct function_row *row, bool of_self)
 {
+    const struct function_times *after = &row->times[false];
+    const struct function_times *before = &row->times[true];
+    uint64_t after_ns = of_self ? after->self_ns : after->total_ns;
+    uint64_t before_ns = of_self ? before->self_ns : before->total_ns;
+    if (mode_counts_bytes(view->mode))
+        return estimate_is_chance(after_ns, before_ns,
+                                  of_self ? after->self_variance + before->self_variance
+                                          : after->variance + before->variance);
     return estimate_is_noise((uint64_t[]){after_ns, before_ns}, view->interval_ns);
 }
 
@@ -105,6 +116,8 @@ static bool is_shown(const struct printer *printer, enum column column)
 {
     const struct top_view *view = printer->view;
     if (printer->sink->columns && printer->sink->columns < columns[column].needs)
+        return false;
+    if (column == (mode_counts_bytes(view->mode) ? COLUMN_WAITING : COLUMN_ERROR))
         return false;
     return column == COLUMN_NOW ? view->recent_span_ns != 0
                                 : view->has_base == (column >= COLUMN_SELF_CHANGE);
@@ -122,12 +135,12 @@ static struct time_label label_share(double part, double whole)
     return label;
 }
 
-static struct time_label label_change(uint64_t before_ns, uint64_t after_ns)
+static struct time_label label_change(enum profile_mode mode, uint64_t before_ns, uint64_t after_ns)
 {
     struct time_label label;
     const char *sign = after_ns == before_ns ? "" : after_ns > before_ns ? "+" : "-";
     uint64_t change_ns = MAX_OF(before_ns, after_ns) - MIN_OF(before_ns, after_ns);
-    snprintf(label.text, sizeof(label.text), "%s%.20s", sign, label_time(change_ns).text);
+    snprintf(label.text, sizeof(label.text), "%s%.20s", sign, label_amount(mode, change_ns).text);
     return label;
 }
 
@@ -136,30 +149,30 @@ static void put_row_cells(const struct printer *printer, const struct function_r
     const struct function_times *after = &row->times[false];
     const struct function_times *before = &row->times[true];
     double whole = (double)printer->table->sums[false].total_ns;
+    enum profile_mode mode = printer->view->mode;
     const struct time_label cells[] = {
         label_share(row->recent_ns, printer->view->recent_span_ns),
-        label_time(after->self_ns),
+        label_amount(mode, after->self_ns),
         label_share((double)after->self_ns, whole),
-        label_time(after->total_ns),
+        label_amount(mode, after->total_ns),
         label_share((double)after->total_ns, whole),
-        label_time(python_ns(printer->view->mode, after)),
-        label_time(after->native_ns),
+        label_amount(mode, python_ns(mode, after)),
+        label_amount(mode, after->native_ns),
         label_time(after->waiting_ns),
-        label_change(before->self_ns, after->self_ns),
-        label_time(before->self_ns),
-        label_time(after->self_ns),
-        label_change(before->total_ns, after->total_ns),
-        label_time(before->total_ns),
-        label_time(after->total_ns),
+        estimate_margin(after->variance),
+        label_change(mode, before->self_ns, after->self_ns),
+        label_amount(mode, before->self_ns),
+        label_amount(mode, after->self_ns),
+        label_change(mode, before->total_ns, after->total_ns),
+        label_amount(mode, before->total_ns),
+        label_amount(mode, after->total_ns),
     };
     for (enum column column = 0; column < COLUMN_COUNT; column++) {
         if (!is_shown(printer, column))
             continue;
         const char *text = cells[column].text;
-        bool is_change = (*text == '+' || *text == '-') &&
-                         !(column == COLUMN_SELF_CHANGE
-                               ? is_noise(printer->view, after->self_ns, before->self_ns)
-                               : is_noise(printer->view, after->total_ns, before->total_ns));
+        bool is_change = column != COLUMN_ERROR && (*text == '+' || *text == '-') &&
+                         !is_noise(printer->view, row, column == COLUMN_SELF_CHANGE);
         if (is_change)
             sink_style(printer->sink, *text == '+' ? STYLE_RED : STYLE_BLUE);
         buffer_printf(&printer->sink->out, "%*s", columns[column].width, text);
@@ -171,9 +184,7 @@ static void put_row_cells(const struct printer *printer, const struct function_r
 
 static bool is_all_noise(const struct top_view *view, const struct function_row *row)
 {
-    const struct function_times *times = row->times;
-    return is_noise(view, times[false].self_ns, times[true].self_ns) &&
-           is_noise(view, times[false].total_ns, times[true].total_ns);
+    return is_noise(view, row, true) && is_noise(view, row, false);
 }
 
 static bool has_real_change(const struct printer *printer)
@@ -185,6 +196,21 @@ static bool has_real_change(const struct printer *printer)
     return false;
 }
 
+/* Laid out as put_sums does it. */
+static void put_memory_sums(const struct printer *printer)
+{
+    struct sink *sink = printer->sink;
+    AUTO_BUFFER struct buffer total = {0};
+    AUTO_BUFFER struct buffer share = {0};
+    memory_put_total(&total, printer->view->profile);
+    memory_put_share(&share, printer->view->profile);
+    if (!sink->columns && share.size)
+        buffer_printf(&total, ". %s", buffer_string(&share));
+    screen_print(sink, STYLE_PLAIN, "%s", buffer_string(&total));
+    screen_print(sink, STYLE_FAINT, "%s", sink->columns ? buffer_string(&share) : "");
+    sink->out.failed |= total.failed || share.failed;
+}
+
 static void put_sums(const struct printer *printer)
 {
     const struct top_view *view = printer->view;
@@ -192,10 +218,14 @@ static void put_sums(const struct printer *printer)
     const struct function_times *after = &sums[false];
     AUTO_BUFFER struct buffer line = {0};
     if (view->has_base) {
-        buffer_printf(&line, "%s went from %s to %s (%s)%s", label_mode(view->mode),
-                      label_time(sums[true].total_ns).text, label_time(after->total_ns).text,
-                      label_change(sums[true].total_ns, after->total_ns).text,
-                      has_real_change(printer) ? "" : ", which is" NOISE);
+        buffer_printf(&line, "%s went from %s to %s (%s", label_mode(view->mode),
+                      label_amount(view->mode, sums[true].total_ns).text,
+                      label_amount(view->mode, after->total_ns).text,
+                      label_change(view->mode, sums[true].total_ns, after->total_ns).text);
+        if (mode_counts_bytes(view->mode))
+            buffer_printf(&line, " %s",
+                          estimate_margin(sums[true].variance + after->variance).text);
+        buffer_printf(&line, ")%s", has_real_change(printer) ? "" : ", which is" NOISE);
     } else {
         buffer_printf(&line, "%s of %s in %s: %s Python, %s native%s %s waiting",
                       label_time(after->total_ns).text, label_mode(view->mode),
@@ -268,7 +298,7 @@ struct error *top_write_table(const struct function_table *table, const struct t
     vector_sort(&ranks, compare_ranks);
 
     screen_print(sink, STYLE_BOLD, "%s", view->title);
-    put_sums(&printer);
+    (mode_counts_bytes(view->mode) && !view->has_base ? put_memory_sums : put_sums)(&printer);
     size_t used = put_headings(&printer);
     size_t room = sink->rows ? MAX_OF(sink->rows, RESERVED_ROWS + 1) - RESERVED_ROWS : SIZE_MAX;
     if (sink->limit)
@@ -278,7 +308,8 @@ struct error *top_write_table(const struct function_table *table, const struct t
     if (ranks.count > room) {
         bool leads_native = ranks.items->row->category != CATEGORY_PYTHON;
         screen_print(sink, STYLE_FAINT, "and %zu more%s", ranks.count - room,
-                     leads_native && sink->columns >= NARROW_COLUMNS && !view->has_base
+                     leads_native && !mode_counts_bytes(view->mode) &&
+                             sink->columns >= NARROW_COLUMNS && !view->has_base
                          ? "; --frames own charges library time to your own code"
                          : "");
     }
@@ -296,6 +327,7 @@ struct error *top_write(const struct profile *profile, struct sink *sink)
         .has_base = profile->has_base,
         .span_ns = (uint64_t)(profile->until_ns - profile->from_ns),
         .interval_ns = {estimate_interval(profile, false), estimate_interval(profile, true)},
+        .profile = profile,
     };
     struct error *error = function_table_add(&table, profile, profile->mode);
     return error ? error : top_write_table(&table, &view, sink);

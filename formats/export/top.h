@@ -15,6 +15,7 @@ struct top_view {
     uint64_t interval_ns[2]; /* With a base: see estimate_interval. */
     /* If not 0, recent_ns is shown as a share of this, and is the usual order of the rows. */
     double recent_span_ns;
+    const struct profile *profile; /* Borrowed. Needed only in the modes of memory. */
 };
 
 MUST_USE struct error *top_write_table(const struct function_table *table,

@@ -1,60 +1,7 @@
 #include "formats/index/reader.h"
 
-#include <inttypes.h>
-
 #include "formats/base/file.h"
-#include "formats/base/text.h"
-#include "formats/index/untrusted.h"
-
-/* The columns of one row, taken from left to right. A bad value yields 0 and is remembered. */
-struct row {
-    struct index *index;
-    sqlite3_stmt *statement;
-    int column;
-    const char *bad_column;
-    struct error *error; /* Any other failure. */
-    index_sample_visitor *visit;
-    void *context;
-};
-
-struct table {
-    const char *name;
-    const char *columns;
-    const char *order;
-    bool (*read)(struct row *row); /* False when out of memory. */
-};
-
-static int64_t take_integer(struct row *row)
-{
-    return sqlite3_value_int64(sqlite3_column_value(row->statement, row->column++));
-}
-
-/* Blames the column that was taken last. */
-static void reject(struct row *row)
-{
-    if (!row->bad_column)
-        row->bad_column = sqlite3_column_name(row->statement, row->column - 1);
-}
-
-static int64_t take_between(struct row *row, int64_t least, int64_t most)
-{
-    int64_t value = take_integer(row);
-    if (value >= least && value <= most)
-        return value;
-    reject(row);
-    return 0;
-}
-
-/* The id of a row in a table of `count` rows, the zeroed first one included. */
-static uint32_t take_reference(struct row *row, size_t count)
-{
-    return (uint32_t)take_between(row, 1, (int64_t)count - 1);
-}
-
-static uint32_t take_optional_reference(struct row *row, size_t count)
-{
-    return (uint32_t)take_between(row, 0, (int64_t)count - 1);
-}
+#include "formats/index/table_reader.h"
 
 static void take_own_id(struct row *row, size_t expected)
 {
@@ -65,22 +12,6 @@ static uint32_t take_line(struct row *row)
 {
     int64_t line = take_integer(row);
     return line > 0 && line <= UINT32_MAX ? (uint32_t)line : 0;
-}
-
-static uint32_t take_text(struct row *row)
-{
-    struct index *index = row->index;
-    const char *text = sqlite3_column_blob(row->statement, row->column);
-    int size = sqlite3_column_bytes(row->statement, row->column++);
-    if (!text)
-        return 0;
-    buffer_clear(&index->text);
-    text_put_printable(&index->text, text, (size_t)size);
-    uint32_t id = interner_add(&index->strings, index->text.data, index->text.size);
-    if (id != INTERNER_NONE && !index->text.failed)
-        return id;
-    row->error = error_no_memory();
-    return 0;
 }
 
 static bool read_recording(struct row *row)
@@ -154,7 +85,7 @@ static bool read_variable(struct row *row)
     if (wait->variable_count == 0)
         wait->first_variable = (uint32_t)index->variables.count;
     if (wait->first_variable + wait->variable_count++ != index->variables.count)
-        reject(row);
+        row_reject(row);
     struct index_variable variable;
     variable.height = (uint32_t)take_integer(row);
     variable.name = take_text(row);
@@ -233,7 +164,7 @@ static bool read_frame(struct row *row)
     if (location->frame_count == 0)
         location->first_frame = (uint32_t)index->frames.count;
     if (location->first_frame + location->frame_count != index->frames.count)
-        reject(row);
+        row_reject(row);
     take_own_id(row, location->frame_count++);
     struct index_frame frame;
     frame.function = take_reference(row, index->functions.count);
@@ -250,7 +181,7 @@ static bool read_stack(struct row *row)
     stack.parent = take_optional_reference(row, index->stacks.count);
     stack.location = take_reference(row, index->locations.count);
     if (index->locations.items[stack.location].frame_count == 0)
-        reject(row);
+        row_reject(row);
     return vector_append(&index->stacks, stack);
 }
 
@@ -306,19 +237,11 @@ static bool read_source_line(struct row *row)
     if (file->line_count == 0)
         file->first_line = (uint32_t)index->source_line_numbers.count;
     if (file->first_line + file->line_count++ != index->source_line_numbers.count)
-        reject(row);
+        row_reject(row);
     uint32_t number = (uint32_t)take_between(row, 1, INT32_MAX);
     uint32_t text = take_text(row);
     return vector_append(&index->source_line_numbers, number) &&
            vector_append(&index->source_line_texts, text);
-}
-
-/* A set without rows is empty. */
-static uint32_t take_tag_set(struct row *row)
-{
-    int64_t id = take_integer(row);
-    const uint64_t *position = id ? map_find(&row->index->tag_set_positions, (uint64_t)id) : NULL;
-    return position ? (uint32_t)*position : 0;
 }
 
 static bool read_task(struct row *row)
@@ -363,32 +286,6 @@ static bool read_sample(struct row *row)
     return true;
 }
 
-static struct error *read_table(const struct table *table, struct row row)
-{
-    const struct index *index = row.index;
-    AUTO_FINALIZE sqlite3_stmt *statement = NULL;
-    struct error *error = untrusted_select(index->database, index->name, table->name,
-                                           table->columns, table->order, &statement);
-    if (error)
-        return error;
-    row.statement = statement;
-    int result;
-    for (uint64_t count = 1; (result = sqlite3_step(statement)) == SQLITE_ROW; count++) {
-        row.column = 0;
-        if (!table->read(&row))
-            return error_no_memory();
-        if (row.error)
-            return row.error;
-        /* Pages that are linked in many times could yield rows without end. */
-        if (count > index->file_size)
-            return error_new("%s is damaged: table %s repeats itself", index->name, table->name);
-        if (row.bad_column)
-            return error_new("%s is damaged: row %" PRIu64 " of table %s has a bad %s", index->name,
-                             count, table->name, row.bad_column);
-    }
-    return result == SQLITE_DONE ? NULL : untrusted_error(index->database, index->name);
-}
-
 void index_readers_set_up(void)
 {
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
@@ -407,7 +304,7 @@ struct error *index_init(struct index *index, const char *path, const char *name
     if (!error)
         error = untrusted_open(path, name, &index->database);
     if (!error)
-        error = read_table(&recording, (struct row){.index = index});
+        error = table_read(&recording, (struct row){.index = index});
     if (!error && index->recording.period_ns == 0)
         error = error_new("%s is damaged: table recording is empty", name);
     return error;
@@ -440,14 +337,7 @@ void index_deinit(struct index *index)
 struct error *index_load_python_files(struct index *index)
 {
     static const struct table files = {"functions", "kind, file", "id", read_python_file};
-    return index->python_files.count ? NULL : read_table(&files, (struct row){.index = index});
-}
-
-/* For a table that the first release did not write. */
-static struct error *read_optional_table(const struct table *table, struct index *index)
-{
-    bool is_there = untrusted_has_table(index->database, table->name);
-    return is_there ? read_table(table, (struct row){.index = index}) : NULL;
+    return index->python_files.count ? NULL : table_read(&files, (struct row){.index = index});
 }
 
 struct error *index_load_source_files(struct index *index)
@@ -455,8 +345,9 @@ struct error *index_load_source_files(struct index *index)
     static const struct table files = {"source_files",
                                        "id, file, path, is_python, problem, found_path, proof",
                                        "id", read_source_file};
-    return vector_resize(&index->source_files, 1) ? read_optional_table(&files, index)
-                                                  : error_no_memory();
+    return vector_resize(&index->source_files, 1)
+               ? table_read_optional(&files, (struct row){.index = index})
+               : error_no_memory();
 }
 
 struct error *index_load(struct index *index)
@@ -492,16 +383,16 @@ struct error *index_load(struct index *index)
         return error_no_memory();
     struct error *error = NULL;
     for (size_t i = 0; !error && i < ARRAY_COUNT(tables); i++)
-        error = read_table(&tables[i], (struct row){.index = index});
+        error = table_read(&tables[i], (struct row){.index = index});
     if (!error)
-        error = read_optional_table(&python_locations, index);
+        error = table_read_optional(&python_locations, (struct row){.index = index});
     if (!error)
-        error = read_optional_table(&waits, index);
+        error = table_read_optional(&waits, (struct row){.index = index});
     if (!error)
-        error = read_optional_table(&variables, index);
+        error = table_read_optional(&variables, (struct row){.index = index});
     if (!error)
         error = index_load_source_files(index);
-    return error ? error : read_optional_table(&source_lines, index);
+    return error ? error : table_read_optional(&source_lines, (struct row){.index = index});
 }
 
 struct error *index_visit_samples(struct index *index, index_sample_visitor *visit, void *context)
@@ -509,14 +400,15 @@ struct error *index_visit_samples(struct index *index, index_sample_visitor *vis
     static const struct table samples = {
         "samples", "thread_id, time_ns, wall_ns, cpu_ns, state, stack_id, tag_set_id", "rowid",
         read_sample};
-    return read_table(&samples, (struct row){.index = index, .visit = visit, .context = context});
+    return table_read(&samples, (struct row){.index = index, .visit = visit, .context = context});
 }
 
 struct error *index_load_tasks(struct index *index)
 {
     static const struct table tasks = {"tasks", "id, thread_id, name, awaiter_id", "id", read_task};
-    struct error *error =
-        vector_resize(&index->tasks, 1) ? read_optional_table(&tasks, index) : error_no_memory();
+    struct error *error = vector_resize(&index->tasks, 1)
+                              ? table_read_optional(&tasks, (struct row){.index = index})
+                              : error_no_memory();
     vector_for_each (task, &index->tasks) {
         if (!error && task->awaiter >= index->tasks.count)
             error = error_new("%s is damaged: table tasks has a bad awaiter_id", index->name);
@@ -531,5 +423,5 @@ struct error *index_visit_task_samples(struct index *index, index_sample_visitor
         "task_samples", "task_id, time_ns, wall_ns, state, stack_id, tag_set_id, awaiter_id",
         "rowid", read_task_sample};
     struct row row = {.index = index, .visit = visit, .context = context};
-    return index->tasks.count > 1 ? read_table(&samples, row) : NULL;
+    return index->tasks.count > 1 ? table_read(&samples, row) : NULL;
 }

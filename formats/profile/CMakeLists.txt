@@ -3,10 +3,13 @@ add_library(formats_profile STATIC
   call_tree.c
   estimate.c
   function_table.c
+  heap.c
+  heap_totals.c
   hotspots.c
   label.c
   lasting.c
   profile.c
+  resident.c
   source.c
   stalls.c
   stretches.c

@@ -42,6 +42,7 @@ enum activity_mark {
     MARK_IMPORTING = 2,
     MARK_HOLDS_GIL = 4,
     MARK_SUSPENDED = 8, /* A task that no thread runs. */
+    MARK_MAPPED = 16,   /* Bytes of an anonymous mapping. */
 };
 
 /* Has no padding. */

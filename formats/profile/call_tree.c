@@ -9,6 +9,7 @@
 /* One of the profile's stacks. */
 struct branch {
     uint64_t total_ns[2]; /* By is_base. */
+    double variance;
     uint32_t first_child;
     uint32_t next_sibling;
 };
@@ -58,6 +59,7 @@ static void sum_and_link(struct builder *builder)
         struct profile_total total = profile_total(profile, i);
         builder->branches[total.stack].total_ns[total.origin.is_base] +=
             profile_time(profile, total.cost);
+        builder->branches[total.stack].variance += total.cost->variance;
     }
     for (uint32_t stack = (uint32_t)profile->stacks.nodes.count - 1; stack != TREE_ROOT; stack--) {
         struct branch *branch = &builder->branches[stack];
@@ -66,6 +68,7 @@ static void sum_and_link(struct builder *builder)
             continue;
         parent->total_ns[0] += branch->total_ns[0];
         parent->total_ns[1] += branch->total_ns[1];
+        parent->variance += branch->variance;
         branch->next_sibling = parent->first_child;
         parent->first_child = stack;
     }
@@ -112,6 +115,7 @@ static bool add_next_call(struct builder *builder)
             break;
         call.total_ns += builder->branches[same.stack].total_ns[0];
         call.base_total_ns += builder->branches[same.stack].total_ns[1];
+        call.variance += builder->branches[same.stack].variance;
         if (!vector_append(&builder->merged, same.stack))
             return false;
     }

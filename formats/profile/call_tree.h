@@ -9,6 +9,7 @@ struct call {
     uint32_t frame;         /* One of the profile's frames with that label, at this place. */
     uint64_t total_ns;      /* With its callees. */
     uint64_t base_total_ns; /* The same in the base. */
+    double variance;        /* Of their difference, where they are bytes. */
 };
 
 struct call_tree {

@@ -63,5 +63,41 @@ bool estimate_is_noise(const uint64_t time_ns[2], const uint64_t interval_ns[2])
     /* A count of samples has itself for its variance. */
     double variance =
         (double)time_ns[0] * (double)interval_ns[0] + (double)time_ns[1] * (double)interval_ns[1];
-    return fabs((double)time_ns[0] - (double)time_ns[1]) <= NOISE_LIMIT * sqrt(variance);
+    return estimate_is_chance(time_ns[0], time_ns[1], variance);
+}
+
+bool estimate_is_chance(uint64_t first, uint64_t second, double variance)
+{
+    return fabs((double)first - (double)second) <= NOISE_LIMIT * sqrt(variance);
+}
+
+struct time_label estimate_margin(double variance)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+    double value = 2 * sqrt(variance);
+    size_t unit = 0;
+    for (; value >= 995 && unit + 1 < ARRAY_COUNT(units); unit++)
+        value /= 1000;
+    struct time_label label = {"+-0"};
+    if (value >= 0.5)
+        snprintf(label.text, sizeof(label.text), "+-%.*f%s", unit && value < 9.95,
+                 value < 100 ? value : 10 * round(value / 10), units[unit]);
+    return label;
+}
+
+struct time_label estimate_amount(enum profile_mode mode, uint64_t amount, uint64_t samples)
+{
+    return mode_counts_bytes(mode) ? label_bytes(amount) : estimate_time(amount, samples);
+}
+
+struct time_label estimate_basis(enum profile_mode mode, uint64_t samples, double variance)
+{
+    struct time_label label;
+    snprintf(label.text, sizeof(label.text), "%" PRIu64, samples);
+    return mode_counts_bytes(mode) ? estimate_margin(variance) : label;
+}
+
+const char *estimate_basis_name(enum profile_mode mode)
+{
+    return mode_counts_bytes(mode) ? "Error" : "Samples";
 }

@@ -17,3 +17,18 @@ uint64_t estimate_interval(const struct profile *profile, bool is_base);
 
 /* Whether two runs of the same work could well differ by this much. Arrays are by is_base. */
 bool estimate_is_noise(const uint64_t time_ns[2], const uint64_t interval_ns[2]);
+
+/* Sampled allocations have unequal weights, so a sum of bytes has its variance with it. */
+
+/* Whether two sums could well differ by this much, given the sum of their variances. */
+bool estimate_is_chance(uint64_t first, uint64_t second, double variance);
+
+/* Two standard errors, such as "+-14MB". The truth lies within them 19 times in 20. */
+struct time_label estimate_margin(double variance);
+
+/* A time as estimate_time has it, or bytes. */
+struct time_label estimate_amount(enum profile_mode mode, uint64_t amount, uint64_t samples);
+
+/* What tells how good a figure is: its samples, or for bytes its margin. And a heading for that. */
+struct time_label estimate_basis(enum profile_mode mode, uint64_t samples, double variance);
+const char *estimate_basis_name(enum profile_mode mode);

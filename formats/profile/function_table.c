@@ -39,6 +39,7 @@ static void add_callees(struct function_times *sum, const struct function_times 
     sum->samples += times->samples;
     sum->native_ns += times->native_ns;
     sum->waiting_ns += times->waiting_ns;
+    sum->variance += times->variance;
 }
 
 static void add_total(struct walk *walk, struct profile_total total)
@@ -58,7 +59,9 @@ static void add_total(struct walk *walk, struct profile_total total)
             is_running || walk->mode != MODE_CPU ? profile_total_samples(walk->profile, total) : 0,
         .native_ns = is_running && activity.kind != ACTIVITY_PYTHON ? ns : 0,
         .waiting_ns = is_running ? 0 : total.cost->wall_ns,
+        .variance = total.cost->variance,
     };
+    walk->branches[total.stack].times.self_variance += added.variance;
     walk->branches[total.stack].times.self_ns += ns;
     add_callees(&walk->branches[total.stack].times, &added);
 }
@@ -135,6 +138,7 @@ static bool add_side(struct walk *walk, bool is_base)
             return false;
         struct function_row *row = &walk->table->rows.items[position];
         row->times[is_base].self_ns += branch->times.self_ns;
+        row->times[is_base].self_variance += branch->times.self_variance;
         row->recent_ns += (double)branch->times.self_ns;
         if (walk->open_calls.items[position]++ == 0)
             add_callees(&row->times[is_base], &branch->times);

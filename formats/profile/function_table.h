@@ -13,6 +13,8 @@ struct function_times {
     /* These two are with its callees too. In CPU mode, waiting is no part of total_ns. */
     uint64_t native_ns;
     uint64_t waiting_ns;
+    double variance; /* Of total_ns and of self_ns, where they are bytes. */
+    double self_variance;
 };
 
 struct function_row {

@@ -147,8 +147,10 @@ static bool add_total(struct finder *finder, struct profile_total total, uint64_
         return false;
     hotspot->time_ns += ns;
     hotspot->samples += profile_total_samples(profile, total);
+    hotspot->variance += total.cost->variance;
     hotspot->native_ns += activity.kind == ACTIVITY_PYTHON ? 0 : ns;
     hotspot->collecting_ns += activity.marks & MARK_COLLECTING ? ns : 0;
+    hotspot->mapped_bytes += activity.marks & MARK_MAPPED ? ns : 0;
 
     struct helper called = {finder->places[total.stack].called, ns};
     struct helper routine = {finder->places[total.stack].routine, ns};
@@ -234,6 +236,26 @@ struct error *hotspots_find(const struct profile *profile, enum hotspot_measure 
                                                   : activity.kind == ACTIVITY_BLOCKED;
         uint64_t ns = counts && !total.origin.is_base ? profile_total_span(profile, total) : 0;
         if (ns && !add_total(&finder, total, ns))
+            return error_no_memory();
+    }
+    vector_sort(hotspots_ret, compare_heaviest_first);
+    return NULL;
+}
+
+struct error *hotspots_find_in_heap(const struct profile *profile, enum heap_measure measure,
+                                    hotspot_vector *hotspots_ret)
+{
+    CLEANUP(finder_deinit)
+    struct finder finder = {profile, hotspots_ret, .places = hotspots_place_stacks(profile)};
+    if (!finder.places)
+        return error_no_memory();
+    const struct heap *heap = &profile->heaps[false];
+    vector_for_each (block, &heap->blocks) {
+        if (!heap_counts(heap, block, measure))
+            continue;
+        struct cost cost = cost_of_block(block);
+        struct profile_total total = {block->stack, profile_origin(profile, block->origin), &cost};
+        if (!add_total(&finder, total, block->bytes))
             return error_no_memory();
     }
     vector_sort(hotspots_ret, compare_heaviest_first);

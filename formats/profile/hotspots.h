@@ -19,7 +19,9 @@ struct hotspot {
     uint64_t time_ns;
     uint64_t native_ns;
     uint64_t collecting_ns;
+    uint64_t mapped_bytes;
     uint64_t samples;
+    double variance;         /* Of time_ns, where that is bytes. */
     enum wait_kind wait;     /* The commonest. */
     struct helper called[2]; /* The heaviest that the line called, past any decorator's wrapper. */
     struct helper routine;   /* The heaviest native function at the end of its stacks. */
@@ -38,6 +40,11 @@ enum hotspot_measure {
  */
 MUST_USE struct error *hotspots_find(const struct profile *profile, enum hotspot_measure measure,
                                      hotspot_vector *hotspots_ret);
+
+/* The same for the bytes of the heap, whatever the profile's mode. */
+MUST_USE struct error *hotspots_find_in_heap(const struct profile *profile,
+                                             enum heap_measure measure,
+                                             hotspot_vector *hotspots_ret);
 
 /* Where a stack's time goes. These are frames, or 0. */
 struct hotspot_place {

@@ -113,6 +113,9 @@ const char *label_mode(enum profile_mode mode)
         [MODE_WALL] = "wall time",
         [MODE_GIL] = "time holding the GIL",
         [MODE_TASK] = "task time",
+        [MODE_PEAK] = "memory at the peak",
+        [MODE_LEAKS] = "memory left at the end",
+        [MODE_ALLOCATED] = "memory allocated",
     };
     return names[mode];
 }
@@ -139,4 +142,23 @@ struct time_label label_time(uint64_t ns)
         }
     }
     return label;
+}
+
+struct time_label label_bytes(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+    double value = (double)bytes;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < ARRAY_COUNT(units); unit++)
+        value /= 1000;
+    int decimals = unit == 0 ? 0 : (value < 9.995) + (value < 99.95);
+    struct time_label label = {"0"};
+    if (bytes)
+        snprintf(label.text, sizeof(label.text), "%.*f%s", decimals, value, units[unit]);
+    return label;
+}
+
+struct time_label label_amount(enum profile_mode mode, uint64_t amount)
+{
+    return mode_counts_bytes(mode) ? label_bytes(amount) : label_time(amount);
 }

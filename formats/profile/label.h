@@ -49,3 +49,9 @@ struct time_label {
 
 /* Three or four digits and a unit, such as "12.5ms" or "3.20s". */
 struct time_label label_time(uint64_t ns);
+
+/* The same for bytes, in powers of 1,000: "12.5MB". */
+struct time_label label_bytes(uint64_t bytes);
+
+/* Whichever of the two the mode counts. */
+struct time_label label_amount(enum profile_mode mode, uint64_t amount);

@@ -41,6 +41,9 @@ void profile_deinit(struct profile *profile)
     vector_deinit(&profile->sightings);
     vector_deinit(&profile->variables);
     map_deinit(&profile->source);
+    resident_deinit(&profile->resident);
+    heap_deinit(&profile->heaps[false]);
+    heap_deinit(&profile->heaps[true]);
 }
 
 struct error *profile_error(const struct profile *profile)
@@ -99,6 +102,7 @@ static void add_cost(struct cost *sum, const struct cost *cost)
     sum->snapshots += cost->snapshots;
     sum->cpu_ns += cost->cpu_ns;
     sum->wall_ns += cost->wall_ns;
+    sum->variance += cost->variance;
 }
 
 struct error *profile_add_charges(struct profile *profile, const struct charge *charges,

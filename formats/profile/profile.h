@@ -10,16 +10,33 @@
 #include "formats/base/interner.h"
 #include "formats/index/reader.h"
 #include "formats/profile/activity.h"
+#include "formats/profile/heap.h"
+#include "formats/profile/resident.h"
 #include "formats/profile/timeline.h"
 #include "formats/profile/tree.h"
 
-/* Which time counts. */
+/* Which time counts, or which bytes. */
 enum profile_mode {
     MODE_CPU,
     MODE_WALL,
     MODE_GIL,  /* The wall time of the samples that hold the GIL. */
     MODE_TASK, /* That of tasks and greenlets, running or waiting, in place of threads'. */
+    MODE_PEAK, /* These three follow enum heap_measure. */
+    MODE_LEAKS,
+    MODE_ALLOCATED,
 };
+
+/* In such a mode, what is called a time here and in the writers is a number of bytes. */
+static inline bool mode_counts_bytes(enum profile_mode mode)
+{
+    return mode >= MODE_PEAK;
+}
+
+/* Of a mode that counts bytes. */
+static inline enum heap_measure mode_measure(enum profile_mode mode)
+{
+    return (enum heap_measure)(mode - MODE_PEAK);
+}
 
 /* These records are compared as bytes, so they have no padding. Text is ids of strings. */
 
@@ -82,7 +99,13 @@ struct cost {
     uint64_t snapshots; /* Really taken, of running threads. */
     uint64_t cpu_ns;
     uint64_t wall_ns;
+    double variance; /* Of wall_ns, where that is bytes. */
 };
+
+static inline struct cost cost_of_block(const struct heap_block *block)
+{
+    return (struct cost){.snapshots = 1, .wall_ns = block->bytes, .variance = heap_variance(block)};
+}
 
 enum provenance {
     PROVENANCE_RUNTIME, /* The standard library, the interpreter, the system; and markers. */
@@ -181,6 +204,8 @@ struct profile {
     VECTOR(struct task_sighting) task_sightings;
     VECTOR(struct profile_variable) variables;
     VECTOR(struct sighting) sightings; /* By thread. Later threads were never seen. */
+    struct resident resident;
+    struct heap heaps[2]; /* By is_base. */
 
     bool failed;
 };

@@ -217,7 +217,7 @@ def test_an_interrupted_run_leaves_the_old_output(workspace):
         ("--to raw", 2, "did you mean --to folded?"),
         ("--to top --gil", 2, "use --mode gil"),
         ("--to top --fokus x", 2, "did you mean --focus?"),
-        ("--to top --mode idle", 2, "cpu, wall, gil or task"),
+        ("--to top --mode idle", 2, "cpu, wall, gil, task, peak, leaks or allocated"),
         ("--to top --focus (", 2, "--focus"),
         ("--to top --from 2 --until 1", 2, "--until must be later"),
         ("--to gecko --base run.symraw", 2, "--base works with"),

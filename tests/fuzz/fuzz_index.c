@@ -10,7 +10,7 @@
 static void write_profile(const struct options *options, const struct profile *profile)
 {
     /* A timeline is as long as its samples claim. */
-    if (profile->sum.wall_ns / profile->period_ns > 1000000)
+    if (!mode_counts_bytes(profile->mode) && profile->sum.wall_ns / profile->period_ns > 1000000)
         return;
     AUTO_CLOSE int fd = open("/dev/null", O_WRONLY);
     struct sink sink = {.fd = fd, .name = "nowhere", .columns = 80, .rows = 24};
@@ -25,7 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                     "lines", "tree",   "callers",    "stalls"};
     uint64_t hash = hash_bytes(0, data, size);
     char *format = formats[hash % ARRAY_COUNT(formats)];
-    char *mode = hash >> 63 ? "--tasks" : "--mode=wall";
+    static char *const modes[] = {"--tasks", "--mode=wall", "--mode=peak", "--mode=leaks"};
+    char *mode = modes[hash >> 62];
     char *arguments[] = {"conv", "--to", format, mode, "--threads", "--ignore=z$", NULL};
     CLEANUP(options_deinit) struct options options;
     struct progress progress = {0};
@@ -47,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     error = error ? error : survey_add(&survey, &index, false);
     error = error ? error : index_load(&index);
     error = error ? error : loader_add(&loader, &index, index.recording.start_unix_ns, false);
+    error = error ? error : loader_finish(&loader);
     if (!error)
         write_profile(&options, &loader.profile);
     error_free(error);

@@ -24,6 +24,6 @@ rawprof_join(report_js ${modules} page/main.js)
 file(GLOB styles CONFIGURE_DEPENDS page/*.css)
 rawprof_join(report_css ${styles})
 
-add_library(formats_html STATIC catalog.c data.c html.c rows.c stack_table.c)
+add_library(formats_html STATIC catalog.c data.c html.c memory_data.c rows.c stack_table.c)
 target_include_directories(formats_html SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(formats_html PUBLIC formats_export PRIVATE dep::zlib)

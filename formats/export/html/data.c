@@ -4,6 +4,7 @@
 
 #include "formats/export/export.h"
 #include "formats/export/gzip.h"
+#include "formats/export/html/memory_data.h"
 #include "formats/export/html/rows.h"
 #include "formats/export/html/stack_table.h"
 #include "formats/export/sink.h"
@@ -17,9 +18,12 @@ struct writer {
     const struct profile *profile;
     struct catalog catalog;
     struct rows rows;
+    struct blocks blocks;
     struct stack_table stacks;
     stall_vector stalls;
     struct map origin_ids; /* The report's, by the profile's. */
+    struct map listed_threads;
+    struct map listed_processes;
     struct buffer cell_stacks;
     struct buffer cell_origins;
     struct buffer json;
@@ -30,9 +34,12 @@ static void writer_deinit(struct writer *writer)
 {
     catalog_deinit(&writer->catalog);
     rows_deinit(&writer->rows);
+    blocks_deinit(&writer->blocks);
     stack_table_deinit(&writer->stacks);
     vector_deinit(&writer->stalls);
     map_deinit(&writer->origin_ids);
+    map_deinit(&writer->listed_threads);
+    map_deinit(&writer->listed_processes);
     buffer_deinit(&writer->cell_stacks);
     buffer_deinit(&writer->cell_origins);
     buffer_deinit(&writer->json);
@@ -66,10 +73,11 @@ static void put_origin(struct writer *writer, struct profile_origin origin)
     struct activity activity = origin.activity;
     buffer_printf(json,
                   "{\"activity\":%u,\"description\":\"%s\",\"isCollecting\":%s,\"isImporting\":%s,"
-                  "\"holdsGil\":%s,\"isAwait\":%s,\"isBase\":%s,\"tags\":[",
+                  "\"holdsGil\":%s,\"isMapped\":%s,\"isAwait\":%s,\"isBase\":%s,\"tags\":[",
                   activity.wait == WAIT_TURN ? ACTIVITY_READY : activity.kind,
                   activity_describe(activity), truth(activity.marks & MARK_COLLECTING),
                   truth(activity.marks & MARK_IMPORTING), truth(activity.marks & MARK_HOLDS_GIL),
+                  truth(activity.marks & MARK_MAPPED),
                   truth(activity.marks & MARK_SUSPENDED && activity.wait != WAIT_TURN),
                   truth(origin.is_base));
     const struct tree_node *tag_sets = profile->tag_sets.nodes.items;
@@ -115,28 +123,40 @@ static void put_owner(struct writer *writer, struct profile_process process)
     buffer_put_u8(json, '}');
 }
 
-static void put_tracks(struct writer *writer)
+static void put_track(struct writer *writer, uint32_t id, size_t end, bool is_beside)
 {
     const struct profile *profile = writer->profile;
     struct buffer *json = &writer->json;
-    AUTO_FREE bool *is_listed = calloc(interner_count(&profile->processes), sizeof(bool));
-    json->failed |= !is_listed;
-    buffer_put_string(json, "\"tracks\":[");
-    for (size_t i = 0; is_listed && i < writer->rows.track_ends.count; i++) {
-        size_t task_count = profile->task_timeline.tracks.count;
+    struct profile_thread thread = profile_thread(profile, id);
+    buffer_printf(json, "{\"end\":%zu,\"thread\":%u,\"process\":%u,\"tid\":%u,\"name\":", end, id,
+                  thread.process, thread.tid);
+    put_json_string(json, profile_text(profile, thread.name));
+    buffer_printf(json, ",\"isBeside\":%s", truth(is_beside));
+    if (!map_find(&writer->listed_processes, thread.process))
+        put_owner(writer, profile_process(profile, thread.process));
+    json->failed |= !map_slot(&writer->listed_processes, thread.process) ||
+                    !map_slot(&writer->listed_threads, id);
+    buffer_put_string(json, "},");
+}
+
+static void put_tracks(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    size_t task_count = profile->task_timeline.tracks.count;
+    size_t end = 0;
+    buffer_put_string(&writer->json, "\"tracks\":[");
+    for (size_t i = 0; i < writer->rows.track_ends.count; i++) {
         uint32_t id = i < task_count ? profile->task_timeline.tracks.items[i].thread
                                      : profile->timeline.tracks.items[i - task_count].thread;
-        struct profile_thread thread = profile_thread(profile, id);
-        buffer_printf(json, "{\"end\":%zu,\"thread\":%u,\"process\":%u,\"tid\":%u,\"name\":",
-                      writer->rows.track_ends.items[i], id, thread.process, thread.tid);
-        put_json_string(json, profile_text(profile, thread.name));
-        buffer_printf(json, ",\"isBeside\":%s", truth(i < task_count));
-        if (!is_listed[thread.process])
-            put_owner(writer, profile_process(profile, thread.process));
-        is_listed[thread.process] = true;
-        buffer_put_string(json, "},");
+        end = writer->rows.track_ends.items[i];
+        put_track(writer, id, end, i < task_count);
     }
-    end_array(json);
+    /* A thread can hold memory without having any of the selected time. */
+    vector_for_each (block, &profile->heaps[false].blocks) {
+        if (!map_find(&writer->listed_threads, block->thread))
+            put_track(writer, block->thread, end, false);
+    }
+    end_array(&writer->json);
 }
 
 static void put_stalls(struct writer *writer)
@@ -177,7 +197,14 @@ static void put_snapshot(struct writer *writer)
 static void put_tables(struct writer *writer)
 {
     static const char *const measures[] = {
-        [MODE_CPU] = "cpu", [MODE_WALL] = "wall", [MODE_GIL] = "gil", [MODE_TASK] = "task"};
+        [MODE_CPU] = "cpu",
+        [MODE_WALL] = "wall",
+        [MODE_GIL] = "gil",
+        [MODE_TASK] = "task",
+        [MODE_PEAK] = "peak",
+        [MODE_LEAKS] = "leaks",
+        [MODE_ALLOCATED] = "allocated",
+    };
     static const char *const activities[ACTIVITY_COUNT] = {
         [ACTIVITY_PYTHON] = "python",   [ACTIVITY_NATIVE] = "native",
         [ACTIVITY_KERNEL] = "kernel",   [ACTIVITY_GIL] = "gil",
@@ -199,6 +226,7 @@ static void put_tables(struct writer *writer)
     put_tracks(writer);
     put_stalls(writer);
     put_snapshot(writer);
+    memory_put_members(json, &writer->blocks, profile);
     catalog_put(&writer->catalog, json);
     buffer_printf(
         json,
@@ -224,6 +252,8 @@ static void compress_all(struct writer *writer, struct buffer *out)
         gzip_consume(&gzip, &writer->stacks.columns[i], false);
     gzip_consume(&gzip, &writer->cell_stacks, false);
     gzip_consume(&gzip, &writer->cell_origins, false);
+    for (size_t i = 0; i < BLOCK_COLUMN_COUNT; i++)
+        gzip_consume(&gzip, &writer->blocks.columns[i], false);
     for (size_t i = 0; i < ROW_COLUMN_COUNT; i++)
         gzip_consume(&gzip, &writer->rows.columns[i], i + 1 == ROW_COLUMN_COUNT);
 }
@@ -233,6 +263,8 @@ struct error *html_put_data(struct buffer *out, const struct profile *profile)
     CLEANUP(writer_deinit) struct writer writer = {.profile = profile};
     catalog_init(&writer.catalog, profile);
     struct error *error = rows_init(&writer.rows, profile);
+    if (!error)
+        error = blocks_add(&writer.blocks, profile, &writer.rows.cells);
     if (!error)
         error = stack_table_init(&writer.stacks, &writer.catalog, &writer.rows.cells);
     if (!error)

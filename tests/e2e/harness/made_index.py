@@ -9,6 +9,7 @@ from .places import CHECKOUT
 
 MS = 1_000_000
 WAITING, RUNNING, HOLDS_GIL = 0, 1, 2
+MALLOC, PYTHON, MMAP = range(3)
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,27 @@ class Row:
     gap_ms: float = 0  # Between it and the sample before.
 
 
+@dataclass
+class Block:
+    """A sampled allocation. Without an end it is alive when the file ends."""
+
+    stack: list
+    bytes: int
+    start_ms: float
+    end_ms: float | None = None
+    size: int | None = None  # By default `bytes`, so that it adds no error.
+    thread: tuple = (100, 100, "MainThread")
+    tags: dict = field(default_factory=dict)
+    allocator: int = PYTHON
+
+    def columns(self):
+        """Those of `allocations`, from `allocator` on. One from before 0 is carried over."""
+        start = round(self.start_ms * MS)
+        end, fate = (None, 2) if self.end_ms is None else (round(self.end_ms * MS), 0)
+        sizes = (self.size or self.bytes, self.bytes)
+        return self.allocator, *sizes, start, max(start, 0), end, start < 0, fate
+
+
 class _Ids(dict):
     """Numbers keys from 1, and has `add` store each new one."""
 
@@ -51,11 +73,21 @@ class _Ids(dict):
 
 
 def make_index(
-    path, rows, period_ms=10, start_s=None, host="alpha", command="python app.py", source=None
+    path,
+    rows,
+    period_ms=10,
+    start_s=None,
+    host="alpha",
+    command="python app.py",
+    source=None,
+    blocks=(),
+    resident=(),
+    counters=(),
 ):
     """Each thread's samples follow each other from time 0. `start_s` is Unix time.
 
-    `source` has the text of /srv/app.py, by line.
+    `source` has the text of /srv/app.py, by line. `resident` has a pid, a time in ms and bytes
+    for each size, and `counters` pairs of a name and a value.
     """
     with contextlib.closing(sqlite3.connect(path)) as database, database:
         database.executescript(
@@ -87,17 +119,30 @@ def make_index(
             for line, text in source.items():
                 insert("source_lines", 1, line, text)
 
-        clocks = {}
-        for row in rows:
+        def stack_of(row):
             stack = None
             for frame in row.stack:
                 stack = stacks[stack, locations[frame if isinstance(frame, Code) else Code(frame)]]
+            return stack
+
+        def tags_of(row):
+            return tag_sets[tuple(row.tags.items())] if row.tags else 0
+
+        clocks = {}
+        for row in rows:
+            stack = stack_of(row)
             ns = round(row.ms * MS)
             clocks[row.thread] = now = clocks.get(row.thread, 0) + round(row.gap_ms * MS) + ns
             cpu = ns if row.state & RUNNING else 0
             cpu = cpu if row.cpu_ms is None else round(row.cpu_ms * MS)
-            tags = tag_sets[tuple(row.tags.items())] if row.tags else 0
-            insert("samples", threads[row.thread], now, ns, cpu, row.state, stack, tags)
+            insert("samples", threads[row.thread], now, ns, cpu, row.state, stack, tags_of(row))
+        for block in blocks:
+            site = (threads[block.thread], stack_of(block), tags_of(block))
+            insert("allocations", *site, *block.columns())
+        for pid, ms, size in resident:
+            insert("resident_sizes", processes[pid], round(ms * MS), size)
+        for counter in counters:
+            insert("counters", *counter)
         start = int((time.time() - 60 if start_s is None else start_s) * 1e9)
         duration = max(clocks.values(), default=0)
         system = ("stop", "linux", "x86_64", host, command, "0")

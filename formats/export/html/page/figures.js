@@ -57,12 +57,57 @@ export function shareText(part, whole, wholeSamples = 0) {
 
 /**
  * Whether two runs of the same work could well differ by this much.
- * @param {number} after
- * @param {number} before
- * @param {number[]} intervals The time that a sample stands for, on each side.
+ * @param {number} change
+ * @param {number} variance That of the change.
  */
-export const isNoise = (after, before, intervals) =>
-    Math.abs(after - before) <= 3 * Math.sqrt(after * intervals[0] + before * intervals[1]);
+export const isNoise = (change, variance) =>
+    Math.abs(change) <= 3 * Math.sqrt(Math.max(variance, 0));
+
+const BYTE_UNITS = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
+
+/** To three digits, in powers of 1,000. @param {number} bytes */
+export function bytesText(bytes) {
+    let [value, unit] = [bytes, 0];
+    for (; value >= 999.5; unit++) value /= 1000;
+    const decimals = unit && Number(value < 9.995) + Number(value < 99.95);
+    return bytes ? value.toFixed(decimals) + BYTE_UNITS[unit] : "0";
+}
+
+/** Two standard errors of a sum of bytes, to two digits. @param {number} variance */
+export function marginText(variance) {
+    // A variance is a difference of running totals, whose rounding can take it below 0.
+    let [value, unit] = [2 * Math.sqrt(Math.max(variance, 0)), 0];
+    for (; value >= 995; unit++) value /= 1000;
+    const rounded = value < 100 ? value : 10 * Math.round(value / 10);
+    return value < 0.5
+        ? "±0"
+        : `±${rounded.toFixed(unit && value < 9.95 ? 1 : 0)}${BYTE_UNITS[unit]}`;
+}
+
+/**
+ * How a measure's amounts are spelled. Each rests on a basis: samples, or for bytes a variance.
+ * @typedef {object} Unit
+ * @property {string} noun
+ * @property {(amount: number, basis: number) => string} text
+ * @property {(basis: number) => string} basisText
+ * @property {(part: number, whole: number, wholeBasis: number) => string} shareText
+ */
+
+/** @type {Unit} */
+export const TIME_UNIT = {
+    noun: "time",
+    text: estimateText,
+    basisText: (samples) => plural(samples, "sample"),
+    shareText,
+};
+
+/** @type {Unit} */
+export const BYTES_UNIT = {
+    noun: "memory",
+    text: bytesText,
+    basisText: marginText,
+    shareText: (part, whole) => shareText(part, whole),
+};
 
 /** @param {string} text */
 export const capitalized = (text) => text[0].toUpperCase() + text.slice(1);

@@ -1,6 +1,6 @@
 // What stands above every view: the title, the tabs and the controls of the selection.
 import { button, el, fill } from "./dom.js";
-import { estimateText, plural, timeText } from "./figures.js";
+import { plural, timeText } from "./figures.js";
 import { selectionChips, tagMenu, threadMenu } from "./filters.js";
 import { Overview } from "./overview.js";
 import { shortCommand } from "./report.js";
@@ -9,7 +9,7 @@ import { choices, measureName, pageLink } from "./widgets.js";
 const KEYS = [
     ["1 to 6", "Go to a view"],
     ["/", "Search"],
-    ["m", "Next measure: CPU, wall, GIL"],
+    ["m", "Next measure"],
     ["o", "Own frames, or all"],
     ["x", "Clear the selection"],
     ["t", "Light or dark theme"],
@@ -25,9 +25,7 @@ export class Header {
         this.page = page;
         this.views = views;
         this.tabs = el("nav", { class: "tabs", "aria-label": "Views" });
-        this.measure = choices("Measure", { cpu: "CPU", wall: "Wall", gil: "GIL" }, (measure) =>
-            page.go({ measure }),
-        );
+        this.measure = choices("Measure", page.report.measures, (measure) => page.go({ measure }));
         this.measure.element.hidden = page.report.measure === "task";
         this.frames = choices("Frames", { own: "Own code", all: "All frames" }, (frames) =>
             page.go({ frames, zoom: [] }),
@@ -134,14 +132,20 @@ export class Header {
         this.threads.set(state.threads);
         this.tags.set(state.tags);
         if (this.search.value !== state.search) this.search.value = state.search;
-        const { total, samples } = selection.whole;
-        const measure = measureName(state.measure);
-        this.status.textContent = total
-            ? `${estimateText(total, samples)} of ${measure}, from ${plural(samples, "sample")}`
-            : `No ${measure}`;
+        this.status.textContent = statusOf(selection);
         fill(this.chips, ...selectionChips(page));
         this.overview.update();
     }
+}
+
+/** @param {import("./selection.js").Selection} selection */
+function statusOf({ whole: { total, samples }, state, unit, countsBytes }) {
+    const measure = measureName(state.measure);
+    const [amount, basis] = [unit.text(total, samples), unit.basisText(samples)];
+    if (!total) return `No ${measure}`;
+    return countsBytes
+        ? `${amount} ${basis} of ${measure}`
+        : `${amount} of ${measure}, from ${basis}`;
 }
 
 function helpDialog() {

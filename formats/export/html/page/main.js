@@ -9,6 +9,7 @@ import { hideTooltip } from "./tooltip.js";
 import { drawComparison } from "./view_comparison.js";
 import { drawFlame } from "./view_flame.js";
 import { drawFunctions } from "./view_functions.js";
+import { drawHeapSummary } from "./view_memory.js";
 import { drawSnapshot } from "./view_snapshot.js";
 import { drawSource } from "./view_source.js";
 import { drawSummary } from "./view_summary.js";
@@ -25,7 +26,10 @@ export class Page {
         this.views = {
             summary: {
                 label: "Summary",
-                draw: report.snapshot.length ? drawSnapshot : drawSummary,
+                draw: report.snapshot.length
+                    ? drawSnapshot
+                    : (page, main) =>
+                          (page.selection.countsBytes ? drawHeapSummary : drawSummary)(page, main),
             },
             timeline: { label: "Timeline", draw: drawTimeline },
             flame: { label: "Flame graph", draw: drawFlame },
@@ -113,15 +117,23 @@ export class Page {
             state.view === "summary" || state.view === "functions" || state.view === "source";
         const showsIdle =
             state.view === "timeline" || (state.view === "flame" && state.graph === "time");
-        if (total || (showsWaits && waiting) || (showsIdle && selection.hasSamples))
-            return undefined;
+        const hasSamples = (selection.countsBytes ? selection.inMeasure("wall") : selection)
+            .hasSamples;
+        if (total || (showsWaits && waiting) || (showsIdle && hasSamples)) return undefined;
+        if (state.view === "summary" && selection.countsBytes) return undefined;
         if (state.view === "summary" && report.taskOrder.length && tasksOf(selection).whole.waiting)
             return undefined;
         if (state.view === "comparison" && selection.baseSums.total(0)) return undefined;
         const isWhole = this.fragmentWith(wholeSelection(report)) === this.fragmentWith({});
         const clear =
             !isWhole && pageLink(this, wholeSelection(report), "button", "Clear the selection");
-        if (!selection.hasSamples) {
+        if (selection.countsBytes)
+            return emptyState(
+                `No ${measureName(state.measure)} here`,
+                "None of the selected allocations counts in this measure.",
+                clear,
+            );
+        if (!hasSamples) {
             const advice = state.search
                 ? `No selected stack has a function or file that matches “${state.search}”.`
                 : "The chosen threads and tags have no samples in this range of time.";
@@ -156,15 +168,14 @@ export class Page {
     /** What a key does, if anything. @param {string} key @returns {(() => void) | undefined} */
     actionOf(key) {
         const { header, state } = this;
+        const measures = Object.keys(this.report.measures);
         const view = Object.keys(this.views)[Number(key) - 1];
         if (view) return () => this.go({ view, sort: "", zoom: [] });
         return {
             "/": () => header.search.select(),
             "?": () => header.help.showModal(),
             m: () =>
-                this.go({
-                    measure: { cpu: "wall", wall: "gil", task: "task" }[state.measure] ?? "cpu",
-                }),
+                this.go({ measure: measures[measures.indexOf(state.measure) + 1] ?? measures[0] }),
             o: () => this.go({ frames: state.frames === "own" ? "all" : "own", zoom: [] }),
             t: () => this.switchTheme(),
             x: () => this.go(wholeSelection(this.report)),

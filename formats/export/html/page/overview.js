@@ -1,16 +1,14 @@
 // The strip above every view: the whole recording, with the selected range and its two handles.
 import { el, fill } from "./dom.js";
 import { momentText } from "./figures.js";
+import { memoryLayers, paintMemory } from "./memory_chart.js";
 import { ActivityColumns, addRangeDrag, layerColours, offsetOf, ruler } from "./time_axis.js";
 
 export class Overview {
     /** @param {import("./main.js").Page} page */
     constructor(page) {
         this.page = page;
-        this.canvas = el("canvas", {
-            role: "img",
-            "aria-label": "Activity of the threads over time",
-        });
+        this.canvas = el("canvas", { role: "img" });
         this.marks = el("div");
         this.handles = { from: this.makeHandle("from"), until: this.makeHandle("until") };
         this.element = el(
@@ -85,16 +83,9 @@ export class Overview {
         this.handles[edge].ariaValueText = momentText(time);
     }
 
-    update() {
-        const { report, selection, state } = this.page;
-        const scale = this.scale();
-        this.place("from", state.from);
-        this.place("until", state.until);
-        const { theme } = document.documentElement.dataset;
-        const key = JSON.stringify([state.threads, state.tags, state.search, scale.width, theme]);
-        if (key === this.paintedKey) return;
-        this.paintedKey = key;
-
+    /** @param {import("./time_axis.js").Scale} scale */
+    paintActivity(scale) {
+        const { report, selection } = this.page;
         // A column of several samples shows a trend, where single samples would flicker.
         const width = Math.min(
             scale.width / 3,
@@ -108,6 +99,29 @@ export class Overview {
             Math.max(columns.peak(), 1),
             layerColours(report, false),
         );
+    }
+
+    update() {
+        const { selection, state } = this.page;
+        const scale = this.scale();
+        this.place("from", state.from);
+        this.place("until", state.until);
+        const { theme } = document.documentElement.dataset;
+        const key = JSON.stringify([
+            state.threads,
+            state.tags,
+            state.search,
+            selection.countsBytes,
+            scale.width,
+            theme,
+        ]);
+        if (key === this.paintedKey) return;
+        this.paintedKey = key;
+
+        this.canvas.ariaLabel = `${selection.countsBytes ? "Memory" : "Activity of the threads"} over time`;
+        if (selection.countsBytes)
+            paintMemory(this.canvas, memoryLayers(selection, selection.threads, scale), scale);
+        else this.paintActivity(scale);
         const MOST_MARKS = 100;
         const marks = selection
             .stalls(scale)

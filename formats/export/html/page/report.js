@@ -1,5 +1,6 @@
 // Reads the data that data.c wrote into the page. Times are microseconds. Ids count from 1, and 0 is
 // none, except for activities and origins.
+import { HEAP_MEASURES } from "./heap.js";
 import { makeTree, ownShape } from "./stack_tree.js";
 
 /**
@@ -11,6 +12,7 @@ import { makeTree, ownShape } from "./stack_tree.js";
  * @property {boolean} isCollecting
  * @property {boolean} isImporting
  * @property {boolean} holdsGil
+ * @property {boolean} isMapped Its bytes are those of anonymous mappings.
  * @property {boolean} isAwait A task is suspended, and not yet ready to run.
  * @property {boolean} isBase
  * @property {string[]} tags Each is `KEY=VALUE`.
@@ -44,6 +46,10 @@ import { makeTree, ownShape } from "./stack_tree.js";
  * @property {number} stackCount
  * @property {number} cellCount
  * @property {number} rowCount
+ * @property {number} blockCount
+ * @property {{process: number, points: number[]}[]} resident Points are pairs: a time, and bytes.
+ * @property {boolean} isHeapPart conv's selection left out some of the processes' allocations.
+ * @property {string} memoryWarning That it was killed for memory or keeps growing, or empty.
  * @property {string[]} snapshot The lines of `conv --to stacks`, if the recording is a single snapshot.
  * @property {string} title
  * @property {string} measure That of conv's --mode.
@@ -113,6 +119,20 @@ function readCells(reader, count) {
     return { stack, origin: reader.read(new Uint32Array(count)) };
 }
 
+/** See memory_data.h. @param {ColumnReader} reader @param {number} count */
+function readBlocks(reader, count) {
+    const [steps, length, age, bytes, spread] = [0, 1, 2, 3, 4].map(() =>
+        reader.read(new Float64Array(count)),
+    );
+    const [cell, thread, marks] = [0, 1, 2].map(() => reader.read(new Uint32Array(count)));
+    let previous = 0;
+    const start = steps.map((code) => (previous += fromZigzag(code)));
+    const end = start.map((time, block) => time + length[block]);
+    const allocated = start.map((time, block) => time - age[block]);
+    const byEnd = cell.map((_, block) => block).sort((a, b) => end[a] - end[b]);
+    return { start, end, allocated, bytes, spread, cell, thread, marks, byEnd };
+}
+
 /** See rows.h. @param {ColumnReader} reader @param {Tables} tables */
 function readRows(reader, { rowCount: count, tracks }) {
     const [start, wall, cpu] = [0, 1, 2].map(() => reader.read(new Float64Array(count)));
@@ -170,6 +190,7 @@ function makeReport(tables, reader) {
     const { files, frames, functions } = tables;
     const stacks = readStacks(reader, tables.stackCount);
     const cells = readCells(reader, tables.cellCount);
+    const blocks = readBlocks(reader, tables.blockCount);
     const { threads, processNames, threadOrder, taskOrder } = threadsOf(tables.tracks);
     const nodeOfStack = stacks.parent.map((_, stack) => stack);
     const all = makeTree(
@@ -182,7 +203,18 @@ function makeReport(tables, reader) {
         ...tables,
         stacks,
         cells,
+        blocks,
         rows: readRows(reader, tables),
+        /** Those that the page offers, with their labels. @type {Record<string, string>} */
+        measures:
+            tables.measure === "task"
+                ? { task: "Task" }
+                : {
+                      cpu: "CPU",
+                      wall: "Wall",
+                      gil: "GIL",
+                      ...(tables.blockCount > 0 && HEAP_MEASURES),
+                  },
         threads,
         threadOrder,
         taskOrder,

@@ -26,7 +26,7 @@ function bisect(low, high, holds) {
  * @param {TimeRange} report
  * @param {TimeRange} range
  */
-const edgesOf = (report, { from, until }) => [
+export const edgesOf = (report, { from, until }) => [
     from > report.from ? from : -Infinity,
     until < report.until ? until : Infinity,
 ];

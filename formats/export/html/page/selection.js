@@ -1,6 +1,9 @@
 // The samples that the state selects, summed by cell and by stack. Every view is drawn from these.
-// What counts as which time follows formats/profile/function_table.c.
+// What counts as which time follows formats/profile/function_table.c. Under a measure of the
+// heap, every time is a number of bytes, and every count of samples is their variance.
 
+import { BYTES_UNIT, TIME_UNIT } from "./figures.js";
+import { HEAP_MEASURES, heapCosts } from "./heap.js";
 import { NATIVE, SAMPLES, Sums, tally, tallyBy, TIME, WAITING } from "./tally.js";
 import { COST_COUNT, CPU, RowCosts, rowRangesOf, SNAPSHOTS, WALL } from "./row_costs.js";
 
@@ -48,7 +51,8 @@ export class Selection {
             ? previous.rowCosts
             : new RowCosts(report, state);
         this.threads = this.rowCosts.threads;
-        this.costs = this.rowCosts.ofCell;
+        this.countsBytes = state.measure in HEAP_MEASURES;
+        this.unit = this.countsBytes ? BYTES_UNIT : TIME_UNIT;
         /** @type {Map<string, any>} */
         this.results = new Map();
 
@@ -59,6 +63,17 @@ export class Selection {
         );
         /** By cell: its activity, plus the number of those if tags or the search leave it out. */
         this.layerOfCell = this.findLayers();
+        /** @type {Float64Array} */
+        this.costs = this.countsBytes ? heapCosts(this) : this.rowCosts.ofCell;
+    }
+
+    /** The same selection under another measure. @param {string} measure @returns {Selection} */
+    inMeasure(measure) {
+        if (measure === this.state.measure) return this;
+        return this.once(
+            `measure ${measure}`,
+            () => new Selection(this.report, { ...this.state, measure }, this),
+        );
     }
 
     /** Whether it is also that state's selection. @param {import("./state.js").State} state */

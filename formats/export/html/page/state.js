@@ -89,7 +89,7 @@ export function stateOf(fragment, report) {
         until: hasRange ? moment("until") : initial.until,
         threads: ids("threads", Infinity).filter((id) => report.threads[id]),
         tags: fields.getAll("tag"),
-        measure: choice("measure", report.measure === "task" ? ["task"] : ["cpu", "wall", "gil"]),
+        measure: choice("measure", Object.keys(report.measures)),
         frames: choice("frames", ["own", "all"]),
         search: fields.get("search") ?? "",
         graph: choice("graph", ["down", "inverted", "time"]),

@@ -1,40 +1,52 @@
 // What changed since the base, as a table and as a flame graph.
 import { el } from "./dom.js";
-import { estimateText, isNoise, plural, shareText, timeWithin } from "./figures.js";
+import { bytesText, isNoise, shareText, timeWithin } from "./figures.js";
 import { MergedCalls } from "./flame_boxes.js";
 import { FlameChart } from "./flame_chart.js";
 import { sortableTable } from "./table.js";
 import { noTimes, SAMPLES, tally } from "./tally.js";
 import { zoomByPath } from "./view_flame.js";
-import { card, functionCell, legend, measureName, timeCell } from "./widgets.js";
+import { amountCell, card, functionCell, legend, measureName } from "./widgets.js";
 
 /**
  * @typedef {{key: number, after: import("./tally.js").Times, before: import("./tally.js").Times}}
  * Pair
  */
-/** @typedef {(after: number, before: number) => {text: string, verdict: string}} Judge */
+/**
+ * `basis` is that of both sides together.
+ * @typedef {(after: number, before: number, basis: number) => {text: string, verdict: string}} Judge
+ */
+
+/** @param {import("./selection.js").Selection} selection @returns {Judge} */
+function judgeOf(selection) {
+    const { countsBytes } = selection;
+    const intervals = [selection.interval(false), selection.interval(true)];
+    return (after, before, basis) => {
+        const change = after - before;
+        // A count of samples has itself for its variance.
+        const variance = countsBytes ? basis : after * intervals[0] + before * intervals[1];
+        const size = countsBytes
+            ? bytesText(Math.abs(change))
+            : timeWithin(Math.abs(change), Math.sqrt(variance));
+        return {
+            text: size === "0" ? size : (change > 0 ? "+" : "-") + size,
+            verdict: isNoise(change, variance) ? "same" : change > 0 ? "slower" : "faster",
+        };
+    };
+}
+
+/** @param {import("./selection.js").Selection} selection @returns {Record<string, string>} */
+const verdictWords = ({ countsBytes }) =>
+    countsBytes ? { slower: "Larger", faster: "Smaller" } : { slower: "Slower", faster: "Faster" };
 
 /** @param {import("./main.js").Page} page @param {HTMLElement} main */
 export function drawComparison(page, main) {
     const { selection } = page;
-    const intervals = [selection.interval(false), selection.interval(true)];
-    /** @type {Judge} */
-    const judge = (after, before) => {
-        const error = Math.sqrt(after * intervals[0] + before * intervals[1]);
-        const size = timeWithin(Math.abs(after - before), error);
-        return {
-            text: size === "0" ? size : (after > before ? "+" : "-") + size,
-            verdict: isNoise(after, before, intervals)
-                ? "same"
-                : after > before
-                  ? "slower"
-                  : "faster",
-        };
-    };
+    const judge = judgeOf(selection);
     const chart = el("div");
     const colours = [
-        { colour: "fill-slower-3", label: "Slower" },
-        { colour: "fill-faster-3", label: "Faster" },
+        { colour: "fill-slower-3", label: verdictWords(selection).slower },
+        { colour: "fill-faster-3", label: verdictWords(selection).faster },
         { colour: "fill-same", label: "Within sampling noise" },
     ];
     const graph = card(
@@ -44,7 +56,7 @@ export function drawComparison(page, main) {
         el(
             "p",
             "note",
-            "A frame's width is its time in both runs, so what has gone stays visible.",
+            `A frame's width is its ${selection.unit.noun} in both runs, so what has gone stays visible.`,
         ),
     );
     const table = card(
@@ -63,7 +75,8 @@ function verdictCard({ report, selection, state }, judge) {
     const [afterSamples, beforeSamples] = [selection.sums, selection.baseSums].map((sums) =>
         sums.total(0, SAMPLES),
     );
-    const { text, verdict } = judge(after, before);
+    const { text, verdict } = judge(after, before, afterSamples + beforeSamples);
+    const { unit } = selection;
     const share = before ? ` (${shareText(Math.abs(after - before), before)})` : "";
     const isPart =
         state.threads.length > 0 || state.from > report.from || state.until < report.until;
@@ -75,13 +88,13 @@ function verdictCard({ report, selection, state }, judge) {
             verdict,
             verdict === "same"
                 ? `No change beyond sampling noise: ${text}`
-                : `${verdict === "slower" ? "Slower" : "Faster"}: ${text}${share}`,
+                : `${verdictWords(selection)[verdict]}: ${text}${share}`,
         ),
         el(
             "p",
             "note",
-            `The ${measureName(state.measure)} went from ${estimateText(before, beforeSamples)} ` +
-                `(${plural(beforeSamples, "sample")}) to ${estimateText(after, afterSamples)} (${plural(afterSamples, "sample")}).`,
+            `The ${measureName(state.measure)} went from ${unit.text(before, beforeSamples)} ` +
+                `(${unit.basisText(beforeSamples)}) to ${unit.text(after, afterSamples)} (${unit.basisText(afterSamples)}).`,
         ),
         isPart &&
             el(
@@ -121,7 +134,12 @@ function changeTable(page, judge) {
         style: "number change",
         value: ({ after, before }) => after[name] - before[name],
         content: ({ after, before }) => {
-            const { text, verdict } = judge(after[name], before[name]);
+            const basis = name === "self" ? "selfSamples" : "samples";
+            const { text, verdict } = judge(
+                after[name],
+                before[name],
+                after[basis] + before[basis],
+            );
             const isMarked = verdict === "same" && text !== "0";
             return [
                 el(
@@ -142,7 +160,7 @@ function changeTable(page, judge) {
         label,
         style: "number change optional",
         value: (pair) => pair[name].total,
-        content: (pair) => [timeCell(pair[name].total, pair[name].samples)],
+        content: (pair) => [amountCell(selection.unit, pair[name].total, pair[name].samples)],
     });
     /** @type {import("./table.js").Column<Pair>[]} */
     const columns = [
@@ -164,15 +182,16 @@ function changeTable(page, judge) {
 /** @param {import("./main.js").Page} page @param {HTMLElement} chart @param {Judge} judge */
 function changeGraph(page, chart, judge) {
     const { selection, state } = page;
+    const { unit } = selection;
     const calls = new MergedCalls(selection, false, selection.baseSums);
     new FlameChart(page, chart, {
         zoomed: calls.zoom(state.zoom, chart.clientWidth),
         rootName: `All ${measureName(state.measure)}`,
         zoomTo: (box) => zoomByPath(page, box),
         colourOf(box) {
-            const { time } = calls.timeOf(box);
-            const baseTime = box.size - time;
-            const { verdict } = judge(time, baseTime);
+            const { time, samples } = calls.timeOf(box);
+            const { time: baseTime, samples: baseSamples } = calls.timeOf(box, selection.baseSums);
+            const { verdict } = judge(time, baseTime, samples + baseSamples);
             const ratio = Math.max(time, baseTime) / Math.min(time, baseTime);
             return verdict === "same"
                 ? verdict
@@ -181,8 +200,8 @@ function changeGraph(page, chart, judge) {
         describe(box) {
             const { time, samples } = calls.timeOf(box);
             const { time: baseTime, samples: baseSamples } = calls.timeOf(box, selection.baseSums);
-            const { text, verdict } = judge(time, baseTime);
-            const times = `from ${estimateText(baseTime, baseSamples)} to ${estimateText(time, samples)}`;
+            const { text, verdict } = judge(time, baseTime, samples + baseSamples);
+            const times = `from ${unit.text(baseTime, baseSamples)} to ${unit.text(time, samples)}`;
             return `${text}, ${times}${verdict === "same" ? ", within noise" : ""}`;
         },
     });

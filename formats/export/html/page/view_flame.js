@@ -1,6 +1,6 @@
 // The flame graph: from the roots, inverted, or one thread in order of time.
 import { el } from "./dom.js";
-import { estimateText, momentText, plural, shareText, timeText } from "./figures.js";
+import { momentText, timeText } from "./figures.js";
 import { callsInOrder, MergedCalls } from "./flame_boxes.js";
 import { FlameChart } from "./flame_chart.js";
 import { ruler } from "./time_axis.js";
@@ -56,8 +56,9 @@ function mergedGraph(page, chart) {
         /** @param {import("./flame_boxes.js").Box} box */
         describe(box) {
             const { time, samples } = calls.timeOf(box);
-            const share = shareText(time, selection.whole.total, selection.whole.samples);
-            return [estimateText(time, samples), share, plural(samples, "sample")].join(" · ");
+            const { unit, whole } = selection;
+            const share = unit.shareText(time, whole.total, whole.samples);
+            return [unit.text(time, samples), share, unit.basisText(samples)].join(" · ");
         },
         /** @param {import("./flame_boxes.js").Box} box */
         zoomTo: (box) => zoomByPath(page, box),

@@ -1,10 +1,11 @@
 // The table of functions, and the callers and callees of the chosen one.
 import { batched, el, reveal } from "./dom.js";
-import { estimateText, plural, shareText } from "./figures.js";
+import { capitalized, marginText, plural, shareText } from "./figures.js";
 import { calleesOf } from "./stack_tree.js";
 import { sortableTable } from "./table.js";
 import { noTimes, pythonTime, tallyBy } from "./tally.js";
 import {
+    amountCell,
     card,
     frameLink,
     functionCell,
@@ -12,7 +13,7 @@ import {
     measureName,
     meter,
     pageLink,
-    timeCell,
+    partCell,
 } from "./widgets.js";
 
 /** @typedef {import("./tally.js").Times} FunctionRow */
@@ -46,9 +47,28 @@ function functionColumns(page) {
         style: "number optional",
         value,
         /** @param {FunctionRow} row */
-        content: (row) => [timeCell(value(row), selection.samplesIn(value(row)))],
+        content: (row) => [partCell(selection, value(row))],
     });
-    const isBeside = state.measure === "cpu";
+    /** @param {FunctionRow} row */
+    const python = (row) => pythonTime(row, state.measure);
+    const timeParts = [
+        part("Python", "The part of the total that ran Python code", python),
+        part("Native", "The part of the total that ran native code", (row) => row.native),
+        part(
+            "Waiting",
+            state.measure === "cpu" ? "No part of the CPU time" : "The rest of the total",
+            (row) => row.waiting,
+        ),
+    ];
+    const byteParts = [
+        part("Python", "The part of the total from Python's allocators", python),
+        part("Native", "The part of the total from malloc, new and mmap", (row) => row.native),
+        {
+            ...part("Error", "The true total is this near 19 times in 20", (row) => row.samples),
+            /** @param {FunctionRow} row */
+            content: (row) => [el("span", "time note", marginText(row.samples))],
+        },
+    ];
     return [
         {
             name: "name",
@@ -59,35 +79,33 @@ function functionColumns(page) {
         {
             name: "self",
             label: "Self",
-            hint: "Time as the innermost frame",
+            hint: `${capitalized(selection.unit.noun)} as the innermost frame`,
             style: "number metered",
             value: (row) => row.self,
-            content: (row) => [timeCell(row.self, row.selfSamples), meter(row.self, whole)],
+            content: (row) => [
+                amountCell(selection.unit, row.self, row.selfSamples),
+                meter(row.self, whole),
+            ],
         },
         {
             name: "total",
             label: "Total",
-            hint: "Time anywhere in the stack",
+            hint: `${capitalized(selection.unit.noun)} anywhere in the stack`,
             style: "number metered",
             value: (row) => row.total,
-            content: (row) => [timeCell(row.total, row.samples), meter(row.total, whole)],
+            content: (row) => [
+                amountCell(selection.unit, row.total, row.samples),
+                meter(row.total, whole),
+            ],
         },
-        part("Python", "The part of the total that ran Python code", (row) =>
-            pythonTime(row, state.measure),
-        ),
-        part("Native", "The part of the total that ran native code", (row) => row.native),
-        part(
-            "Waiting",
-            isBeside ? "No part of the CPU time" : "The rest of the total",
-            (row) => row.waiting,
-        ),
+        ...(selection.countsBytes ? byteParts : timeParts),
     ];
 }
 
 /** @param {import("./main.js").Page} page @param {number} id */
 function functionDetails(page, id) {
     const { report, selection } = page;
-    const { tree, sums } = selection;
+    const { tree, sums, unit } = selection;
     const times = selection.functions.find(({ key }) => key === id) ?? noTimes(id);
     const calls = tree.nodesOfFunction(id);
     const callers = tallyBy(sums, calls, (node) => tree.frame[tree.parent[node]]);
@@ -106,7 +124,12 @@ function functionDetails(page, id) {
                 "li",
                 {},
                 functionCell(page, report.frames[frameOf(key)].function, frameOf(key)),
-                el("span", "number metered", timeCell(total, samples), meter(total, times.total)),
+                el(
+                    "span",
+                    "number metered",
+                    amountCell(selection.unit, total, samples),
+                    meter(total, times.total),
+                ),
             ),
         );
         return el(
@@ -124,8 +147,8 @@ function functionDetails(page, id) {
         el(
             "p",
             "lead",
-            `${estimateText(times.total, times.samples)} in all (${shareText(times.total, selection.whole.total)}), ` +
-                `${estimateText(times.self, times.selfSamples)} itself, from ${plural(times.samples, "sample")}`,
+            `${unit.text(times.total, times.samples)} in all (${shareText(times.total, selection.whole.total)}), ` +
+                `${unit.text(times.self, times.selfSamples)} itself, ${selection.countsBytes ? "" : "from "}${unit.basisText(times.samples)}`,
         ),
         list("Called by", callers, (frame) => frame),
         list("Calls", callees, (callee) => selection.hottestFrame(callee)),

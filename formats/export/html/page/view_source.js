@@ -1,18 +1,19 @@
 // One file's lines, each with its time and what it called.
 import { batched, el, reveal } from "./dom.js";
-import { shareText } from "./figures.js";
+import { marginText, shareText } from "./figures.js";
 import { highlighted } from "./highlight.js";
 import { calleesOf } from "./stack_tree.js";
 import { noTimes, pythonTime, tally, tallyBy } from "./tally.js";
 import {
+    amountCell,
     card,
     emptyState,
     frameLink,
     measureName,
     pageLink,
+    partCell,
     splitBar,
     swatch,
-    timeCell,
 } from "./widgets.js";
 
 /** @param {import("./main.js").Page} page @param {HTMLElement} main */
@@ -59,7 +60,13 @@ function fileList(page, label, files, chosen) {
             return el(
                 "li",
                 {},
-                pageLink(page, { file: key, line: 0 }, attributes, text, timeCell(total, samples)),
+                pageLink(
+                    page,
+                    { file: key, line: 0 },
+                    attributes,
+                    text,
+                    amountCell(page.selection.unit, total, samples),
+                ),
             );
         },
         files.findIndex(({ key }) => key === chosen) + 1,
@@ -110,7 +117,11 @@ function fileCard(page, file) {
             previous = line;
             const callees = calledFrom(sums, nodesOfLine.get(line) ?? []);
             const text = texts[line] ?? "";
-            const parts = [pythonTime(times, state.measure), times.native, times.waiting];
+            const parts = [pythonTime(times, state.measure), times.native, times.waiting].map(
+                (amount) => amount > 0 && partCell(selection, amount),
+            );
+            if (selection.countsBytes && times.total)
+                parts[2] = el("span", "time note", marginText(times.samples));
             const number = timesOfLine.has(line)
                 ? pageLink(
                       page,
@@ -125,16 +136,10 @@ function fileCard(page, file) {
                 el(
                     "td",
                     "number metered",
-                    times.total > 0 && timeCell(times.total, selection.samplesIn(times.total)),
+                    times.total > 0 && partCell(selection, times.total),
                     times.total > 0 && splitBar(times, state.measure, longest),
                 ),
-                ...parts.map((time) =>
-                    el(
-                        "td",
-                        "number optional",
-                        time > 0 && timeCell(time, selection.samplesIn(time)),
-                    ),
-                ),
+                ...parts.map((part) => el("td", "number optional", part)),
                 el("th", { scope: "row", class: "line-number" }, number),
                 el(
                     "td",
@@ -154,7 +159,9 @@ function fileCard(page, file) {
         el("th", "number metered", "Total"),
         partHeading("Python", "python"),
         partHeading("Native", "native"),
-        partHeading("Waiting", "blocked"),
+        selection.countsBytes
+            ? el("th", "number optional", "Error")
+            : partHeading("Waiting", "blocked"),
         el("th", "line-number", "Line"),
         el("th", {}, "Source, and what it called"),
     );

@@ -1,16 +1,18 @@
 // The answer to "why is it slow?": where the time went, and the lines of own code that spent it.
 import { el } from "./dom.js";
 import { capitalized, estimateText, plural, shareText } from "./figures.js";
-import { highlighted } from "./highlight.js";
-import { findHotspots, isWait, splitHotspot } from "./hotspots.js";
+import { hotspotList } from "./hotspot_list.js";
+import { findHotspots, isWait } from "./hotspots.js";
 import { tasksOf } from "./tasks.js";
-import { card, frameLink, pageLink, stackedBar, stallList, swatch, timeCell } from "./widgets.js";
+import { MemoryCard, peakLinesCard } from "./view_memory.js";
+import { card, pageLink, stackedBar, stallList, swatch, timeCell } from "./widgets.js";
 
 /** @typedef {ReturnType<typeof findHotspots>} Findings */
 
 const MOST_HOTSPOTS = 8;
 const MOST_STALLS = 5;
 const MOST_AWAITS = 5;
+const MEMORY_HEIGHT = 56;
 
 /** @param {import("./main.js").Page} page @param {HTMLElement} main */
 export function drawSummary(page, main) {
@@ -61,16 +63,26 @@ export function drawSummary(page, main) {
     const leadsWithWaits = (waits[0]?.time ?? 0) > running.time;
     const [first, second] = leadsWithWaits || !hotCard ? [waitCard, hotCard] : [hotCard, waitCard];
     const notes = remarks(page, findings, running, busy);
+    const memory = new MemoryCard(page);
     const overall = el(
         "div",
         "stack",
         breakdown(page, findings, notes),
         stallCard,
         !leadsWithWaits && second,
+        memory.element,
     );
     const awaitCard = awaitsCard(page, busy / 100);
-    const lines = el("div", "stack", awaitCard, first, leadsWithWaits && second);
+    const lines = el(
+        "div",
+        "stack",
+        awaitCard,
+        first,
+        leadsWithWaits && second,
+        peakLinesCard(page),
+    );
     main.append(el("div", first || awaitCard ? "columns" : "stack", lines, overall));
+    memory.paint(MEMORY_HEIGHT);
 }
 
 /** @param {import("./main.js").Page} page @param {number} leastTime */
@@ -204,111 +216,4 @@ function remarks({ selection }, { spent, marked }, running, busy) {
             ? [`With only ${plural(samples, "sample")} this is rough.`]
             : []),
     ];
-}
-
-/**
- * @param {import("./main.js").Page} page
- * @param {string} label
- * @param {import("./hotspots.js").Hotspot[]} hotspots
- * @param {{time: number, samples: number}} whole
- */
-function hotspotList(page, label, hotspots, whole) {
-    const items = hotspots.map((hotspot) => {
-        const { time, samples } = hotspot;
-        const parts = splitHotspot(page.report, hotspot, ({ activity }) => activity)
-            .sort((a, b) => a.key - b.key)
-            .map((part) => ({ colour: page.report.activities[part.key].name, time: part.time }));
-        const amount = el(
-            "div",
-            "amount",
-            el("b", "time", estimateText(time, samples)),
-            el("span", "note", shareText(time, whole.time, whole.samples)),
-            stackedBar(parts, hotspots[0].time),
-        );
-        return el(
-            "li",
-            {},
-            amount,
-            el("div", "finding", ...placeOf(page, hotspot), workOf(page, hotspot)),
-        );
-    });
-    return el("ol", { class: "findings", "aria-label": label }, ...items);
-}
-
-/** @param {import("./main.js").Page} page @param {import("./hotspots.js").Hotspot} hotspot */
-function placeOf(page, { frame, isOwn, samples }) {
-    const { report } = page;
-    const { file, line } = report.frames[frame];
-    const { name, package: owner } = report.functionOfFrame(frame);
-    const { isPython, reason } = report.files[file];
-    const text = report.sourceOfFrame(frame)?.trim();
-    const count = plural(samples, "sample");
-    if (!isOwn)
-        return [
-            el("div", {}, "Outside your code, in ", el("code", {}, owner || name)),
-            el("div", "note", count),
-        ];
-    return [
-        text
-            ? pageLink(
-                  page,
-                  { view: "source", file, line },
-                  { tabindex: -1 },
-                  highlighted(text, isPython),
-              )
-            : el("code", {}, name),
-        el(
-            "div",
-            "note",
-            frameLink(page, frame),
-            text && " in ",
-            text && el("span", "name", name),
-            ` · ${count}`,
-            reason && ` · no source: ${reason}`,
-        ),
-    ];
-}
-
-/**
- * What the line waited for, and the library functions that did its work.
- * @param {import("./main.js").Page} page
- * @param {import("./hotspots.js").Hotspot} hotspot
- */
-function workOf(page, hotspot) {
-    const { report } = page;
-    const { activities, frames, stacks } = report;
-    /** @param {{key: unknown, time: number}} share */
-    const isLarge = ({ key, time }) => Boolean(key) && time >= hotspot.time / 10;
-    const [called, routines] = [stacks.called, stacks.routine].map((frameOf) =>
-        splitHotspot(report, hotspot, (_, stack) => frames[frameOf[stack]].function)
-            .filter(isLarge)
-            .map((share) => ({ ...share, frame: frameOf[share.stack] })),
-    );
-    const [wait] = splitHotspot(
-        report,
-        hotspot,
-        ({ activity, description }) => !activities[activity].isRunning && description,
-    ).filter(isLarge);
-    const [collecting] = splitHotspot(report, hotspot, ({ isCollecting }) => isCollecting).filter(
-        isLarge,
-    );
-    const helpers = called.slice(0, 2);
-    const [routine] = routines;
-    if (
-        !wait &&
-        routine?.time >= hotspot.time / 3 &&
-        !helpers.some(({ key }) => key === routine.key)
-    )
-        helpers.push(routine);
-    const items = [
-        wait && el("li", {}, wait.key),
-        collecting &&
-            el("li", {}, `${shareText(collecting.time, hotspot.time)} collecting garbage`),
-        ...helpers.map(({ frame, time }) => {
-            const { name, package: owner } = report.functionOfFrame(frame);
-            const share = `${shareText(time, hotspot.time)} in `;
-            return el("li", {}, share, frameLink(page, frame, name), owner && ` (${owner})`);
-        }),
-    ];
-    return items.some(Boolean) && el("ul", "callees", ...items);
 }

@@ -1,7 +1,8 @@
 // A track for each thread and task over the selected range, and the stalls in it.
 import { batched, button, el, reveal } from "./dom.js";
-import { capitalized, momentText, plural, timeWithin } from "./figures.js";
+import { bytesText, capitalized, momentText, plural, timeWithin } from "./figures.js";
 import { highlighted } from "./highlight.js";
+import { memoryChart, memoryLayers } from "./memory_chart.js";
 import { framesOfStack } from "./stack_tree.js";
 import {
     ActivityColumns,
@@ -16,6 +17,7 @@ import { addTooltip } from "./tooltip.js";
 import { card, functionCell, legend, pageLink, stallList } from "./widgets.js";
 
 const TRACK_HEIGHT = 20;
+const MEMORY_TRACK_HEIGHT = 32;
 
 /** @param {import("./main.js").Page} page @param {import("./report.js").Stall} stall */
 const stallTitle = ({ report }, { start, length }) =>
@@ -35,6 +37,7 @@ export function drawTimeline(page, main) {
         capitalized(`${report.trackNoun}s`),
         legend([
             ...seen.map(({ name, label }) => ({ colour: name, label: capitalized(label) })),
+            ...memoryLayers(selection, selection.threads),
             ...(stalls.length ? [{ colour: "stall", label: "Stall" }] : []),
         ]),
         tracks,
@@ -61,6 +64,7 @@ export function drawTimeline(page, main) {
                     "div",
                     {},
                     isFirst && processHeading(page, process),
+                    isFirst && memoryTrack(page, process, scale),
                     track(page, thread, scale, palette, ownStalls),
                 );
             },
@@ -128,6 +132,29 @@ function processHeading(page, process) {
             "note",
             plural(threads.filter((id) => report.threads[id].tid).length, report.trackNoun),
         ),
+    );
+}
+
+/**
+ * @param {import("./main.js").Page} page
+ * @param {number} process
+ * @param {import("./time_axis.js").Scale} scale
+ */
+function memoryTrack({ report, selection }, process, scale) {
+    const threads = selection.threads.filter((id) => report.threads[id].process === process);
+    const layers = memoryLayers(selection, threads);
+    if (!layers.length) return false;
+    const most = Math.max(...layers.map(({ peak }) => peak.bytes));
+    return el(
+        "div",
+        "memory-track",
+        el(
+            "div",
+            "track-name",
+            el("span", {}, "Memory"),
+            el("span", "note", `up to ${bytesText(most)}`),
+        ),
+        el("div", "memory-lane", memoryChart(layers, scale, MEMORY_TRACK_HEIGHT)),
     );
 }
 

@@ -1,6 +1,6 @@
 // The small parts that several views show.
 import { batched, button, el } from "./dom.js";
-import { estimateText, plural, shareText, timeWithin } from "./figures.js";
+import { shareText, TIME_UNIT, timeWithin } from "./figures.js";
 import { pythonTime } from "./tally.js";
 
 /** @typedef {import("./dom.js").Child} Content */
@@ -17,7 +17,14 @@ export const KINDS = {
 
 /** @param {string} measure */
 export const measureName = (measure) =>
-    ({ cpu: "CPU time", wall: "wall time", task: "task time" })[measure] ?? "time holding the GIL";
+    ({
+        cpu: "CPU time",
+        wall: "wall time",
+        task: "task time",
+        peak: "memory at the peak",
+        leaks: "memory left at the end",
+        allocated: "memory allocated",
+    })[measure] ?? "time holding the GIL";
 
 /** @param {Content} title @param {Content} aside @param {Content[]} content */
 export const card = (title, aside, ...content) =>
@@ -126,15 +133,34 @@ export function functionCell(page, id, frame = page.selection.hottestFrame(id)) 
     return el("span", "function-cell", link, frameLink(page, frame));
 }
 
-/** @param {number} time @param {number} samples */
-export const timeCell = (time, samples) =>
-    time
+/**
+ * @param {import("./figures.js").Unit} unit
+ * @param {number} amount
+ * @param {number} [basis] Bytes can do without.
+ */
+export const amountCell = (unit, amount, basis) =>
+    amount
         ? el(
               "span",
-              { class: "time", title: plural(samples, "sample") },
-              estimateText(time, samples),
+              { class: "time", title: basis !== undefined && unit.basisText(basis) },
+              unit.text(amount, basis ?? 0),
           )
         : el("span", "time note", "–");
+
+/**
+ * For an amount whose own basis was not summed.
+ * @param {import("./selection.js").Selection} selection
+ * @param {number} amount
+ */
+export const partCell = (selection, amount) =>
+    amountCell(
+        selection.unit,
+        amount,
+        selection.countsBytes ? undefined : selection.samplesIn(amount),
+    );
+
+/** @param {number} time @param {number} samples */
+export const timeCell = (time, samples) => amountCell(TIME_UNIT, time, samples);
 
 /** @param {number} part @param {number} whole */
 export const meter = (part, whole) =>
