@@ -152,3 +152,18 @@ def test_the_python_package(wine):
     wine.run(find_python("3.12"), "-c", script, env=env)
     recording = wine.recording("run.raw")
     assert recording.folded("--tag", "route=/cart").total >= 150
+
+
+def test_the_resident_size_is_recorded(wine):
+    script = """if 1:
+        import time
+        held = []
+        for _ in range(100):
+            held.append(b"x" * 2000000)
+            time.sleep(0.01)"""
+    recording = wine.record(find_python("3.12"), "-c", script, rate=100)
+    ((peak,),) = recording.query("SELECT max(bytes) FROM resident_sizes")
+    assert 195e6 < peak < 260e6
+    summary = wine.run("conv").stdout
+    assert f"{peak / 1e6:.0f}MB resident at the peak" in summary
+    assert "--memory" not in summary
