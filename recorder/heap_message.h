@@ -30,7 +30,7 @@ struct heap_message {
     /* The rest is for HEAP_SAMPLED. */
     uint32_t tid;
     uint16_t allocator;
-    uint16_t sees_python; /* The library has found CPython's allocators. */
+    uint16_t sees_python; /* CPython's symbols were there when the library was loaded. */
     uint64_t interval;    /* The mean bytes between two samples, when this one was drawn. */
     /* Of a frame that has saved every other register that unwinding needs. */
     uint64_t pc;

@@ -40,7 +40,7 @@ struct os_heap_link {
     struct board *board;
     int board_fd;
     int library_fd;
-    pthread_t sampler;
+    pid_t sampler; /* Its first thread, which waits for the signal. */
     pthread_t listener;
     bool is_listening;
     _Atomic bool is_ending;
@@ -82,7 +82,7 @@ static bool describe(int fd, struct board_file *file_ret)
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return false;
-    *file_ret = (struct board_file){"", status.st_dev, status.st_ino};
+    *file_ret = (struct board_file){"", status.st_dev, status.st_ino, status.st_uid};
     snprintf(file_ret->path, sizeof(file_ret->path), "/proc/%u/fd/%d", kernel_own_pid(), fd);
     return true;
 }
@@ -157,7 +157,7 @@ static void *listen_for_bell(void *context)
     board->recorder |= (uint32_t)syscall(SYS_gettid);
     syscall(SYS_set_robust_list, list, offsetof(struct robust_list, entry));
     for (uint32_t heard; heard = board->bell, !link->is_ending;) {
-        pthread_kill(link->sampler, KERNEL_WAKE_SIGNAL);
+        syscall(SYS_tgkill, link->sampler, link->sampler, KERNEL_WAKE_SIGNAL);
         futex_wait(&board->bell, heard, NULL);
     }
     return NULL;
@@ -166,7 +166,7 @@ static void *listen_for_bell(void *context)
 struct error *os_heap_link_listen(struct os_heap_link *link, os_pid only_pid)
 {
     link->board->only_pid = only_pid;
-    link->sampler = pthread_self();
+    link->sampler = getpid();
     int cause = pthread_create(&link->listener, NULL, listen_for_bell, link);
     link->is_listening = cause == 0;
     return cause ? error_errno(cause, "cannot start the thread for --memory") : NULL;

@@ -7,11 +7,26 @@
 /* A program without a sample is looked at after this. By then it is loaded, and may matter. */
 #define SETTLING_NS (200 * NS_PER_MS)
 
-static bool is_c_library(const char *path)
+static bool is_named(const struct os_mapping *mapping, const char *prefix)
 {
-    const char *name = text_base_name(path);
-    return strncmp(name, "libc.", 5) == 0 || strncmp(name, "libc-", 5) == 0 ||
-           strncmp(name, "ld-", 3) == 0;
+    return strncmp(text_base_name(mapping->path), prefix, strlen(prefix)) == 0;
+}
+
+static bool is_c_library(const struct os_mapping *mapping)
+{
+    return is_named(mapping, "libc.") || is_named(mapping, "libc-");
+}
+
+/* glibc's loader maps a preloaded library before the C library. */
+static bool is_being_loaded(const struct program *program)
+{
+    bool has_loader = false;
+    vector_for_each (range, &program->code.ranges) {
+        if (is_c_library(&range->mapping))
+            return false;
+        has_loader |= is_named(&range->mapping, "ld-linux");
+    }
+    return has_loader;
 }
 
 /* The notices name files rather than processes, so that a pool of workers makes only one. */
@@ -28,7 +43,7 @@ static void examine_files(struct sampler *sampler, struct program *program)
         if (strcmp(mapping->path, HEAP_LIBRARY_PATH) == 0)
             has_library = true;
         else if (!allocator && mapping->kind == OS_MAPPING_FILE && mapping->base &&
-                 !is_c_library(mapping->path) &&
+                 !is_c_library(mapping) && !is_named(mapping, "ld-") &&
                  os_mapping_find_export(program->os, mapping, "malloc", &symbol))
             allocator = mapping;
     }
@@ -49,25 +64,33 @@ static void examine_files(struct sampler *sampler, struct program *program)
                          text_base_name(allocator->path));
 }
 
+static bool has_settled(struct sampler *sampler, struct process *process)
+{
+    uint64_t now_ns = sampler->core.schedule.round_ns;
+    uint64_t id = process->program.id;
+    if (!core_knows_program(&process->core))
+        return false;
+    if (!process->heap.first_seen_ns)
+        process->heap.first_seen_ns = now_ns;
+    return now_ns - process->heap.first_seen_ns >= SETTLING_NS &&
+           roster_prepare_now(sampler, process) && process->program.id == id &&
+           !is_being_loaded(&process->program);
+}
+
 void heap_blind_spots_tell(struct sampler *sampler, struct process *process,
                            const struct heap_message *sample)
 {
     struct process_heap *heap = &process->heap;
     struct program *program = &process->program;
-    uint64_t now_ns = sampler->core.schedule.round_ns;
-    if (!core_knows_program(&process->core))
-        return;
-    if (!heap->first_seen_ns)
-        heap->first_seen_ns = now_ns;
-    if (!heap->was_examined && (sample || now_ns - heap->first_seen_ns >= SETTLING_NS)) {
+    if (!heap->was_examined && (sample || has_settled(sampler, process))) {
         heap->was_examined = true;
-        if (sample || roster_prepare_now(sampler, process))
-            examine_files(sampler, program);
+        examine_files(sampler, program);
     }
     if (sample && program->python && !sample->sees_python && !heap->misses_python) {
         heap->misses_python = true;
         event_put_notice(&sampler->outbox,
                          "a program loads Python late, or hides its symbols: its small objects "
-                         "are sampled only as the arenas that hold them");
+                         "are sampled only as the arenas that hold them, and `--mode leaks` shows "
+                         "only what survives its clean-up");
     }
 }

@@ -101,6 +101,17 @@ static void take_message(void *context, const struct heap_message *message)
         sampler->counters.lost_allocations++;
 }
 
+static void check_process(struct sampler *sampler, struct process *process)
+{
+    /* The command stays in the roster for as long as its daemons do. Its heap does not. */
+    if (process->threads.count)
+        heap_blind_spots_tell(sampler, process, NULL);
+    else if (process->program.id && !process->heap.account.has_ended &&
+             os_process_thread_count(process->program.os) == 0)
+        heap_ledger_end(&sampler->heap.ledger, &process->heap.account, process->program.id,
+                        os_now_ns());
+}
+
 bool heap_round_run(struct sampler *sampler, bool drops)
 {
     struct sampler_heap *heap = &sampler->heap;
@@ -114,7 +125,7 @@ bool heap_round_run(struct sampler *sampler, bool drops)
     if (heap->checked_round != sampler->core.schedule.round) {
         heap->checked_round = sampler->core.schedule.round;
         vector_for_each (process, &sampler->processes)
-            heap_blind_spots_tell(sampler, *process, NULL);
+            check_process(sampler, *process);
     }
     return heap->ledger.has_urgent_event;
 }

@@ -4,7 +4,7 @@ file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
 add_library(preload_libdl SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 set_target_properties(preload_libdl PROPERTIES OUTPUT_NAME dl SOVERSION 2)
 
-add_library(preload MODULE allocators.c exec.c handover.c loadable.c)
+add_library(preload MODULE allocators.c counter.c exec.c handover.c loadable.c python.c)
 target_link_libraries(preload PRIVATE preload_libdl)
 set_target_properties(preload PROPERTIES SKIP_BUILD_RPATH ON)
 # Whatever the build's flags, it runs in programs that have no sanitizer's or compiler's runtime.

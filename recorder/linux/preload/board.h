@@ -49,6 +49,7 @@ struct board_file {
     char path[48];
     uint64_t device;
     uint64_t inode;
+    uint64_t owner;
 };
 
 /* rec appends this to the library's file. */

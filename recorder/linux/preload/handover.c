@@ -12,7 +12,8 @@
 #define PATIENCE_NS (500 * NS_PER_MS)
 #define WAIT_SLICE_NS (20 * NS_PER_MS)
 
-#define SPIN_NS (0 * NS_PER_US)
+/* rec has usually answered by then, and a thread that sleeps may lose its core for much longer. */
+#define SPIN_NS (100 * NS_PER_US)
 
 __attribute__((weak)) int Py_IsInitialized(void);
 
@@ -28,7 +29,7 @@ static int open_file(const struct board_file *file, int access)
     char path[32];
     int located = (int)syscall(SYS_openat, AT_FDCWD, file->path, O_PATH | O_CLOEXEC);
     bool is_ours = syscall(SYS_fstat, located, &status) == 0 && status.st_dev == file->device &&
-                   status.st_ino == file->inode;
+                   status.st_ino == file->inode && status.st_uid == file->owner;
     snprintf(path, sizeof(path), PRELOAD_PATH "%d", located);
     int fd = is_ours ? (int)syscall(SYS_openat, AT_FDCWD, path, access | O_CLOEXEC) : -1;
     syscall(SYS_close, located);
@@ -55,6 +56,8 @@ static bool is_recorded(void)
 int handover_open_library(void)
 {
     int low = is_recorded() ? open_file(&directions.library, O_RDONLY) : -1;
+    if (low < 0)
+        return -1;
     int high = (int)syscall(SYS_fcntl, low, F_DUPFD_CLOEXEC, PRELOAD_LOWEST_FD);
     syscall(SYS_close, low);
     return high;
@@ -162,6 +165,7 @@ void handover_sample(struct heap_message *message)
     volatile uint64_t *proof = __builtin_alloca(size);
     *proof = message->proof = handover_random() | 1;
     message->tid = (uint32_t)syscall(SYS_gettid);
+    message->sees_python = Py_IsInitialized != NULL;
     message->pc = callers_pc();
     message->frame_pointer = (uintptr_t)__builtin_frame_address(0);
     message->stack_pointer = (uintptr_t)proof;
