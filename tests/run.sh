@@ -153,7 +153,7 @@ suite_bench() {
     # One of the binaries that the symbolizer is measured on.
     CC=clang build build-clang
     end_to_end_tests build --numprocesses 0 -m "" tests/e2e/bench
-    for benchmark in recorder symbolizer converter report tag_cost task_cost; do
+    for benchmark in recorder symbolizer converter report memory tag_cost task_cost; do
         "$RAWPROF_TOOLS/tools/bin/python" "tests/bench/$benchmark.py"
     done
 }

@@ -1,6 +1,7 @@
 """The wheel, the static rec, cmake --install and the .deb, each used outside the checkout."""
 
 import re
+import shutil
 import subprocess
 import zipfile
 from pathlib import Path
@@ -16,6 +17,7 @@ from installed import (
     check_python_package,
     pip_install,
 )
+from sampled_heap import LARGE, Heap, large_sizes
 
 MEGABYTE = 1_000_000
 LIBRARY_PACKAGES = re.findall(
@@ -69,6 +71,12 @@ def test_static_rec(outside, scripts, capture):
     summary = outside.run(rec, "-v", "--capture", capture, "--", "python3", "-c", spin).stderr
     assert f"capture {capture}" in summary
     assert "<module>" in outside.run(scripts / "conv", "--to", "top").stdout
+
+
+def test_static_rec_holds_the_library_for_memory(outside, scripts):
+    alone = shutil.copy(scripts / "rec", outside.path)
+    outside.run(alone, "--memory", "--", "python3", "-c", f"kept = bytes({LARGE})")
+    assert len(large_sizes(Heap(outside / "run.raw").left)) == 1
 
 
 @pytest.mark.slow

@@ -48,6 +48,11 @@ def test_arguments_paths_and_exit_code(wine, python312):
     assert "cannot run absent" in wine.run("rec", "--", "absent", status=127).stderr
 
 
+def test_memory_is_refused_with_advice(wine):
+    message = wine.run("rec", "--memory", "--", "hostname", status=125).stderr
+    assert "--memory needs Linux" in message and "resident size" in message
+
+
 def test_ctrl_c_ends_an_attached_rec_and_the_program_runs_on(wine, python312):
     script = "import os; print(os.getpid(), flush=True)\nwhile not os.path.exists('end'): pass"
     program = wine.start(python312, "-c", script)
