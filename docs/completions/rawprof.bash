@@ -36,7 +36,7 @@ _rawprof_rec() {
     done
     _rawprof_complete "$2" '--output --pid --rate --duration --once --capture --no-native
         --no-subprocesses --no-idle --no-tasks --wait-all --tag --save-binaries --rotate --keep --supervised
-        --verbose --report --locals'
+        --verbose --report --locals --memory'
 }
 
 _rawprof_symb() {
