@@ -1,6 +1,6 @@
 """rec --memory and conv together, on programs whose heaps are known.
 
-A figure's stated error holds 19 times in 20. A test must not fail by chance, so it allows twice that.
+A figure's stated error holds 19 times in 20. So as not to fail by chance, tests allow twice that.
 """
 
 import collections
@@ -16,7 +16,7 @@ from harness import TOOLS, WORKLOADS, Recording, require_tool, unavailable, wait
 
 MB = 1_000_000
 UNITS = {"": 1, "B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}
-SPIKE, REMEMBER = 300 * MB, 93 * MB
+SPIKE, REMEMBER = 300 * MB, 96 * MB
 MEMORY = {"flags": ["--memory"], "rate": 100}
 
 

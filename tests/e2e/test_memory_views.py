@@ -247,7 +247,7 @@ def rising(ms):
         (lambda ms: rising(4000 * (ms > 8000)), [("killed", 1)], "It was killed while its"),
         (rising, [("killed", 1), ("oom_kills", 1)], "It was killed for lack of memory"),
     ],
-    ids="leak noisy-leak warm-up sawtooth step killed strangers-kill killed-rising oom".split(),
+    ids=["leak", "noisy", "warm-up", "sawtooth", "step", "kill", "stranger", "rising", "oom"],
 )
 def test_when_the_summary_points_to_memory(workspace, size_at, counters, warning):
     sizes = [(100, ms, size_at(ms)) for ms in range(0, 10_000, 50)]
