@@ -27,15 +27,8 @@ static struct error *read_samples(struct recording *recording, struct indexer *i
     system_file_size(recording->chunks.fd, &total);
     for (enum recording_step step = RECORDING_DECLARED; step != RECORDING_AT_END;) {
         struct error *error = recording_step(recording, &step);
-        if (!error && step == RECORDING_SAMPLES)
-            error = indexer_add_samples(indexer);
-        else if (!error && step == RECORDING_TASKS)
-            error =
-                indexer_add_tasks(indexer, recording->tasks->changes, recording->tasks->n_changes);
-        else if (!error && step == RECORDING_HEAP)
-            error = indexer_add_heap(indexer);
-        else if (!error && step == RECORDING_SIZES)
-            error = indexer_add_sizes(indexer);
+        if (!error)
+            error = indexer_add_step(indexer, step);
         if (error)
             return error;
         if (total)

@@ -374,7 +374,7 @@ static bool find_site(struct indexer *indexer, const Raw__HeapChange *change,
     return true;
 }
 
-struct error *indexer_add_heap(struct indexer *indexer)
+static struct error *add_heap(struct indexer *indexer)
 {
     const struct recording *recording = indexer->recording;
     struct memory_tables *tables = &indexer->memory_tables;
@@ -390,10 +390,19 @@ struct error *indexer_add_heap(struct indexer *indexer)
     return index_writer_check(indexer->writer);
 }
 
-struct error *indexer_add_sizes(struct indexer *indexer)
+struct error *indexer_add_step(struct indexer *indexer, enum recording_step step)
 {
-    bool ok = memory_tables_add_sizes(&indexer->memory_tables, indexer->recording->sizes);
-    return ok ? NULL : error_no_memory();
+    const struct recording *recording = indexer->recording;
+    if (step == RECORDING_SAMPLES)
+        return indexer_add_samples(indexer);
+    if (step == RECORDING_TASKS)
+        return indexer_add_tasks(indexer, recording->tasks->changes, recording->tasks->n_changes);
+    if (step == RECORDING_HEAP)
+        return add_heap(indexer);
+    if (step == RECORDING_SIZES &&
+        !memory_tables_add_sizes(&indexer->memory_tables, recording->sizes))
+        return error_no_memory();
+    return NULL;
 }
 
 const char *indexer_temporary_path(const struct indexer *indexer)

@@ -17,16 +17,15 @@ MUST_USE struct error *indexer_create(const struct recording *recording, const c
 /* Leaves no file behind unless the index was finished. */
 void indexer_destroy(struct indexer *indexer);
 
-/* Adds the samples of the recording's last step. */
+/* Adds whatever the recording's last step has brought. */
+MUST_USE struct error *indexer_add_step(struct indexer *indexer, enum recording_step step);
+
+/* Adds the samples of that step. */
 MUST_USE struct error *indexer_add_samples(struct indexer *indexer);
 
 /* Adds changes of tasks, which refer to the recording's present epoch. */
 MUST_USE struct error *indexer_add_tasks(struct indexer *indexer, Raw__TaskChange *const *changes,
                                          size_t count);
-
-/* These add the allocations, or the resident sizes, of the recording's last step. */
-MUST_USE struct error *indexer_add_heap(struct indexer *indexer);
-MUST_USE struct error *indexer_add_sizes(struct indexer *indexer);
 
 /* Where the index is until it is committed. Borrowed; null if it is in memory. */
 const char *indexer_temporary_path(const struct indexer *indexer);

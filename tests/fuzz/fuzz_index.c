@@ -20,9 +20,9 @@ static void write_profile(const struct options *options, const struct profile *p
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static char *const formats[] = {"top",   "stacks", "flamegraph", "speedscope",
-                                    "gecko", "pprof",  "folded",     "summary",
-                                    "lines", "tree",   "callers",    "stalls"};
+    static char *const formats[] = {"top",     "stacks", "flamegraph", "speedscope", "gecko",
+                                    "pprof",   "folded", "summary",    "lines",      "tree",
+                                    "callers", "stalls", "html"};
     uint64_t hash = hash_bytes(0, data, size);
     char *format = formats[hash % ARRAY_COUNT(formats)];
     static char *const modes[] = {"--tasks", "--mode=wall", "--mode=peak", "--mode=leaks"};

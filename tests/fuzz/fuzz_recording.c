@@ -38,17 +38,10 @@ static void read_recording(const void *data, size_t size)
              step == RECORDING_SAMPLES && i < MIN_OF(recording.block.samples.count, 8); i++)
             use_sample(&recording, &recording.block.samples.items[i]);
         error = indexer ? NULL : indexer_create(&recording, "/dev/null", &indexer);
-        if (!error && step == RECORDING_SAMPLES)
-            error = indexer_add_samples(indexer);
-        if (!error && step == RECORDING_HEAP)
-            error = indexer_add_heap(indexer);
-        if (!error && step == RECORDING_SIZES)
-            error = indexer_add_sizes(indexer);
         if (!error && step == RECORDING_TASKS)
             error = living_tasks_note(&living, &recording);
-        if (!error && step == RECORDING_TASKS)
-            error =
-                indexer_add_tasks(indexer, recording.tasks->changes, recording.tasks->n_changes);
+        if (!error)
+            error = indexer_add_step(indexer, step);
     }
     if (!error && indexer)
         error = living_tasks_resume(&living, &recording, indexer);
