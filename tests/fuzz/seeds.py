@@ -11,12 +11,13 @@ from pathlib import Path
 
 
 def bare_chunks(raw: bytes) -> Iterator[bytes]:
-    """As fuzz_recording.c frames them."""
+    """As fuzz_recording.c frames them, which leaves no room for large ones."""
     at = 16
     while at < len(raw):
         tag, size = struct.unpack_from("<4x4s4xI", raw, at)
         payload = subprocess.check_output(["zstd", "-d"], input=raw[at + 28 : at + 28 + size])
-        yield tag + struct.pack("<H", len(payload)) + payload
+        if len(payload) < 1 << 16:
+            yield tag + struct.pack("<H", len(payload)) + payload
         at += 28 + size
 
 
