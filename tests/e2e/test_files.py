@@ -133,9 +133,9 @@ def test_recording_to_an_output_that_takes_nothing(workspace, redirection):
 def test_devices_pipes_and_descriptors_take_anything(place, tool):
     place.run(*WRITERS[tool]("/dev/null"))
     os.mkfifo(place / "pipe")
-    reader = place.start("cat", "pipe", text=False)
+    reader = place.start("wc", "-c", "pipe")
     place.run(*WRITERS[tool]("pipe"))
-    assert reader.communicate()[0]
+    assert int(reader.communicate()[0].split()[0])
     place.run("sh", "-c", '"$@" 5>out', "sh", *WRITERS[tool]("/dev/fd/5"))
     assert (place / "out").stat().st_size
 
