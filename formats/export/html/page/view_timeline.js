@@ -150,7 +150,7 @@ function memoryTrack({ report, selection }, process, scale) {
         "memory-track",
         el(
             "div",
-            "track-name",
+            "memory-name",
             el("span", {}, "Memory"),
             el("span", "note", `up to ${bytesText(most)}`),
         ),
