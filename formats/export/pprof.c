@@ -405,37 +405,31 @@ static Pprof__ValueType value_type(struct encoder *encoder, const char *name, co
     return type;
 }
 
-static void emit_time_types(struct encoder *encoder)
+static void emit_types(struct encoder *encoder)
 {
-    Pprof__ValueType samples = value_type(encoder, "samples", "count");
-    Pprof__ValueType cpu = value_type(encoder, "cpu", "nanoseconds");
-    Pprof__ValueType wall = value_type(encoder, "wall", "nanoseconds");
-    Pprof__ValueType *types[] = {&samples, &cpu, &wall};
-    emit(encoder,
-         (Pprof__Profile){
-             .n_sample_type = ARRAY_COUNT(types),
-             .sample_type = types,
-             .period_type = &cpu,
-             .period = (int64_t)encoder->profile->period_ns,
-             .default_sample_type = encoder->profile->mode == MODE_CPU ? cpu.type : wall.type,
-         });
-}
-
-/* Those of Go's heap profiles. */
-static void emit_heap_types(struct encoder *encoder)
-{
-    Pprof__ValueType space = value_type(encoder, "space", "bytes");
-    Pprof__ValueType allocations = value_type(encoder, "alloc_objects", "count");
-    Pprof__ValueType allocated = value_type(encoder, "alloc_space", "bytes");
-    Pprof__ValueType objects = value_type(encoder, "inuse_objects", "count");
-    Pprof__ValueType in_use = value_type(encoder, "inuse_space", "bytes");
-    Pprof__ValueType *types[] = {&allocations, &allocated, &objects, &in_use};
+    /* By whether the mode counts bytes. Those are the types of Go's heap profiles. */
+    static const char *const names[2][MOST_VALUES][2] = {
+        {{"samples", "count"}, {"cpu", "nanoseconds"}, {"wall", "nanoseconds"}},
+        {{"alloc_objects", "count"},
+         {"alloc_space", "bytes"},
+         {"inuse_objects", "count"},
+         {"inuse_space", "bytes"}},
+    };
+    enum profile_mode mode = encoder->profile->mode;
+    bool counts_bytes = mode_counts_bytes(mode);
+    Pprof__ValueType types[MOST_VALUES];
+    Pprof__ValueType *pointers[] = {types, types + 1, types + 2, types + 3};
+    size_t count = counts_bytes ? 4 : 3;
+    for (size_t i = 0; i < count; i++)
+        types[i] = value_type(encoder, names[counts_bytes][i][0], names[counts_bytes][i][1]);
+    Pprof__ValueType period = counts_bytes ? value_type(encoder, "space", "bytes") : types[1];
+    size_t shown = mode == MODE_CPU || mode == MODE_ALLOCATED ? 1 : count - 1;
     emit(encoder, (Pprof__Profile){
-                      .n_sample_type = ARRAY_COUNT(types),
-                      .sample_type = types,
-                      .period_type = &space,
-                      .default_sample_type =
-                          encoder->profile->mode == MODE_ALLOCATED ? allocated.type : in_use.type,
+                      .n_sample_type = count,
+                      .sample_type = pointers,
+                      .period_type = &period,
+                      .period = counts_bytes ? 0 : (int64_t)encoder->profile->period_ns,
+                      .default_sample_type = types[shown].type,
                   });
 }
 
@@ -443,7 +437,7 @@ static void emit_header(struct encoder *encoder, int64_t delay_ns)
 {
     const struct profile *profile = encoder->profile;
     string_for(encoder, "");
-    (mode_counts_bytes(profile->mode) ? emit_heap_types : emit_time_types)(encoder);
+    emit_types(encoder);
     label_put_title(&encoder->text, profile);
     int64_t comment = string_for(encoder, buffer_string(&encoder->text));
     emit(encoder, (Pprof__Profile){
