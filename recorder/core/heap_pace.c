@@ -1,6 +1,6 @@
 /*
  * Each sample adds to a debt, which a share of the time pays off. The interval rises with the debt,
- * so it settles where the samples cost that share.
+ * so it settles where the samples cost that share, and a small program still gets enough of them.
  */
 #include "recorder/core/heap_pace.h"
 
@@ -9,15 +9,17 @@
 
 #define LEAST_INTERVAL (128U << 10)
 #define TIME_PER_SHARE 200
+#define DOUBLING_NS (5 * NS_PER_MS)
+#define MOST_DEBT_NS (20 * DOUBLING_NS)
 
 /*
- * The debt over which the interval doubles. The first steps give a small program enough samples.
- * The long one, from 1 to 2 MiB, lets a burst of some gigabytes pass at an even accuracy.
+ * Growth is what the user has come to see, so each part of it pays for some samples, down to the
+ * debt at which the interval is 1.25 MiB. A part is this size, or this fraction of the process.
  */
-#define DOUBLING_NS (5 * NS_PER_MS)
-#define LONG_DOUBLING_NS (140 * NS_PER_MS)
-#define LONG_DOUBLING 3U
-#define MOST_DEBT_NS (LONG_DOUBLING_NS + 20 * DOUBLING_NS)
+#define SAMPLES_PER_PART 16U
+#define LEAST_PART (1U << 20)
+#define PARTS 128U
+#define GROWING_DEBT_NS (3 * DOUBLING_NS + DOUBLING_NS / 4)
 
 /* What a thread waits for a sample. It is not measured, so a busy machine costs no accuracy. */
 #define SAMPLE_NS (90 * NS_PER_US)
@@ -33,16 +35,20 @@ void heap_pace_count(struct heap_pace *pace, size_t stack_bytes, size_t python_f
     pace->debt_ns = MIN_OF(pace->debt_ns, MOST_DEBT_NS);
 }
 
+void heap_pace_grow(struct heap_pace *pace, uint64_t old_bytes, uint64_t new_bytes)
+{
+    uint64_t part = MAX_OF(new_bytes / PARTS, LEAST_PART);
+    uint64_t paid_ns =
+        (new_bytes - old_bytes) * SAMPLES_PER_PART / (part / 1024) * SAMPLE_NS / 1024;
+    if (pace->debt_ns > GROWING_DEBT_NS)
+        pace->debt_ns -= MIN_OF(paid_ns, pace->debt_ns - GROWING_DEBT_NS);
+}
+
 uint64_t heap_pace_interval(struct heap_pace *pace, uint64_t now_ns, uint64_t live_bytes)
 {
     pace->debt_ns -= MIN_OF(pace->debt_ns, (now_ns - pace->paid_ns) / TIME_PER_SHARE);
     pace->paid_ns = now_ns;
-    uint64_t interval = LEAST_INTERVAL;
-    for (uint64_t debt_ns = pace->debt_ns, step = 0; debt_ns; step++) {
-        uint64_t step_ns = step == LONG_DOUBLING ? LONG_DOUBLING_NS : DOUBLING_NS;
-        uint64_t part_ns = MIN_OF(debt_ns, step_ns);
-        interval += interval * (part_ns / NS_PER_US) / (step_ns / NS_PER_US);
-        debt_ns -= part_ns;
-    }
+    uint64_t part = LEAST_INTERVAL * (pace->debt_ns % DOUBLING_NS) / DOUBLING_NS;
+    uint64_t interval = (LEAST_INTERVAL + part) << pace->debt_ns / DOUBLING_NS;
     return MAX_OF(interval, live_bytes / ENOUGH_SAMPLES);
 }

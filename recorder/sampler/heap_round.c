@@ -103,6 +103,12 @@ static void take_message(void *context, const struct heap_message *message)
 
 static void check_process(struct sampler *sampler, struct process *process)
 {
+    /* The first reading is no growth: a forked child starts with its parent's size. */
+    uint64_t old_peak = process->heap.resident_peak;
+    uint64_t peak = process->heap.resident_peak = process->resident_pace.peak_bytes;
+    if (old_peak && peak > old_peak)
+        heap_pace_grow(&sampler->heap.pace, old_peak, peak);
+
     /* The command stays in the roster for as long as its daemons do. Its heap does not. */
     if (process->threads.count)
         heap_blind_spots_tell(sampler, process, NULL);

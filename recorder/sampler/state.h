@@ -27,6 +27,7 @@ struct thread {
 struct process_heap {
     struct heap_account account;
     uint64_t first_seen_ns;
+    uint64_t resident_peak;
     bool was_examined;  /* For allocators that cannot be seen. */
     bool misses_python; /* The user has been told so. */
 };

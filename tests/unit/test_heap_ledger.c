@@ -146,11 +146,22 @@ static void the_pace_settles_and_recovers(void **state)
         struct heap_pace pace = {0};
         uint64_t now_ns = NS_PER_S;
         uint64_t first = heap_pace_interval(&pace, now_ns, 0);
-        assert_in_range(run_pace(&pace, &now_ns, 1, rates[i]), 200, 2500);
+        assert_in_range(run_pace(&pace, &now_ns, 1, rates[i]), 150, 1200);
         run_pace(&pace, &now_ns, 200, rates[i]);
         assert_in_range(run_pace(&pace, &now_ns, 10, rates[i]), 450, 600);
         assert_int_equal(heap_pace_interval(&pace, now_ns + 60 * NS_PER_S, 0), first);
     }
+}
+
+static void growth_brings_the_interval_back(void **state)
+{
+    (void)state;
+    struct heap_pace pace = {0};
+    uint64_t now_ns = NS_PER_S;
+    run_pace(&pace, &now_ns, 10, 4e9);
+    assert_true(heap_pace_interval(&pace, now_ns, 0) > 50 * MIB);
+    heap_pace_grow(&pace, 10 * MIB, 40 * MIB);
+    assert_int_equal(heap_pace_interval(&pace, now_ns, 0), MIB + MIB / 4);
 }
 
 static void a_large_heap_widens_the_interval(void **state)
@@ -168,6 +179,7 @@ int main(void)
         cmocka_unit_test(nothing_follows_the_end),
         cmocka_unit_test(only_a_new_peak_is_growth),
         cmocka_unit_test(the_pace_settles_and_recovers),
+        cmocka_unit_test(growth_brings_the_interval_back),
         cmocka_unit_test(a_large_heap_widens_the_interval),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
