@@ -48,10 +48,11 @@ static void examine_files(struct sampler *sampler, struct program *program)
             allocator = mapping;
     }
     if (!has_library)
-        event_put_notice(&sampler->outbox,
-                         "the allocations of %s are not sampled: it is static or set-user-id, or "
-                         "was started as another user or by a program that is not sampled",
-                         main_path);
+        event_put_notice(
+            &sampler->outbox,
+            "the allocations of %s are not sampled: it is static or set-user-id, or "
+            "was started as another user, in a container, or by a program that is not sampled",
+            main_path);
     else if (allocator && allocator->is_executable)
         event_put_notice(&sampler->outbox,
                          "%s has a malloc of its own, whose blocks are not sampled: only Python "
