@@ -211,7 +211,8 @@ static bool explain_useless(const struct options *options, const struct os_exit 
     return true;
 }
 
-static void print_next_step(const struct options *options, const struct writer_totals *totals)
+static void print_next_step(const struct options *options, bool has_allocations,
+                            const struct writer_totals *totals)
 {
     AUTO_BUFFER struct buffer command = {0};
     buffer_printf(&command, "%sconv%s", options->has_long_name ? "rawprof-" : "",
@@ -221,9 +222,9 @@ static void print_next_step(const struct options *options, const struct writer_t
         text_put_shell_word(&command, totals->last_path);
     }
     message_print("rec", "to see %s, type next: %s",
-                  options->sampler.is_once          ? "the stacks"
-                  : options->sampler.samples_memory ? "where the time and the memory went"
-                                                    : "where the time went",
+                  options->sampler.is_once ? "the stacks"
+                  : has_allocations        ? "where the time and the memory went"
+                                           : "where the time went",
                   buffer_string(&command));
 }
 
@@ -251,5 +252,5 @@ void summary_print(const struct options *options, const struct channel *channel,
     if (is_too_short(options, totals))
         message_print("rec", "warning: so few samples give only rough figures: " MORE_SAMPLES);
     if (!options_write_to_stdout(options) && !options->wants_report)
-        print_next_step(options, totals);
+        print_next_step(options, channel->counters.allocations != 0, totals);
 }
