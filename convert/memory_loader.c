@@ -126,8 +126,7 @@ static struct error *take_allocation(void *context, const struct index_allocatio
     return add_block(reading, block);
 }
 
-/* A rotated file declares again what is alive, so the first `count` open blocks end at its start.
- */
+/* A rotated file declares again what is alive, so the first `count` open blocks end there. */
 static void close_continued(struct reading *reading, size_t count)
 {
     struct loader *loader = reading->pass->loader;
@@ -137,6 +136,7 @@ static void close_continued(struct reading *reading, size_t count)
         uint32_t process = profile_thread(&loader->profile, block->thread).process;
         if (i < count && map_find(&reading->continued, process)) {
             block->fate = FATE_FREED;
+            block->goes_on = true;
             block->end_ns = MAX_OF(reading->pass->offset_ns, block->start_ns);
         } else {
             loader->open_blocks.items[kept++] = loader->open_blocks.items[i];
@@ -152,6 +152,7 @@ static struct error *load_heap(struct pass *pass, struct index *index)
     struct reading reading = {pass, &loader->profile.heaps[pass->is_base],
                               .duration_ns = index->recording.duration_ns};
     reading.heap->is_part = pass->filters & ~(unsigned)(FILTER_PID | FILTER_TIME);
+    reading.heap->end_ns = MAX_OF(reading.heap->end_ns, pass->offset_ns + reading.duration_ns);
     if (loader->is_in_base != pass->is_base)
         loader->open_blocks.count = 0;
     loader->is_in_base = pass->is_base;

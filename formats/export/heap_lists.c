@@ -71,13 +71,18 @@ static void put_block(const struct profile *profile, struct sink *sink,
     AUTO_BUFFER struct buffer place = {0};
     label_put_frame(&place, profile,
                     frame ? frame : profile->stacks.nodes.items[block->stack].item);
-    struct time_label life = label_time((uint64_t)(block->end_ns - block->allocated_ns));
+    AUTO_BUFFER struct buffer life = {0};
+    if (block->fate == FATE_FREED)
+        buffer_printf(&life, "%s%s", block->goes_on ? ">" : "",
+                      label_time((uint64_t)(block->end_ns - block->allocated_ns)).text);
+    else
+        buffer_put_string(&life, "not freed");
     screen_print(sink, STYLE_PLAIN, "%8s %7s %9s %8u  %s",
                  block->allocated_ns < 0 ? "earlier"
                                          : label_time((uint64_t)block->allocated_ns).text,
-                 label_bytes(block->size).text, block->fate == FATE_FREED ? life.text : "not freed",
+                 label_bytes(block->size).text, buffer_string(&life),
                  profile_thread(profile, block->thread).tid, buffer_string(&place));
-    sink->out.failed |= place.failed;
+    sink->out.failed |= place.failed || life.failed;
 }
 
 struct error *heap_largest_write(const struct profile *profile, struct sink *sink)

@@ -21,9 +21,13 @@ void memory_put_total(struct buffer *out, const struct profile *profile)
 {
     const struct heap *heap = &profile->heaps[false];
     struct heap_sum sum = heap->sums[mode_measure(profile->mode)];
+    if (!sum.samples) {
+        buffer_printf(out, "No sample of %s", label_mode(profile->mode));
+        return;
+    }
     buffer_printf(out, "%s %s of %s", label_bytes(sum.bytes).text,
                   estimate_margin(sum.variance).text, label_mode(profile->mode));
-    if (profile->mode == MODE_PEAK && sum.bytes)
+    if (profile->mode == MODE_PEAK)
         buffer_printf(out, " (%s)", label_moment(heap->peak_ns).text);
     buffer_printf(out, ", from %" PRIu64 " sample%s", sum.samples, sum.samples == 1 ? "" : "s");
 }

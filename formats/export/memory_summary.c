@@ -72,8 +72,11 @@ static void put_brief_list(struct lists *lists, enum heap_measure measure, bool 
     struct pen *pen = &lists->pen;
     struct heap_sum sum = pen->profile->heaps[false].sums[measure];
     buffer_put_u8(&pen->sink->out, '\n');
-    buffer_printf(&pen->line, "%s: %s %s", headings[measure], label_bytes(sum.bytes).text,
-                  estimate_margin(sum.variance).text);
+    if (sum.samples)
+        buffer_printf(&pen->line, "%s: %s %s", headings[measure], label_bytes(sum.bytes).text,
+                      estimate_margin(sum.variance).text);
+    else
+        buffer_printf(&pen->line, "%s: nothing that was sampled", headings[measure]);
     if (tells_share)
         memory_put_brief_share(&pen->line, pen->profile);
     pen_flush(pen, STYLE_BOLD);
@@ -81,14 +84,14 @@ static void put_brief_list(struct lists *lists, enum heap_measure measure, bool 
 }
 
 struct error *memory_summary_put_lists(const struct profile *profile, struct sink *sink,
-                                       size_t *rows)
+                                       bool is_crowded, size_t *rows)
 {
     if (!profile->heaps[false].blocks.count)
         return NULL;
     CLEANUP(lists_deinit) struct lists lists = {.pen = {.profile = profile, .sink = sink}};
-    struct error *error = find_list(&lists, HEAP_PEAK, FEW_LINES + 1, rows);
+    struct error *error = find_list(&lists, HEAP_PEAK, is_crowded ? 1 : FEW_LINES + 1, rows);
     if (!error)
-        error = find_list(&lists, HEAP_LEAKS, FEW_LINES, rows);
+        error = find_list(&lists, HEAP_LEAKS, is_crowded ? 1 : FEW_LINES, rows);
     if (error)
         return error;
     put_brief_list(&lists, HEAP_PEAK, true);

@@ -9,7 +9,7 @@ MUST_USE struct error *memory_summary_write(const struct profile *profile, struc
 
 /*
  * For the summary of time: the few lines that hold the most at the peak and at the end, if the
- * recording has allocations. Adds the rows that they take to *rows.
+ * recording has allocations, or on a crowded screen one of each. Adds their rows to *rows.
  */
 MUST_USE struct error *memory_summary_put_lists(const struct profile *profile, struct sink *sink,
-                                                size_t *rows);
+                                                bool is_crowded, size_t *rows);

@@ -18,6 +18,7 @@ enum {
     MOST_AWAITS = 3,
     FEW_LINES = 3, /* From here on, stalls make room for lines. */
     LEAST_SAMPLES = 3,
+    ROOMY_HEADING_ROWS = 5, /* With more, the lists of memory make room for those of time. */
 };
 
 #define AWAITS_HEADING "Slowest awaits, summed over tasks"
@@ -232,7 +233,8 @@ static void cut_awaits(struct summary *summary, uint64_t least_ns, size_t limit)
     hotspot_vector *awaits = &summary->awaits;
     if (awaits->count)
         least_ns = MAX_OF(least_ns, awaits->items->time_ns / LEAST_LISTED_SHARE);
-    awaits->count = count_large(awaits, least_ns, MIN_OF(limit, MOST_AWAITS));
+    size_t most = summary->profile->heaps[false].blocks.count ? 1 : MOST_AWAITS;
+    awaits->count = count_large(awaits, least_ns, MIN_OF(limit, most));
     size_t kept = 0;
     vector_for_each (wait, &summary->waits) {
         if (!awaits->count || wait->wait != WAIT_EVENT_LOOP)
@@ -323,7 +325,8 @@ static struct error *write_screen(const struct profile *profile, struct sink *si
         screen_print(sink, STYLE_PLAIN, "%.*s", (int)size, remark);
         remark += size + 1;
     }
-    error = memory_summary_put_lists(profile, sink, &rows);
+    error = memory_summary_put_lists(profile, sink,
+                                     rows > ROOMY_HEADING_ROWS || summary.awaits.count, &rows);
     if (error)
         return error;
     cut_lists(&summary, SUMMARY_ROWS - MIN_OF(NEXT_ROWS + rows, SUMMARY_ROWS));

@@ -225,7 +225,10 @@ static void put_sums(const struct printer *printer)
         if (mode_counts_bytes(view->mode))
             buffer_printf(&line, " %s",
                           estimate_margin(sums[true].variance + after->variance).text);
-        buffer_printf(&line, ")%s", has_real_change(printer) ? "" : ", which is" NOISE);
+        /* After the error of bytes, a screen has no room for the words. */
+        bool is_brief = mode_counts_bytes(view->mode) && printer->sink->columns;
+        const char *noise = is_brief ? " ~" : ", which is" NOISE;
+        buffer_printf(&line, ")%s", has_real_change(printer) ? "" : noise);
     } else {
         buffer_printf(&line, "%s of %s in %s: %s Python, %s native%s %s waiting",
                       label_time(after->total_ns).text, label_mode(view->mode),

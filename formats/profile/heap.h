@@ -26,7 +26,8 @@ struct heap_block {
     uint32_t origin;
     uint32_t thread;
     uint8_t birth; /* enum allocation_birth */
-    uint8_t fate;  /* enum allocation_fate. One that goes on in the next file is freed here. */
+    uint8_t fate;  /* enum allocation_fate */
+    bool goes_on;  /* Another block stands for it in the next file, so it counts as freed here. */
     bool is_mapped;
 };
 
@@ -40,7 +41,8 @@ struct heap_sum {
 struct heap {
     VECTOR(struct heap_block) blocks; /* None lies wholly outside the selected time. */
 
-    bool is_part; /* The selection leaves out some of its processes' allocations. */
+    bool is_part;   /* The selection leaves out some of its processes' allocations. */
+    int64_t end_ns; /* Of its recordings, whatever is selected. */
 
     /* Set by heap_conclude. */
     int64_t from_ns;
@@ -57,10 +59,11 @@ MUST_USE bool heap_conclude(struct heap *heap, int64_t from_ns, int64_t until_ns
 bool heap_counts(const struct heap *heap, const struct heap_block *block,
                  enum heap_measure measure);
 
-/* Whether it was not freed within the selected time. */
+/* Whether it outlives the selected time. If that is not cut short, each process has its own end. */
 static inline bool heap_outlasts(const struct heap *heap, const struct heap_block *block)
 {
-    return block->fate != FATE_FREED || block->end_ns >= heap->until_ns;
+    return block->end_ns >= heap->until_ns || block->fate == FATE_OPEN ||
+           (block->fate == FATE_LEAKED && heap->until_ns >= heap->end_ns);
 }
 
 /* What the block adds to the variance of a sum of bytes. 0 if it was certain to be sampled. */

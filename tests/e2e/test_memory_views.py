@@ -10,7 +10,7 @@ import sqlite3
 import pytest
 
 from harness import Recording
-from harness.made_index import MALLOC, MMAP, Block, Code, Row, make_index, native
+from harness.made_index import MALLOC, MMAP, WAITING, Block, Code, Row, make_index, native
 from pprof_reader import Pprof
 
 MB = 1_000_000
@@ -76,6 +76,19 @@ def test_what_each_mode_counts(run, flags, expected):
     assert megabytes(run, *flags.split()) == expected
 
 
+def test_a_process_that_ends_within_a_range_leaks_nothing_there(workspace):
+    child = Block([RENDER], 50 * MB, 200, 400, thread=CHILD, exits=True)
+    run = made(workspace, blocks=[Block([REMEMBER], 10 * MB, 100), child])
+    assert megabytes(run, "--mode", "leaks", "--until", "0.9") == {"remember": 10}
+    for until in ("0.3", "1", "5"):
+        assert megabytes(run, "--mode", "leaks", "--until", until) == {"remember": 10, "render": 50}
+
+
+def test_no_figure_is_given_without_a_sample(run):
+    for mode, words in [("leaks", "No sample of memory left"), ("peak", "the end: nothing that")]:
+        assert words in text(run, "summary", "--mode", mode, "--focus", "load")
+
+
 def test_roots(run):
     stacks = run.folded("--mode", "peak", "--processes", "--threads").having("render")
     assert [stack.frames[1].text for stack in stacks] == ["thread (200): worker"]
@@ -117,6 +130,15 @@ def test_a_summary_fits_the_screen(workspace, mode):
     screen = text(crowded, "summary", "--mode", mode).splitlines()
     assert len(screen) <= 22 and max(map(len, screen)) <= 80
     assert "It was killed for lack of memory." in screen
+
+
+def test_remarks_and_waits_fit_beside_the_memory(workspace):
+    rows = [Row([LOAD], 10)] * 5 + [Row([RENDER], 10, state=WAITING)] * 5
+    blocks = [Block([line], 10 * MB, 1) for line in (REMEMBER, LOAD, RENDER)]
+    ending = {"counters": [("killed", 1), ("oom_kills", 1)], "resident": [(100, 0, 400 * MB)]}
+    summary = text(made(workspace, rows=rows, blocks=blocks, **ending), "summary")
+    assert "Hottest lines" in summary and "Longest waits" in summary and "rough" in summary
+    assert len(summary.splitlines()) <= 24
 
 
 @pytest.mark.parametrize(
@@ -193,6 +215,7 @@ def test_a_comparison_tells_growth_from_noise(workspace):
         assert "went from 120MB to 230MB (+110MB +-37MB)" in table
         assert re.search(r"\+100MB .* remember \S+\n", table)
         assert re.search(r"\+10.0MB .* load \S+ ~", table)
+    assert "(0 +-43MB) ~\n" in text(after, "summary", "--mode", "leaks", "--base", after.index)
     assert "remember (app.py) 20000000 120000000" in text(after, "folded", *flags)
     assert "from 20.0MB to\n120MB" in text(after, "flamegraph", *flags)
     assert Pprof(after.convert("pprof", *flags)).total("inuse_space") == 110 * MB
@@ -227,6 +250,7 @@ def test_rotated_files_stand_alone_and_add_up(workspace):
     assert megabytes(later, earlier.index, "--mode", "leaks") == {"remember": 10, "render": 5}
     across = ("--mode", "leaks", "--from", "0.15", "--until", "1.05")
     assert megabytes(later, earlier.index, *across) == {"load": 30}
+    assert re.search(r"30.0MB +>800ms", text(later, "stalls", earlier.index, "--mode", "allocated"))
     assert "50.0MB resident at the peak (0)" in text(later, "summary", earlier.index)
 
 

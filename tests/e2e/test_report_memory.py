@@ -27,7 +27,7 @@ SELECTIONS = {
 def random_blocks(seed, count=1500):
     chance = random.Random(seed)
     own = [Code(f"f{n}", 10 * n + 2) for n in range(5)]
-    for _ in range(count):
+    for number in range(count):
         stack = chance.choices(own, k=chance.randrange(1, 4))
         allocator = chance.choice([PYTHON, MALLOC])
         start = chance.randrange(-500_000, 9_900_000) / 1000
@@ -42,6 +42,7 @@ def random_blocks(seed, count=1500):
             chance.choice(THREADS),
             {"k": str(chance.randrange(2))},
             allocator,
+            exits=number % 7 == 0,
         )
 
 

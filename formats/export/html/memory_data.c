@@ -20,6 +20,7 @@ enum block_mark {
     MARK_NEW = 1,     /* It counts as allocated. */
     MARK_LASTING = 2, /* It was not freed in the report's time. */
     MARK_OLD = 4,     /* It was allocated before conv's --from, so it is no leak. */
+    MARK_EXITED = 8,  /* It lasted until its process ended. */
 };
 
 /* It is compared as bytes, and has no padding. */
@@ -78,7 +79,8 @@ static bool add_heap(struct blocks *blocks, const struct heap *heap, int64_t spa
             .cell = tree_child(cells, block->stack, block->origin),
             .thread = block->thread,
             .marks = (block->birth == BIRTH_ALLOCATED ? MARK_NEW : 0) | (lasts ? MARK_LASTING : 0) |
-                     (block->allocated_ns < heap->from_ns ? MARK_OLD : 0),
+                     (block->allocated_ns < heap->from_ns ? MARK_OLD : 0) |
+                     (block->fate == FATE_LEAKED ? MARK_EXITED : 0),
         };
         uint32_t id = interner_add(&keys, &key, sizeof(key));
         if (id == INTERNER_NONE || !vector_resize(&sums, interner_count(&keys)))

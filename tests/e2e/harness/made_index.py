@@ -51,11 +51,12 @@ class Block:
     thread: tuple = (100, 100, "MainThread")
     tags: dict = field(default_factory=dict)
     allocator: int = PYTHON
+    exits: bool = False  # Its end is its process's.
 
     def columns(self):
         """Those of `allocations`, from `allocator` on. One from before 0 is carried over."""
         start = round(self.start_ms * MS)
-        end, fate = (None, 2) if self.end_ms is None else (round(self.end_ms * MS), 0)
+        end, fate = (None, 2) if self.end_ms is None else (round(self.end_ms * MS), self.exits)
         sizes = (self.size or self.bytes, self.bytes)
         return self.allocator, *sizes, start, max(start, 0), end, start < 0, fate
 

@@ -4,7 +4,7 @@ import { COST_COUNT, CPU, edgesOf, SNAPSHOTS, WALL } from "./row_costs.js";
 /** The measures that count bytes, and their labels. */
 export const HEAP_MEASURES = { peak: "Peak", leaks: "Leaks", allocated: "Allocated" };
 
-const [MARK_NEW, MARK_LASTING, MARK_OLD] = [1, 2, 4];
+const [MARK_NEW, MARK_LASTING, MARK_OLD, MARK_EXITED] = [1, 2, 4, 8];
 
 /** @typedef {(visit: (time: number, bytes: number) => void) => void} Curve Visits each change. */
 
@@ -89,7 +89,9 @@ export function heapCosts(selection) {
             if (marks[block] & MARK_OLD || allocated[block] < from || start[block] >= until)
                 return false;
             if (state.measure === "allocated") return marks[block] & MARK_NEW;
-            return marks[block] & MARK_LASTING || end[block] >= until;
+            if (end[block] >= until) return true;
+            if (marks[block] & MARK_EXITED && until < Infinity) return false;
+            return marks[block] & MARK_LASTING;
         };
         for (let block = 0; block < cell.length; block++) {
             if (!counts(block) || !isChosen(block)) continue;
