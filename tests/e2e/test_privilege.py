@@ -43,10 +43,17 @@ def _whole_root():
         pytest.skip("takes a root with all these capabilities")
 
 
+def has_samples(path):
+    try:
+        return b"SMPL" in path.read_bytes()
+    except FileNotFoundError:  # Rotation has just renamed it.
+        return False
+
+
 def while_recording(workspace, *flags, before=(), env=None):
     """The rights of each of rec's threads, once samples are being written."""
     rec = workspace.start(*before, "rec", *flags, "cat", stdin=subprocess.PIPE, env=env)
-    wait_until(lambda: any(b"SMPL" in p.read_bytes() for p in workspace.path.glob("run.*")), "data")
+    wait_until(lambda: any(map(has_samples, workspace.path.glob("run.*"))), "data")
     (relay,) = set(os.listdir(f"/proc/{rec.pid}/task")) - {str(rec.pid)}
     found = {"writer": rights(rec.pid), "relay": rights(relay)}
     for child in Path(f"/proc/{rec.pid}/task/{rec.pid}/children").read_text().split():
