@@ -380,3 +380,10 @@ def test_trio(workspace, apps_python):
     for name, seconds in json.loads(recording.stdout).items():
         waited = recording.folded(*PLAIN).having("main", name, "sleep").total / 100
         assert waited == pytest.approx(seconds, rel=0.25)
+
+
+@asyncio_pythons
+def test_tasks_are_found_after_a_look_in_the_middle_of_importing_asyncio(workspace, python):
+    recording = workspace.record(python, TASKS / "slow_import.py", 0.4)
+    assert recording.stdout.startswith("lingered")
+    assert recording.folded(*PLAIN).having("serve", "request", "quote")

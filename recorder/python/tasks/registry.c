@@ -39,11 +39,13 @@ static void search_modules(struct registry *registry, const struct reader *reade
     }
 }
 
-/* The module may still be being imported. `_CTask` is the last name that it defines. */
+/* While it is imported the module has another set, which it replaces just before this name. */
 static void adopt_asyncio(struct registry *registry, struct libraries *libraries,
                           const struct reader *reader)
 {
     uint64_t module = registry->asyncio_tasks;
+    if (!module_attribute(reader, module, "_c_register_task"))
+        return;
     uint64_t task_type = module_attribute(reader, module, "_CTask");
     const char *name = layout_minor(reader->layout) >= 12 ? "_scheduled_tasks" : "_all_tasks";
     if (!task_type || !readers_learn_asyncio(libraries, reader, task_type))
@@ -67,8 +69,9 @@ bool registry_watch_modules(struct registry *registry, struct libraries *librari
             target_follow(&cached.target, registry->interpreter, layout->interpreter_modules);
         registry->modules_used = used;
         search_modules(registry, &cached);
+        /* Not through the cache, whose pages may be from before the set was replaced. */
         if (registry->asyncio_tasks && !registry->set)
-            adopt_asyncio(registry, libraries, &cached);
+            adopt_asyncio(registry, libraries, reader);
     }
     return registry->set || registry->needs_heap;
 }
