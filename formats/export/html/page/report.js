@@ -173,12 +173,7 @@ function threadsOf(tracks) {
     const { compare } = new Intl.Collator("en", { numeric: true });
     const order = threads
         .flat()
-        .sort(
-            (a, b) =>
-                a.process - b.process ||
-                rank(a) - rank(b) ||
-                compare(a.name, b.name),
-        );
+        .sort((a, b) => a.process - b.process || rank(a) - rank(b) || compare(a.name, b.name));
     /** @param {boolean} wanted */
     const idsOf = (wanted) =>
         order.filter(({ isBeside }) => isBeside === wanted).map(({ thread }) => thread);
