@@ -96,20 +96,37 @@ static void carry_or_add(struct refresh *refresh, struct code_map *map, struct o
     refresh->next.ranges.items[refresh->next.ranges.count++] = range;
 }
 
-/* One library may have replaced another between reading its path and reading its head. */
+static bool has_same_head(struct os_process *process, const struct code_range *range)
+{
+    AUTO_BUFFER struct buffer head = {0};
+    return read_head(process, &range->mapping, &head) &&
+           os_mapping_witness(&range->mapping, head.data, head.size).hash == range->witness.hash;
+}
+
+/*
+ * One library may have replaced another between reading its path and reading its head. Where
+ * libraries come and go, the first may even be back by now, so the head is read again too.
+ */
 static void confirm_arrivals(struct refresh *refresh)
 {
     CLEANUP(mappings_deinit) struct os_mappings again = {0};
     bool is_read = os_process_read_mappings(refresh->process, &again);
+    bool swaps = refresh->next.has_unloaded;
+    /* A process that has just ended keeps the names of its last samples. */
+    if (!is_read && !swaps)
+        return;
     size_t at = 0;
     vector_for_each (arrival, &refresh->arrivals) {
         struct code_range *range = &refresh->next.ranges.items[arrival->index];
+        if (!swaps && !range->witness.size)
+            continue;
         while (at < again.list.count && again.list.items[at].start < range->mapping.start)
             at++;
-        range->is_replaced =
-            !is_read || at == again.list.count || !is_same(&again.list.items[at], &range->mapping);
+        range->is_replaced = !is_read || at == again.list.count ||
+                             !is_same(&again.list.items[at], &range->mapping) ||
+                             (swaps && !has_same_head(refresh->process, range));
     }
-    refresh->next.is_doubtful = again.list.count != refresh->next.ranges.count;
+    refresh->next.is_doubtful = swaps && again.list.count != refresh->next.ranges.count;
 }
 
 static void announce(struct refresh *refresh, const struct os_mapping *mapping,
@@ -195,7 +212,7 @@ void code_map_refresh(struct code_map *map, struct os_process *process, uint64_t
                                           .time_ns = refresh.now_ns,
                                           .unmapping = {process_id, old->mapping.start}});
     }
-    if (refresh.next.has_unloaded && refresh.arrivals.count)
+    if (refresh.arrivals.count)
         confirm_arrivals(&refresh);
     vector_for_each (arrival, &refresh.arrivals) {
         const struct code_range *range = &refresh.next.ranges.items[arrival->index];

@@ -12,6 +12,7 @@ endfunction()
 
 rawprof_unit_test(test_bytes formats_base)
 rawprof_unit_test(test_chunks formats_raw dep::zlib)
+rawprof_unit_test(test_code_map recorder_space)
 rawprof_unit_test(test_containers formats_base)
 rawprof_unit_test(test_core recorder_core)
 rawprof_unit_test(test_heap_ledger recorder_core)
