@@ -163,7 +163,8 @@ struct error *explain_memory(const struct loader *loader)
     if (!mode_counts_bytes(loader->profile.mode) ||
         (has_allocations[false] && (has_allocations[true] || !loader->profile.has_base)))
         return NULL;
-    return error_new("the %s has no sampled allocations: make it with rec --memory -- COMMAND",
+    return error_new("the %s has no sampled allocations: make it with rec --memory -- COMMAND, "
+                     "where the command allocates a megabyte or more",
                      has_allocations[false] ? "base" : "recording");
 }
 

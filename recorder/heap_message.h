@@ -11,7 +11,7 @@ enum heap_message_kind {
     HEAP_SAMPLED,  /* An allocation was sampled, and its thread waits to have its stack copied. */
     HEAP_FREED,    /* A sampled block is about to be freed. Has `address`. */
     HEAP_UNMAPPED, /* Has `address` and `size`, which may cover any part of any mappings. */
-    HEAP_FINISHED, /* The interpreter has begun its clean-up. */
+    HEAP_FINISHED, /* The interpreter has begun its clean-up. The word at `address` is `proof`. */
 };
 
 /* As HeapChange.Allocator of schema/raw.proto. */

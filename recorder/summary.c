@@ -221,6 +221,9 @@ static void print_next_step(const struct options *options, bool has_allocations,
         buffer_put_string(&command, totals->last_path[0] == '-' ? " ./" : " ");
         text_put_shell_word(&command, totals->last_path);
     }
+    if (has_allocations && options->writer.rotate_ns)
+        message_print("rec",
+                      "each file has its own peak of memory: for the run's, give conv all of them");
     message_print("rec", "to see %s, type next: %s",
                   options->sampler.is_once ? "the stacks"
                   : has_allocations        ? "where the time and the memory went"

@@ -151,7 +151,7 @@ def test_each_rotated_file_has_what_lives(workspace, python):
     count = len(list(workspace.path.glob("run.*.raw")))
     later = [workspace / f"run.{count + step:06}.raw" for step in (3, 4, 5)]
     wait_until(later[-1].exists, "more files")
-    rec.communicate("\n")
+    assert "for the run's, give conv all of them" in rec.communicate("\n")[1]
     blocks = [[c for c in Heap(raw).left if c.size >= LARGE] for raw in later[:2]]
     assert [[(block.kind, block.thread) for block in each] for each in blocks] == [
         [(KEPT, None)]
@@ -210,3 +210,39 @@ def test_refusals(workspace, flags, advice):
 
 def test_a_missing_command_is_reported_as_usual(workspace):
     assert "cannot run" in workspace.run("rec", *MEMORY, "./missing", status=127).stderr
+
+
+def test_the_constructors_of_libraries_are_sampled(workspace):
+    (workspace / "early.c").write_text("""
+        #include <stdlib.h>
+        void *kept;
+        __attribute__((constructor)) void prepare(void) { kept = malloc(64 << 20); }""")
+    (workspace / "user.c").write_text("extern void *kept; int main(void) { return !kept; }")
+    library = workspace.compile_library(workspace / "early.c")
+    program = workspace.compile(workspace / "user.c", "-Wl,--no-as-needed", library)
+    assert large_sizes(Heap(record(workspace, program).raw).left) == [LARGE]
+
+
+def test_a_python_with_the_pid_of_another_process_does_not_end_its_heap(workspace):
+    # The child is like a Python in another pid namespace.
+    (workspace / "twin.c").write_text("""
+        #include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        static volatile int is_initialized = 1, pid;
+        static void *volatile kept;
+        int Py_IsInitialized(void) { return is_initialized; }
+        int getpid(void) { return pid ? pid : (pid = gettid()); }
+        int main(void)
+        {
+            kept = malloc(64 << 20);
+            if (fork() == 0) {
+                is_initialized = 0;
+                kept = malloc(64 << 20);
+                _exit(0);
+            }
+            wait(NULL);
+            kept = malloc(65 << 20);
+        }""")
+    program = workspace.compile(workspace / "twin.c", "-D_GNU_SOURCE", "-rdynamic")
+    assert large_sizes(Heap(record(workspace, program).raw).left) == [LARGE, 65 * MIB]

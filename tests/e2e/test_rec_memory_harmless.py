@@ -51,6 +51,47 @@ def test_children_without_descriptors_or_environment(workspace, python):
     assert len(large_sizes(Heap(workspace / "run.raw").left)) == 2
 
 
+@pytest.mark.parametrize("compiler", ["cc", "musl-gcc"])
+def test_a_spawned_child_gets_the_descriptor_that_was_meant_for_it(workspace, compiler):
+    (workspace / "spawner.c").write_text("""
+        #include <fcntl.h>
+        #include <spawn.h>
+        #include <stdio.h>
+        #include <sys/wait.h>
+        int main(int count, char **words, char **environment)
+        {
+            if (count > 1)
+                return printf("%d\\n", fcntl(217, F_GETFD)) < 0;
+            for (int way = 0; way < 2; way++) {
+                posix_spawn_file_actions_t actions;
+                posix_spawn_file_actions_init(&actions);
+                if (way)
+                    posix_spawn_file_actions_addopen(&actions, 217, "/dev/null", O_RDONLY, 0);
+                else
+                    posix_spawn_file_actions_adddup2(&actions, 1, 217);
+                pid_t pid;
+                posix_spawn(&pid, *words, &actions, NULL, (char *[]){"", "", NULL}, environment);
+                wait(NULL);
+            }
+        }""")
+    program = workspace.compile(workspace / "spawner.c", compiler=compiler)
+    assert workspace.run(*REC, program).stdout == "0\n0\n"
+
+
+def test_floating_point_flags_are_kept(workspace):
+    (workspace / "flags.c").write_text("""
+        #include <fenv.h>
+        #include <stdlib.h>
+        void *volatile kept;
+        int main(void)
+        {
+            feclearexcept(FE_ALL_EXCEPT);
+            kept = malloc(64 << 20);
+            return fetestexcept(FE_ALL_EXCEPT);
+        }""")
+    workspace.run(*REC, workspace.compile(workspace / "flags.c", "-Wl,--no-as-needed", "-lm"))
+
+
 def test_the_users_own_preload_is_kept(workspace):
     (workspace / "own.c").write_text("int puts(const char *); void greet(void) { puts(__func__); }")
     library = workspace.compile_library(workspace / "own.c", "-Wl,-init,greet")

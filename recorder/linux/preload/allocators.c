@@ -29,6 +29,9 @@ static __attribute__((noinline)) bool find_real_functions(void)
         return false;
     has_begun = true;
     REAL_FUNCTIONS(FIND_REAL)
+    /* The constructors of the program's libraries run before ours, and may allocate much. */
+    char **entry;
+    handover_start(&entry);
     return true;
 }
 

@@ -5,7 +5,7 @@
 #define QUIET_BYTES (64 << 10)
 
 #define BUCKET_PLACES 4U
-#define LN_2 0.6931471805599453
+#define LN_2 UINT64_C(0xb17217f8) /* With 32 bits after the point. */
 
 __thread struct counter counter __attribute__((tls_model("initial-exec")));
 _Atomic uint8_t counter_places[COUNTER_BUCKETS];
@@ -45,15 +45,24 @@ static bool remember(const void *block)
     return false;
 }
 
-/* The distance to the next sample is exponential: -ln(u) for a uniform u, here without libm. */
+/*
+ * The distance to the next sample is exponential: -ln(u) for a uniform u. Floating point would set
+ * the program's exception flags, or trap. So each squaring gives one more bit of -log2(u).
+ */
 static int64_t draw_distance(uint64_t interval)
 {
     uint64_t bits = handover_random() | 1;
     int halvings = __builtin_clzll(bits);
-    double rest = (double)(bits << halvings >> 11) * 0x1p-53;
-    double x = (1 - rest) / (1 + rest);
-    double series = 1 + x * x * (1.0 / 3 + x * x * (1.0 / 5 + x * x / 7));
-    return (int64_t)((halvings * LN_2 + 2 * x * series) * (double)interval);
+    uint64_t rest = bits << halvings >> 32; /* From 1 to 2, with 31 bits after the point. */
+    uint64_t logarithm = (uint64_t)(halvings + 1) << 32;
+    for (uint64_t bit = UINT64_C(1) << 31; bit; bit >>= 1) {
+        rest = rest * rest >> 31;
+        if (rest >> 32) {
+            rest >>= 1;
+            logarithm -= bit;
+        }
+    }
+    return (int64_t)(__extension__(unsigned __int128) logarithm * LN_2 * interval >> 64);
 }
 
 /* The distance has no memory, so it may be drawn anew at any time, with another interval. */

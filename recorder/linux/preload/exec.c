@@ -20,7 +20,6 @@
 #include "recorder/linux/preload/handover.h"
 #include "recorder/linux/preload/loadable.h"
 
-#define VARIABLE "LD_PRELOAD="
 #define MOST_STACK_BYTES (32U << 10)
 #define NUMBER_SIZE 16U
 
@@ -44,9 +43,25 @@ struct launch {
 struct glibc_actions {
     int capacity;
     int count;
-    struct {
-        uint64_t words[4];
+    struct glibc_action {
+        enum {
+            GLIBC_DUP2 = 1,
+            GLIBC_OPEN
+        } kind;
+        _Alignas(8) int fds[2];
+        uint64_t rest[2];
     } * items;
+};
+
+/* The start of musl's, which is a list. */
+struct musl_actions {
+    int unused[2];
+    struct musl_action {
+        struct musl_action *next;
+        struct musl_action *previous;
+        int kind;
+        int fd;
+    } * first;
 };
 
 /* By whether they search PATH. */
@@ -56,6 +71,21 @@ static __typeof__(posix_spawn) *real_spawn[2];
 static __typeof__(system) *real_system;
 static __typeof__(popen) *real_popen;
 
+/* musl has none. */
+#pragma weak dlvsym
+
+/*
+ * Before glibc 2.36, dlsym finds the oldest version (its bug 14932). On x86-64, that posix_spawn
+ * gives a file to the shell where the current one fails.
+ */
+static void *find_spawn(const char *name)
+{
+    void *current = dlvsym ? dlvsym(RTLD_NEXT, name, "GLIBC_2.15") : NULL;
+    void *oldest = current ? dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5") : NULL;
+    void *found = dlsym(RTLD_NEXT, name);
+    return found == oldest ? current : found;
+}
+
 /* Another library's constructor may need them before ours has run. */
 static void find_real_functions(void)
 {
@@ -63,15 +93,10 @@ static void find_real_functions(void)
         return;
     real_exec[false] = dlsym(RTLD_NEXT, "execve");
     real_exec[true] = dlsym(RTLD_NEXT, "execvpe");
-    real_spawn[false] = dlsym(RTLD_NEXT, "posix_spawn");
-    real_spawn[true] = dlsym(RTLD_NEXT, "posix_spawnp");
+    real_spawn[false] = find_spawn("posix_spawn");
+    real_spawn[true] = find_spawn("posix_spawnp");
     real_system = dlsym(RTLD_NEXT, "system");
     real_popen = dlsym(RTLD_NEXT, "popen");
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static void close_quietly(int fd)
@@ -86,24 +111,20 @@ static __attribute__((constructor)) void arrive(void)
 {
     int saved_errno = errno;
     find_real_functions();
-    char **entry = environ;
-    while (entry && *entry && !starts_with(*entry, VARIABLE PRELOAD_PATH))
-        entry++;
-    if (!entry || !*entry)
+    errno = saved_errno;
+    char **entry;
+    int fd = handover_start(&entry);
+    if (fd < 0)
         return;
-    int fd = 0;
     char *rest = *entry + strlen(VARIABLE PRELOAD_PATH);
-    for (; *rest >= '0' && *rest <= '9'; rest++)
-        fd = fd * 10 + *rest - '0';
+    rest += strspn(rest, "0123456789");
     size_t size = strlen(*entry);
     size_t kept = *rest ? strlen(VARIABLE) + strlen(rest + 1) : 0;
     memmove(*entry + strlen(VARIABLE), rest + 1, strlen(rest));
     memset(*entry + kept, 0, size - kept);
     for (; !kept && *entry; entry++)
         entry[0] = entry[1];
-    handover_start(fd);
     close_quietly(fd);
-    errno = saved_errno;
 }
 
 /* Otherwise a program built with AddressSanitizer refuses to run behind another library. */
@@ -124,10 +145,34 @@ static int call_real(const struct launch *launch)
                                         launch->attributes, launch->arguments, launch->environment);
 }
 
+/* The program takes our descriptor's number to be free, and may want it for the child. */
+
+static bool glibc_uses(const struct glibc_actions *actions, int fd)
+{
+    for (int i = 0; i < actions->count; i++) {
+        const struct glibc_action *action = &actions->items[i];
+        if ((action->kind == GLIBC_DUP2 && (action->fds[0] == fd || action->fds[1] == fd)) ||
+            (action->kind == GLIBC_OPEN && action->fds[0] == fd))
+            return true;
+    }
+    return false;
+}
+
+static bool musl_uses(const posix_spawn_file_actions_t *actions, int fd)
+{
+    struct musl_actions list = {0};
+    if (actions)
+        memcpy(&list, actions, sizeof(list));
+    const struct musl_action *action = list.first;
+    while (action && action->fd != fd)
+        action = action->next;
+    return action;
+}
+
 /*
  * glibc's actions can close every descriptor, as Python's subprocess has them do. So a last one
  * opens the library again, through this process, which waits meanwhile. There is no function that
- * copies actions. musl's have another shape, and its loader is silent about a missing library.
+ * copies actions. musl's close only the descriptors that they name.
  */
 static int spawn(struct launch launch, int fd)
 {
@@ -146,10 +191,12 @@ static int spawn(struct launch launch, int fd)
         memcpy(&all, launch.actions, sizeof(all));
     size_t size = (size_t)all.count * sizeof(*all.items);
     int result = CANNOT_ADD;
-    if (added.count != 1) {
+    bool is_glibc = added.count == 1;
+    if (!is_glibc && !musl_uses(launch.actions, fd)) {
         syscall(SYS_fcntl, fd, F_SETFD, 0);
         result = call_real(&launch);
-    } else if (size <= MOST_STACK_BYTES && prctl(PR_GET_DUMPABLE) == 1) {
+    } else if (is_glibc && size <= MOST_STACK_BYTES && !glibc_uses(&all, fd) &&
+               prctl(PR_GET_DUMPABLE) == 1) {
         void *room = __builtin_alloca(size + sizeof(*all.items));
         all.items = size ? memcpy(room, all.items, size) : room;
         all.items[all.count] = added.items[0];

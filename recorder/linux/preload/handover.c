@@ -36,8 +36,9 @@ static int open_file(const struct board_file *file, int access)
     return fd;
 }
 
-void handover_start(int fd)
+static void open_board(int fd)
 {
+    int saved_errno = errno;
     long end = syscall(SYS_lseek, fd, 0L, SEEK_END);
     syscall(SYS_pread64, fd, &directions, sizeof(directions), end - (long)sizeof(directions));
     long board_fd = open_file(&directions.board, O_RDWR);
@@ -45,6 +46,23 @@ void handover_start(int fd)
                            (long)MAP_SHARED, board_fd, 0L);
     syscall(SYS_close, board_fd);
     board = address == -1 ? NULL : (struct board *)address;
+    errno = saved_errno;
+}
+
+int handover_start(char ***entry_ret)
+{
+    char **entry = environ;
+    while (entry && *entry && !starts_with(*entry, VARIABLE PRELOAD_PATH))
+        entry++;
+    if (!entry || !*entry)
+        return -1;
+    int fd = 0;
+    for (char *rest = *entry + strlen(VARIABLE PRELOAD_PATH); *rest >= '0' && *rest <= '9'; rest++)
+        fd = fd * 10 + *rest - '0';
+    if (!board)
+        open_board(fd);
+    *entry_ret = entry;
+    return fd;
 }
 
 static bool is_recorded(void)
@@ -118,6 +136,14 @@ static void post(struct heap_message *message)
     errno = saved_errno;
 }
 
+static void report_finish(void)
+{
+    static volatile uint64_t proof;
+    proof = handover_random() | 1;
+    post(&(struct heap_message){
+        .kind = HEAP_FINISHED, .address = (uintptr_t)&proof, .proof = proof});
+}
+
 /* CPython says that it is no longer initialized just before it starts to free everything. */
 static bool is_running(void)
 {
@@ -126,7 +152,7 @@ static bool is_running(void)
     if (Py_IsInitialized && Py_IsInitialized())
         python_has_run = true;
     else if (python_has_run && !atomic_exchange(&python_has_finished, true))
-        post(&(struct heap_message){.kind = HEAP_FINISHED});
+        report_finish();
     return !python_has_finished;
 }
 

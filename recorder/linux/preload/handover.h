@@ -5,20 +5,30 @@
  * One build serves glibc and musl: it names no version of a symbol, and calls only what both have.
  * Its state is global, since the functions that it stands in for have no context.
  *
- * This is its link to rec. Only the first two functions change errno.
+ * This is its link to rec. Only handover_open_library changes errno.
  */
 #pragma once
 
 #include <stddef.h>
+#include <string.h>
 
 #include "recorder/linux/preload/board.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define VARIABLE "LD_PRELOAD="
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 #pragma GCC visibility push(hidden)
 
-/* Opens the board. `fd` is the library's file. */
-void handover_start(int fd);
+/*
+ * Opens the board, unless it is open. Returns the descriptor of the library's file, and the entry
+ * of the environment that names it; or -1 if there is none.
+ */
+int handover_start(char ***entry_ret);
 
 /* A new descriptor of the library's file, closed on exec; or -1 if no child is to be sampled. */
 int handover_open_library(void);
