@@ -42,14 +42,20 @@ def test_the_three_commands_work_as_typed(workspace, python, user):
     assert {path.name for path in workspace.path.iterdir()} == {"app.py", "run.raw", "run.symraw"}
 
 
+@pytest.fixture(scope="module")
+def long_calls(module_workspace):
+    """On a busy machine, one sample between two calls can stand for over 1 % of the time."""
+    return module_workspace.compile_library(WORKLOADS / "native.c", "-DROUNDS=200000000")
+
+
 @three_builds
-def test_python_c_and_inlined_frames_are_in_order(record, python, user, libnative):
-    profile = record(python, WORKLOADS / "layers.py", 1, libnative).folded().under_python("main")
+def test_python_c_and_inlined_frames_are_in_order(record, python, user, long_calls):
+    profile = record(python, WORKLOADS / "layers.py", 1, long_calls).folded().under_python("main")
     assert profile.share(*LAYERS) >= 0.99, profile
 
 
 @three_builds
-def test_callers_have_the_lines_of_their_calls(record, python, libnative):
+def test_callers_have_the_lines_of_their_calls(record, python, long_calls):
     script, source = WORKLOADS / "layers.py", WORKLOADS / "native.c"
     expected = {
         f"py_outer (layers.py:{line_of(script, '    library.c_relay(callback)')})",
@@ -57,7 +63,7 @@ def test_callers_have_the_lines_of_their_calls(record, python, libnative):
         f"py_inner (layers.py:{line_of(script, '    library.c_entry()')})",
         f"c_static_worker (native.c:{line_of(source, '    state = c_inlined_shuffle(state);')})",
     }
-    stacks = record(python, script, 1, libnative).folded().having(*LAYERS)
+    stacks = record(python, script, 1, long_calls).folded().having(*LAYERS)
     assert stacks
     for stack in stacks:
         assert expected <= {frame.text for frame in stack.frames}
