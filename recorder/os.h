@@ -183,6 +183,7 @@ struct os_mapping {
 
 struct os_mappings {
     VECTOR(struct os_mapping) list; /* By address. Owns the paths. */
+    bool only_confirms; /* Set by the caller: what is new in these still counts as a change. */
 };
 
 /* A quick test. It misses a library that took the place of another of the same size. */

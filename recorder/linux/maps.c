@@ -191,8 +191,10 @@ static bool list_code(struct os_process *process, const struct regions *regions,
 bool os_process_read_mappings(struct os_process *process, struct os_mappings *mappings)
 {
     /* Noted first, so that a change during the reading is seen next time. */
-    process->pages_not_data = read_pages_not_data(process);
-    process->code_kilobytes = read_code_kilobytes(process);
+    if (!mappings->only_confirms) {
+        process->pages_not_data = read_pages_not_data(process);
+        process->code_kilobytes = read_code_kilobytes(process);
+    }
     AUTO_BUFFER struct buffer text = {0};
     if (!procfs_append(process->pid, procfs_in_task(process->living_tid, "maps").text, LONGEST_MAPS,
                        &text) ||

@@ -109,7 +109,7 @@ static bool has_same_head(struct os_process *process, const struct code_range *r
  */
 static void confirm_arrivals(struct refresh *refresh)
 {
-    CLEANUP(mappings_deinit) struct os_mappings again = {0};
+    CLEANUP(mappings_deinit) struct os_mappings again = {.only_confirms = true};
     bool is_read = os_process_read_mappings(refresh->process, &again);
     bool swaps = refresh->next.has_unloaded;
     /* A process that has just ended keeps the names of its last samples. */

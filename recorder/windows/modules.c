@@ -92,7 +92,8 @@ bool os_process_read_mappings(struct os_process *process, struct os_mappings *ma
         if (mappings->list.items[i].start < mappings->list.items[i - 1].end)
             return false;
     }
-    process->newest_module = hash_entry(&entry);
+    if (!mappings->only_confirms)
+        process->newest_module = hash_entry(&entry);
     return true;
 }
 

@@ -8,6 +8,7 @@
 struct os_process {
     char library;   /* Its path, its inode, and every byte of its head. */
     unsigned swaps; /* A bit for each read to come: whether the other library is loaded first. */
+    unsigned known_lists; /* Readings after which os_process_mappings_changed would say no. */
 };
 
 static char begin_read(struct os_process *process)
@@ -31,6 +32,7 @@ bool os_process_read(struct os_process *process, uint64_t address, void *into, s
 
 bool os_process_read_mappings(struct os_process *process, struct os_mappings *mappings)
 {
+    process->known_lists += !mappings->only_confirms;
     char path[] = {begin_read(process), 0};
     struct os_mapping mapping = {.kind = OS_MAPPING_FILE,
                                  .start = BASE,
@@ -61,10 +63,12 @@ static void check_refreshes(bool has_unloaded, int most_swaps)
     for (unsigned swaps = 0; swaps < 1U << READS_IN_A_REFRESH; swaps++) {
         if (__builtin_popcount(swaps) > most_swaps)
             continue;
-        struct os_process process = {'a', swaps};
+        struct os_process process = {.library = 'a', .swaps = swaps};
         CLEANUP(code_map_deinit) struct code_map map = {.has_unloaded = has_unloaded};
         AUTO_BUFFER struct buffer events = {0};
         code_map_refresh(&map, &process, 1, &events);
+        /* The map takes nothing from a second list, so that must hide no new library. */
+        assert_int_equal(process.known_lists, 1);
         const struct code_range *range = code_map_find(&map, BASE);
         if (range)
             assert_int_equal(range->witness.hash, range->mapping.path[0]);
