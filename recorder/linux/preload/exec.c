@@ -72,6 +72,9 @@ static __typeof__(system) *real_system;
 static __typeof__(popen) *real_popen;
 
 /* musl has none. */
+#ifndef __GLIBC__
+void *dlvsym(void *handle, const char *name, const char *version);
+#endif
 #pragma weak dlvsym
 
 /*
