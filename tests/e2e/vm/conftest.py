@@ -5,8 +5,9 @@ import pytest
 from harness.machine import Guest, Machine
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def machine(stage):
+    """One for each file, since a test may change a setting that the kernel does not let it undo."""
     machine = Machine(stage)
     yield machine
     machine.close()
