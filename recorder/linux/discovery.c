@@ -18,7 +18,7 @@
 /* Where loadavg gives no id, or a listing has failed, only a survey finds what is missing. */
 #define BLIND_SURVEY_INTERVAL_PER_COST 50
 
-/* By then a helper has attached, or it is not going to. */
+/* By then a helper has attached, or is not going to. If it ends sooner, another may follow. */
 #define HELPER_PATIENCE_NS NS_PER_S
 
 static uint32_t read_newest_id(struct discovery *discovery)
@@ -261,11 +261,21 @@ void discovery_look(struct discovery *discovery, bool thorough, struct os_sighti
     discovery->found.threads.count = 0;
 }
 
-bool discovery_expects_tracer(struct discovery *discovery, struct member *member)
+bool discovery_catch_up(struct discovery *discovery)
 {
+    uint32_t asked_id = discovery->last_id;
     ask_about_new_ids(discovery);
-    if (!member->helper_pid || os_now_ns() - member->helper_seen_ns > HELPER_PATIENCE_NS)
+    if (discovery->last_id != asked_id)
+        return true;
+    /* An id is given out before it shows in /proc, so the newest may still be in the making. */
+    size_t count = discovery->unseen.count;
+    if (!count || discovery->unseen.items[count - 1] != asked_id)
         return false;
-    uint64_t state = procfs_stat_number(member->helper_pid, STAT_STATE);
-    return state && state != 'Z';
+    discovery->unseen.count -= ask_about(discovery, asked_id);
+    return true;
+}
+
+bool discovery_expects_tracer(const struct member *member)
+{
+    return member->helper_pid && os_now_ns() - member->helper_seen_ns <= HELPER_PATIENCE_NS;
 }

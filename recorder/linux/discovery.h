@@ -51,8 +51,11 @@ MUST_USE bool discovery_read_stat(struct discovery *discovery, struct member *me
                                   struct procfs_line *stat_ret);
 bool discovery_is_alive(struct discovery *discovery, struct member *member);
 
+/* Asks about the ids that are new since the last look. False if there was nothing to ask. */
+bool discovery_catch_up(struct discovery *discovery);
+
 /*
  * Whether the process is about to trace itself, as LeakSanitizer and crash reporters do. That would
- * fail for any thread that we trace.
+ * fail for any thread that we trace. Catch up first.
  */
-bool discovery_expects_tracer(struct discovery *discovery, struct member *member);
+bool discovery_expects_tracer(const struct member *member);

@@ -15,6 +15,9 @@
 /* After this long, a thread that was seen running is looked at again before it is stopped. */
 #define FRESH_LOOK_NS (20 * NS_PER_US)
 
+/* Enough to see a clone through, from its id to its folder in /proc. */
+#define MOST_CATCH_UPS 16
+
 /* As a rule a child has called exec, or asked to be traced, before it has used this much. */
 #define INFANCY_NS (2 * NS_PER_MS)
 
@@ -293,6 +296,19 @@ static bool is_still_running(struct os_thread *thread)
     return line.text[0] == 'r';
 }
 
+/* Asking about new ids takes long enough for both answers to go stale, so then it starts again. */
+static bool may_stop_now(struct os_thread *thread)
+{
+    struct os_process *process = thread->process;
+    for (int tries = 0;; tries++) {
+        if (discovery_expects_tracer(process->member) || !is_still_running(thread))
+            return false;
+        /* A machine that starts processes all the time must not keep us from sampling. */
+        if (tries == MOST_CATCH_UPS || !discovery_catch_up(&process->tracker->discovery))
+            return true;
+    }
+}
+
 /* Returns 0 or an errno: EAGAIN if it is listed already. */
 static int seize(struct os_tracker *tracker, struct os_thread *thread)
 {
@@ -310,7 +326,7 @@ struct error *os_thread_request_stop(struct os_thread *thread, bool *asked_ret)
     struct os_process *process = thread->process;
     struct os_tracker *tracker = process->tracker;
     *asked_ret = false;
-    if (discovery_expects_tracer(&tracker->discovery, process->member) || !is_still_running(thread))
+    if (!may_stop_now(thread))
         return NULL;
     int cause = seize(tracker, thread);
     if (cause == EAGAIN || cause == ENOMEM || cause == ESRCH || (cause && has_ended(thread)))
