@@ -79,11 +79,32 @@ static int read_yama_scope(void)
     return text ? (int)strtol(text, NULL, 10) : 0;
 }
 
-os_pid refusal_find_debugger(const char *status)
+static bool is_traced_by(os_tid tid, os_pid tracer)
+{
+    AUTO_FREE char *status = procfs_read(tid, "status");
+    return status && procfs_number(status, "TracerPid", 10) == tracer;
+}
+
+static void find_debugger(os_tid tid, const char *status, struct refusal_facts *facts)
 {
     os_pid tracer = (os_pid)procfs_number(status, "TracerPid", 10);
-    AUTO_FREE char *name = tracer ? procfs_read(tracer, "comm") : NULL;
-    return name && strcmp(name, SAMPLER_NAME "\n") == 0 ? 0 : tracer;
+    if (!tracer)
+        return;
+    AUTO_FREE char *name = procfs_read(tracer, "comm");
+    /* One that has no name is hidden from us, or has ended since the status was read. */
+    if (name ? strcmp(name, SAMPLER_NAME "\n") == 0 : !is_traced_by(tid, tracer))
+        return;
+    facts->tracer = tracer;
+    if (name)
+        snprintf(facts->tracer_name, sizeof(facts->tracer_name), "%.*s", (int)strcspn(name, "\n"),
+                 name);
+}
+
+struct error *refusal_by_debugger(os_pid pid, os_tid tid, const char *status)
+{
+    struct refusal_facts facts = {.pid = pid};
+    find_debugger(tid, status, &facts);
+    return facts.tracer ? refusal_explain(&facts) : NULL;
 }
 
 struct error *refusal_diagnose(os_pid pid, os_tid tid)
@@ -101,7 +122,6 @@ struct error *refusal_diagnose(os_pid pid, os_tid tid)
     uint64_t capabilities = procfs_number(own, "CapEff", 16);
     struct refusal_facts facts = {
         .pid = pid,
-        .tracer = refusal_find_debugger(target),
         .own_uid = own_uid,
         .target_uid = (uint32_t)procfs_number(target, "Uid", 10),
         .same_ids = all_ids_are(procfs_field(target, "Uid"), own_uid) &&
@@ -114,9 +134,6 @@ struct error *refusal_diagnose(os_pid pid, os_tid tid)
         .under_seccomp = procfs_number(own, "Seccomp", 10) != 0,
         .yama_scope = read_yama_scope(),
     };
-    AUTO_FREE char *name = facts.tracer ? procfs_read(facts.tracer, "comm") : NULL;
-    if (name)
-        snprintf(facts.tracer_name, sizeof(facts.tracer_name), "%.*s", (int)strcspn(name, "\n"),
-                 name);
+    find_debugger(tid, target, &facts);
     return refusal_explain(&facts);
 }

@@ -24,8 +24,11 @@ struct refusal_facts {
 
 RETURNS_ERROR struct error *refusal_explain(const struct refusal_facts *facts);
 
-/* The tracer in a status file, or 0. Another rec traces only for a moment, and does not count. */
-os_pid refusal_find_debugger(const char *status);
+/*
+ * Names the tracer in the thread's status file. Null if there is none, if it has ended since, or if
+ * it is another rec, which traces only for a moment.
+ */
+MUST_USE struct error *refusal_by_debugger(os_pid pid, os_tid tid, const char *status);
 
 /* Gathers the facts about a thread that was refused, and explains them. */
 RETURNS_ERROR struct error *refusal_diagnose(os_pid pid, os_tid tid);

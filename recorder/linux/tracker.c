@@ -89,9 +89,10 @@ struct error *tracker_check_access(const struct os_tracker *tracker, os_pid pid,
     AUTO_FREE char *status = procfs_read(tid, "status");
     if (!status || !*procfs_field(status, "VmSize"))
         return NULL;
-    bool is_refused = (was_refused && lacks_permission(tracker, tid)) ||
-                      (stops && (refusal_find_debugger(status) || ptrace_is_forbidden()));
-    return is_refused ? refusal_diagnose(pid, tid) : NULL;
+    if ((was_refused && lacks_permission(tracker, tid)) || (stops && ptrace_is_forbidden()))
+        return refusal_diagnose(pid, tid);
+    /* A diagnosis would look again, and blame something else if the debugger had left by then. */
+    return stops ? refusal_by_debugger(pid, tid, status) : NULL;
 }
 
 struct error *os_tracker_attach(struct os_tracker *tracker, bool stops_threads, os_pid *pid)

@@ -1,5 +1,8 @@
 /* Refusals that a test cannot provoke on a machine without Yama or SELinux. */
+#include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "recorder/linux/refusal.h"
 #include "tests/unit/unit.h"
@@ -54,12 +57,34 @@ static void what_yama_would_not_cure_comes_first(void **state)
     assert_says(&facts, "uid 33", "--cap-add SYS_PTRACE");
 }
 
+static struct error *refusal_if_traced_by(pid_t tracer)
+{
+    char status[64];
+    snprintf(status, sizeof(status), "Name:\tapp\nTracerPid:\t%d\n", tracer);
+    return refusal_by_debugger(7, (os_tid)getpid(), status);
+}
+
+static void a_tracer_that_has_just_ended_is_no_debugger(void **state)
+{
+    (void)state;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    struct error *error = refusal_if_traced_by(child);
+    assert_non_null(error);
+    assert_non_null(strstr(error->message, "a debugger is attached already (test_refusal"));
+    error_free(error);
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    assert_null(refusal_if_traced_by(child));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_yama_scope_has_its_cure),
         cmocka_unit_test(yama_is_not_blamed_where_it_allows),
         cmocka_unit_test(what_yama_would_not_cure_comes_first),
+        cmocka_unit_test(a_tracer_that_has_just_ended_is_no_debugger),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
