@@ -10,10 +10,13 @@ WORDS = [str(number * 7919 % 1000) for number in range(300)]
 
 
 def arithmetic():
+    # Each turn of the range allocates, at a cost that varies. The hot line has to dwarf that.
     t = 0.0
+    # fmt: off
     for _ in range(100000):
-        x = 1.5
-        t = t * 0.5 + x * x * 0.3 + x * 0.7 * t * 0.1 - x * x * x * 0.2 + t * 0.01 * x - x  # hot
+        x = 0.5
+        t = t*x+x*x*x+x*x*t*x-x*x*x*x+t*x*x*x*x-x+x*x*x*x-t*x*x*x+x*x*x-x*x*t*x*x+x*x-t*x*x*x  # hot
+    # fmt: on
 
 
 def sorting():
