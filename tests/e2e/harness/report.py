@@ -35,13 +35,13 @@ class Report:
         return [[" ".join(cell.split()) for cell in row] for row in rows]
 
     def box(self, selector, text=""):
-        """Scrolls to the first such element, and returns its place in the window."""
+        """Scrolls to the first such element, and returns its place, or its first line's."""
         return self.browser.evaluate(
             f"""{{
                 const found = [...document.querySelectorAll({json.dumps(selector)})]
                     .find((element) => element.innerText.includes({json.dumps(text)}));
                 found.scrollIntoView({{block: "nearest"}});
-                found.getBoundingClientRect().toJSON();
+                found.getClientRects()[0].toJSON();
             }}"""
         )
 
