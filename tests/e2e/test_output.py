@@ -81,8 +81,13 @@ def test_memory_levels_off_while_code_and_threads_churn(workspace, find_python):
             thread = threading.Thread(target=churn)
             thread.start()
             thread.join()"""
-    rec = workspace.start("rec", "-q", "-r", 1000, "--", find_python("3.12"), "-c", code)
-    peak_kb = os.wait4(rec.pid, 0)[2].ru_maxrss
-    rec.returncode = 0
+    # A process starts with its parent's peak, and pytest's can be above the limit.
+    small_parent = """if 1:
+        import resource, subprocess, sys
+        subprocess.run(sys.argv[1:], check=True)
+        print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+    python = find_python("3.12")
+    rec = ("rec", "-q", "-r", 1000, "--", python, "-c", code)
+    peak_kb = int(workspace.run(python, "-c", small_parent, *rec, timeout=600).stdout)
     assert (workspace / "run.raw").read_bytes().count(b"HEAD") >= 3
     assert peak_kb < 100_000
