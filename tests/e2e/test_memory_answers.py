@@ -148,15 +148,16 @@ print(json.dumps(sizes))
 @pytest.mark.slow
 @pytest.mark.parametrize("peer", ["tracemalloc", "memray"])
 def test_a_pandas_job_agrees_with_tools_that_trace_every_allocation(workspace, record, peer):
-    python, job = TOOLS / "apps" / "bin" / "python", WORKLOADS / "pandas_job.py"
+    # With fewer rows, the error of the smallest part is about half of it, which proves little.
+    python, job = TOOLS / "apps" / "bin" / "python", (WORKLOADS / "pandas_job.py", 600_000)
     if not python.with_name("memray").exists():
         unavailable("tests/setup/conda-apps.txt")
     if peer == "memray":
         trace = ("run", "--trace-python-allocators", "--aggregate", "-o", "memray.bin")
-        workspace.run(python, "-m", "memray", *trace, job, timeout=600)
+        workspace.run(python, "-m", "memray", *trace, *job, timeout=600)
         mode, told = "peak", workspace.run(python, "-c", MEMRAY_PEAK).stdout
     else:
-        mode, told = "leaks", workspace.run(python, job, "tracemalloc", timeout=600).stdout
-    found = estimates(record(python, job, **MEMORY), mode)
+        mode, told = "leaks", workspace.run(python, *job, "tracemalloc", timeout=600).stdout
+    found = estimates(record(python, *job, **MEMORY), mode)
     for name in ("load", "enrich", "summarize"):
         assert_near(found[name], json.loads(told)[name])

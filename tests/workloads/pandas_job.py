@@ -1,6 +1,8 @@
 """load, enrich and summarize each keep their result until the end.
 
-With the argument `tracemalloc` it prints the bytes that each has left, as tracemalloc counts them.
+Usage: pandas_job.py ROWS [tracemalloc]
+
+With `tracemalloc` it prints the bytes that each has left, as tracemalloc counts them.
 """
 
 import io
@@ -39,6 +41,6 @@ def job(count):
 job(10)  # What pandas imports and caches on first use is not to count.
 if "tracemalloc" in sys.argv:
     tracemalloc.start()
-KEPT, *sizes = job(200000)
+KEPT, *sizes = job(int(sys.argv[1]))
 left = {"load": sizes[0], "enrich": sizes[1] - sizes[0], "summarize": sizes[2] - sizes[1]}
 print(json.dumps(left))
