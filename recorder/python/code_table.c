@@ -10,6 +10,10 @@
 #define MAX_BYTECODE_SIZE (1U << 20)   /* Calls beyond this count as other instructions. */
 #define MAX_HASHED_SIZE 256
 
+/* The writer keeps a copy of what each slot holds, so large functions get fewer slots. */
+#define ENOUGH_BYTES (32U << 20)
+#define LEAST_SLOTS 4096U
+
 /* The bit of a file name's hash that tells of a name such as "<string>". */
 #define HASH_IS_GENERATED 1U
 
@@ -171,6 +175,16 @@ static bool is_unchanged(const struct reader *reader, const struct raw_python_fr
            fingerprint_of(reader, frame->code, &again, &file_hash) == frame->fingerprint;
 }
 
+static bool take_slot(struct code_table *table, uint64_t fingerprint, uint32_t *slot_ret)
+{
+    struct slots *slots = &table->slots;
+    if (table->announced_bytes >= ENOUGH_BYTES &&
+        slots_add(slots, fingerprint, table->snapshot, LEAST_SLOTS, slot_ret))
+        return true;
+    /* The table may still grow for a stack that has used every slot. */
+    return slots_add(slots, fingerprint, table->snapshot, EVENT_MAX_SLOTS, slot_ret);
+}
+
 static bool announce(struct code_table *table, const struct reader *snapshot_reader,
                      const struct raw_python_frame *frame, uint32_t *slot_ret)
 {
@@ -189,8 +203,9 @@ static bool announce(struct code_table *table, const struct reader *snapshot_rea
         !read_line_table(&reader, header.line_table, &lines) ||
         !is_unchanged(&reader, frame, &header) ||
         !vector_resize(&table->extents, table->slots.all.count + 1) ||
-        !slots_add(&table->slots, frame->fingerprint, table->snapshot, EVENT_MAX_SLOTS, slot_ret))
+        !take_slot(table, frame->fingerprint, slot_ret))
         return false;
+    table->announced_bytes += name.size + file.size + lines.size + calls.size;
     table->extents.items[*slot_ret] = extent_of(&reader, &header, &bytecode);
     event_put(table->events, &(struct event){.type = EVENT_FUNCTION,
                                              .time_ns = os_now_ns(),

@@ -29,6 +29,7 @@ struct code_table {
     struct buffer *events; /* Borrowed. */
     const char *opcodes;   /* As in struct layout_row. */
     uint64_t snapshot;
+    uint64_t announced_bytes;
     struct slots slots;
     VECTOR(struct code_extent) extents; /* By slot. */
     struct recent_hash recent[128];     /* Of code objects and file names. */

@@ -21,6 +21,6 @@ void slots_deinit(struct slots *slots);
 /* `now` numbers the snapshots. A slot is not given away during one that has used it. */
 MUST_USE bool slots_find(struct slots *slots, uint64_t key, uint64_t now, uint32_t *slot_ret);
 
-/* Gives a new key one of the first `limit` slots. False if none can be had. */
+/* Gives a new key a new slot, or an old one once there are `limit`. False if none can be had. */
 MUST_USE bool slots_add(struct slots *slots, uint64_t key, uint64_t now, size_t limit,
                         uint32_t *slot_ret);
