@@ -14,6 +14,9 @@
 #define ENOUGH_BYTES (32U << 20)
 #define LEAST_SLOTS 4096U
 
+/* No count of references reaches these. From 3.14 there are flags above them. */
+#define BITS_OF_ADDRESSES_ONLY UINT64_C(0x0000fff000000000)
+
 /* The bit of a file name's hash that tells of a name such as "<string>". */
 #define HASH_IS_GENERATED 1U
 
@@ -165,13 +168,27 @@ static bool read_calls(const struct code_table *table, const struct reader *read
     return !out->failed;
 }
 
+/*
+ * A freed object keeps its fields, while the strings that they point to are reused. Only its count
+ * of references tells: that is 0, or the allocator's link to another block. A free-threaded build
+ * has no count there, and never frees a function's names.
+ */
+static bool is_alive(const struct reader *reader, uint64_t code)
+{
+    uint64_t count;
+    return reader->layout->is_free_threaded ||
+           (target_read(&reader->target, code, &count, sizeof(count)) && count &&
+            !(count & BITS_OF_ADDRESSES_ONLY));
+}
+
 /* Whether the code object outlived the reading of what it points to. */
 static bool is_unchanged(const struct reader *reader, const struct raw_python_frame *frame,
                          const struct code_header *header)
 {
     struct code_header again;
     uint64_t file_hash = 0;
-    return read_header(reader, frame->code, &again) && memcmp(&again, header, sizeof(again)) == 0 &&
+    return is_alive(reader, frame->code) && read_header(reader, frame->code, &again) &&
+           memcmp(&again, header, sizeof(again)) == 0 &&
            fingerprint_of(reader, frame->code, &again, &file_hash) == frame->fingerprint;
 }
 

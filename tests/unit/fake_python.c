@@ -314,6 +314,7 @@ uint64_t fake_code(struct os_process *process, const char *name)
 {
     const struct python_layout *layout = process->layout;
     uint64_t code = new_object(process, process->code_type, layout->code_size + BYTECODE_SIZE);
+    fake_put(process, code, 0, 1); /* Its count of references. */
     fake_put(process, code, layout->code_name, new_string(process, ""));
     fake_put(process, code, layout->code_file, new_string(process, "<fake>"));
     fake_put(process, code, layout->code_line_table, new_bytes(process, 4));

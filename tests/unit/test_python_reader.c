@@ -115,6 +115,27 @@ TEST(code_in_a_reused_place_gets_its_own_name)
     }
 }
 
+/* The probe's copy of a frame is read after the thread has gone on. */
+TEST(code_that_has_been_freed_is_not_named)
+{
+    for (const struct layout_row *row = layout_rows; row < layout_rows + layout_row_count; row++) {
+        if (row->layout.is_free_threaded)
+            continue;
+        struct os_process *process = fake_create(row, 8);
+        uint64_t code = fake_code(process, "gone");
+        fake_call(process, code, true);
+        assert_true(fake_attach(process));
+        fake_put(process, code, 0, 0);
+        assert_false(fake_read(process, false));
+        fake_put(process, code, 0, FAKE_BASE);
+        assert_false(fake_read(process, false));
+        fake_put(process, code, 0, UINT64_C(0x00050000c0000000)); /* Immortal, with flags. */
+        assert_true(fake_read(process, false));
+        assert_string_equal(name_at(process, 0), "gone");
+        fake_destroy(process);
+    }
+}
+
 TEST(slots_are_reused_but_never_within_a_snapshot)
 {
     struct os_process *process = fake_create(&layout_rows[layout_row_count - 1], 8);
@@ -212,6 +233,7 @@ int main(void)
         cmocka_unit_test(a_broken_link_is_torn),
         cmocka_unit_test(a_chain_that_stops_short_of_an_entry_is_torn),
         cmocka_unit_test(code_in_a_reused_place_gets_its_own_name),
+        cmocka_unit_test(code_that_has_been_freed_is_not_named),
         cmocka_unit_test(slots_are_reused_but_never_within_a_snapshot),
         cmocka_unit_test(both_ends_of_a_deep_stack_are_kept),
         cmocka_unit_test(a_deleted_thread_state_is_not_read),
