@@ -91,8 +91,11 @@ static void find_debugger(os_tid tid, const char *status, struct refusal_facts *
     if (!tracer)
         return;
     AUTO_FREE char *name = procfs_read(tracer, "comm");
-    /* One that has no name is hidden from us, or has ended since the status was read. */
-    if (name ? strcmp(name, SAMPLER_NAME "\n") == 0 : !is_traced_by(tid, tracer))
+    /*
+     * While another rec attaches or detaches, the kernel gives the parent's id for an instant. And
+     * that rec may have ended before its name was read.
+     */
+    if ((name && strcmp(name, SAMPLER_NAME "\n") == 0) || !is_traced_by(tid, tracer))
         return;
     facts->tracer = tracer;
     if (name)

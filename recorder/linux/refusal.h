@@ -25,7 +25,7 @@ struct refusal_facts {
 RETURNS_ERROR struct error *refusal_explain(const struct refusal_facts *facts);
 
 /*
- * Names the tracer in the thread's status file. Null if there is none, if it has ended since, or if
+ * Names the tracer in the thread's status file. Null if there is none, if it does not last, or if
  * it is another rec, which traces only for a moment.
  */
 MUST_USE struct error *refusal_by_debugger(os_pid pid, os_tid tid, const char *status);

@@ -1,9 +1,11 @@
 /* Refusals that a test cannot provoke on a machine without Yama or SELinux. */
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "recorder/linux/kernel.h"
 #include "recorder/linux/refusal.h"
 #include "tests/unit/unit.h"
 
@@ -57,25 +59,24 @@ static void what_yama_would_not_cure_comes_first(void **state)
     assert_says(&facts, "uid 33", "--cap-add SYS_PTRACE");
 }
 
-static struct error *refusal_if_traced_by(pid_t tracer)
-{
-    char status[64];
-    snprintf(status, sizeof(status), "Name:\tapp\nTracerPid:\t%d\n", tracer);
-    return refusal_by_debugger(7, (os_tid)getpid(), status);
-}
-
-static void a_tracer_that_has_just_ended_is_no_debugger(void **state)
+static void a_tracer_counts_only_if_it_is_still_there(void **state)
 {
     (void)state;
     pid_t child = fork();
     if (child == 0)
-        _exit(0);
-    struct error *error = refusal_if_traced_by(child);
-    assert_non_null(error);
-    assert_non_null(strstr(error->message, "a debugger is attached already (test_refusal"));
-    error_free(error);
-    assert_int_equal(waitpid(child, NULL, 0), child);
-    assert_null(refusal_if_traced_by(child));
+        _exit(pause());
+    char status[64];
+    snprintf(status, sizeof(status), "Name:\tapp\nTracerPid:\t%d\n", getpid());
+    struct error *passing = refusal_by_debugger(7, (os_tid)child, status);
+    bool is_seized = kernel_seize((os_tid)child, false);
+    struct error *lasting = refusal_by_debugger(7, (os_tid)child, status);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+
+    assert_true(is_seized);
+    assert_null(passing);
+    assert_true(lasting && strstr(lasting->message, "attached already (test_refusal"));
+    error_free(lasting);
 }
 
 int main(void)
@@ -84,7 +85,7 @@ int main(void)
         cmocka_unit_test(each_yama_scope_has_its_cure),
         cmocka_unit_test(yama_is_not_blamed_where_it_allows),
         cmocka_unit_test(what_yama_would_not_cure_comes_first),
-        cmocka_unit_test(a_tracer_that_has_just_ended_is_no_debugger),
+        cmocka_unit_test(a_tracer_counts_only_if_it_is_still_there),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
