@@ -74,6 +74,10 @@ void python_name_newcomers(struct python *python)
     thread_states_update(&python->states, &reader);
     AUTO_FREE struct page_cache *cache = page_cache_create();
     reader.target.cache = cache;
+    /* It may have been imported since the last refresh, and they may end before the next. */
+    if (!python->active_threads)
+        python->active_threads =
+            find_active_threads(&reader, thread_states_main_interpreter(&python->states, &reader));
     struct dict active;
     bool has_threading = dict_open(&reader, python->active_threads, &active);
 
