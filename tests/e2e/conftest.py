@@ -55,8 +55,8 @@ def pytest_generate_tests(metafunc):
     if "python" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("pythons") or pytest.mark.pythons.mark
         # Debian's pytest 7.2 learns this file's options only if it is given a path.
-        only = metafunc.config.getoption("python", None)
-        cases = _python_cases(only, *mark.args, **mark.kwargs)
+        chosen = metafunc.config.getoption("python", None)
+        cases = _python_cases(chosen, *mark.args, **mark.kwargs)
         metafunc.parametrize("python", cases, indirect=True)
     if "capture" in metafunc.fixturenames:
         metafunc.parametrize("capture", CAPTURES, indirect=True)

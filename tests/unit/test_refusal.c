@@ -1,4 +1,4 @@
-/* Refusals that a test cannot provoke on a machine without Yama or SELinux. */
+/* Refusals that a test cannot provoke at will, or on a machine without Yama or SELinux. */
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
