@@ -76,19 +76,24 @@ def test_frames_are_in_order_and_every_format_converts(wine, exe, native_dll):
 
 
 def test_shares(wine, exe):
-    # Windows counts CPU time in ticks, so the shares are timed by the clock instead.
-    source = (WORKLOADS / "shares.py").read_text().replace("process_time", "perf_counter")
-    # A sample takes Wine milliseconds, so they can be further apart than share_10 is long.
-    script = wine.workspace / "shares.py"
-    script.write_text(source.replace("ROUND_SECONDS = 0.07", "ROUND_SECONDS = 0.5"))
-    recording = wine.record(exe, script, 3)
+    recording = wine.record(exe, WORKLOADS / "stretches.py", 4)
+    took = json.loads(recording.stdout)
+    worked = sum(took[name] for name in SHARES)
+    assert recording.query("SELECT count(*) FROM samples WHERE cpu_ns")[0][0] >= 100
+    # One slow stop under Wine makes rec leave out samples for up to some tenths of a second. The
+    # next sample stands for all of that, though it may have begun in the function before.
+    [(longest_ns,)] = recording.query("SELECT max(wall_ns) FROM samples WHERE cpu_ns")
+    error = 0.03 + longest_ns / 1e9 / worked
+
     profile = recording.folded("--no-lines")
-    assert shares_of(profile) == pytest.approx(SHARES, abs=0.05), profile
+    assert shares_of(profile) == pytest.approx(SHARES, abs=error), profile
     assert profile.share("doze") < 0.02
-    assert recording.folded("--mode", "wall").under_python("main").share("doze") > 0.25
     holding = recording.folded("--mode", "gil").under_python("main")
     assert holding.share("doze") < 0.02
-    assert shares_of(holding) == pytest.approx(SHARES, abs=0.05), holding
+    wall_shares = {name: took[name] / worked for name in SHARES}
+    assert shares_of(holding) == pytest.approx(wall_shares, abs=error), holding
+    asleep = recording.folded("--mode", "wall").under_python("main").share("doze")
+    assert asleep > took["doze"] / sum(took.values()) - error
 
 
 def test_no_stack_is_impossible(wine, exe):
