@@ -4,6 +4,9 @@ import pytest
 
 from harness import WORKLOADS
 
+# On a busy machine one sample can stand for 20 ms, so each of the six phases gets half a second.
+SPLIT = (WORKLOADS / "python_and_native.py", 3)
+
 
 def native_shares(recording):
     """Returns the native fraction of the CPU time under each Python function, as conv shows it.
@@ -40,20 +43,19 @@ def assert_split_is_true(recording):
 
 @pytest.mark.pythons("system")
 def test_one_program_splits_alike_on_every_interpreter(workspace, python):
-    assert_split_is_true(workspace.record(python, WORKLOADS / "python_and_native.py", 1.2))
+    assert_split_is_true(workspace.record(python, *SPLIT))
 
 
 @pytest.mark.slow
 @pytest.mark.pythons("3.14", "3.15", only=True)
 def test_it_splits_alike_under_the_jit(workspace, capture, python):
-    script = WORKLOADS / "python_and_native.py"
-    assert_split_is_true(workspace.record(python, script, 1.2, env={"PYTHON_JIT": "1"}))
+    assert_split_is_true(workspace.record(python, *SPLIT, env={"PYTHON_JIT": "1"}))
 
 
 @pytest.mark.slow
 @pytest.mark.pythons("3.8", "system", only=True)
 def test_it_splits_alike_with_each_capture(workspace, capture, python):
-    assert_split_is_true(workspace.record(python, WORKLOADS / "python_and_native.py", 1.2))
+    assert_split_is_true(workspace.record(python, *SPLIT))
 
 
 @pytest.mark.pythons("3.12", only=True)

@@ -48,13 +48,14 @@ def python_objects():
         Point(i, i)
 
 
+# A list that is merely dropped is freed by an instruction that counts as Python.
 def native_sorting():
-    sorted(NUMBERS)
+    sorted(NUMBERS).clear()
 
 
 def native_parsing():
-    json.loads(TEXT)
-    re.findall(r"\d+5", TEXT)
+    json.loads(TEXT).clear()
+    re.findall(r"\d+5", TEXT).clear()
 
 
 def main():
