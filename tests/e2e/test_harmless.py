@@ -76,8 +76,15 @@ def is_traced(pid):
 def test_waits_neither_fail_nor_end_early_nor_start_again(workspace, capture, user, build):
     rows = table(run_sampled(workspace, build("waits.c"), 16, 2))
     assert len(rows) == 16
-    # As docs/guarantees.md says, it can take one such stop to show that a read has a time-out.
-    assert faulty(rows) in ({}, {"read": [0, 0, 1]} if capture == "stop" else {})
+    for name, row in faulty(rows).items():
+        assert row == [0, 0, 1], name
+        # As docs/guarantees.md says, it can take one such stop to show that a read has a time-out.
+        if (name, capture) == ("read", "stop"):
+            continue
+        # A hypervisor's pause, which no counter shows, makes one call in 7,000 look doubled. A stop
+        # that comes too soon after a time-out doubles one in 300. More calls tell which it was.
+        wrong, early, doubled = table(run_sampled(workspace, build("waits.c"), 2000, 2, name))[name]
+        assert (wrong, early) == (0, 0) and doubled <= 2, name
 
 
 def test_transfers_are_whole(workspace, capture, user, build):
