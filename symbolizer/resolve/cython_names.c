@@ -7,6 +7,7 @@
 #include <ctype.h>
 
 #define LAMBDA "__pyx_lambda_funcdef_"
+#define CLOSURE "__pyx_scope_struct_"
 #define MOST_LENGTH 16384
 
 struct kind {
@@ -96,6 +97,13 @@ static const char *put_scopes(struct buffer *out, const char *scopes, enum cytho
     return rest;
 }
 
+/* A closure's variables live in a class named CLOSURE SERIAL _ FUNCTION. Null for other names. */
+static const char *function_of_closure(const char *name)
+{
+    const char *rest = after(name, CLOSURE);
+    return rest ? after(rest + strspn(rest, "0123456789"), "_") : NULL;
+}
+
 static enum cython_layer put_kind(struct buffer *out, const struct kind *kind, const char *rest,
                                   const struct interner *symbols)
 {
@@ -108,7 +116,11 @@ static enum cython_layer put_kind(struct buffer *out, const struct kind *kind, c
         return CYTHON_NONE;
     const char *helper = strstr(name, "_maybe_call_slot");
     name = after(name, LAMBDA) ? "lambda" : name;
-    buffer_put(out, name, helper && !is_method ? (size_t)(helper - name) : strlen(name));
+    const char *enclosing = function_of_closure(name);
+    if (enclosing)
+        buffer_printf(out, "%s.<closure>", enclosing);
+    else
+        buffer_put(out, name, helper && !is_method ? (size_t)(helper - name) : strlen(name));
     if (kind->method)
         buffer_put_string(out, kind->method);
     else

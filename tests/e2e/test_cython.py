@@ -70,7 +70,8 @@ def test_names_and_lines(recording):
 
 def test_each_is_one_function_of_the_index(recording):
     names = [name for (name,) in recording.query("SELECT name FROM functions")]
-    assert not [name for name in names if "6shapes" in name]
+    # Helpers keep their names, and those that set up a type have its symbol in theirs.
+    assert not [name for name in names if "6shapes" in name and not name.startswith("__Pyx_")]
     assert names.count("shapes.untyped") == names.count("shapes.Grid.__get__") == 1
     calls = recording.query(
         "SELECT caller FROM call_times WHERE caller = callee AND caller LIKE 'shapes.%'"
