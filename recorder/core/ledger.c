@@ -42,6 +42,11 @@ void ledger_skip_past(struct ledger *ledger, struct process_account *process, ui
     ledger->past_cpu_ns += past_ns + children_ns;
 }
 
+void ledger_end_attach(struct process_account *process)
+{
+    process->early_ns = ledger_unexplained(process);
+}
+
 void ledger_open(struct thread_account *account, struct process_account *process, uint64_t start_ns,
                  const struct reading *past)
 {
@@ -318,6 +323,7 @@ void ledger_end_process(struct ledger *ledger, struct process_account *process, 
 {
     uint64_t unseen_ns = ledger_unexplained(process);
     process->explained_ns += unseen_ns;
+    ledger->total_cpu_ns += draw(&unseen_ns, draw(&process->early_ns, UINT64_MAX));
     unseen_ns = MAX_OF(unseen_ns, minus(tree_cpu_ns, ledger->total_cpu_ns));
     ledger->total_cpu_ns += unseen_ns;
     event_put(ledger->events,

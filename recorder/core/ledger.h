@@ -25,6 +25,7 @@ struct process_account {
     uint64_t clock_ns;     /* Its CPU clock. The sampler sets this and the next as it reads them. */
     uint64_t throttled_ns; /* For how long its CPU quota has held it back. */
     uint64_t explained_ns; /* The part of the clock that its threads' counters have shown. */
+    uint64_t early_ns;     /* Used while attaching. Its threads' counters may never show this. */
     bool is_paused;        /* Time that passes is left out. */
 };
 
@@ -66,6 +67,12 @@ struct reading {
 
 /* Leaves out what the process's clock shows beyond its threads' gains, and its children's past. */
 void ledger_skip_past(struct ledger *ledger, struct process_account *process, uint64_t children_ns);
+
+/*
+ * Once its threads have had their first looks, and the clock was read again. What they used before
+ * those looks is on the clock, and must not pass for the work of threads that were never seen.
+ */
+void ledger_end_attach(struct process_account *process);
 
 /* Starts the thread's life at `start_ns`. Its counters count from `past`. */
 void ledger_open(struct thread_account *account, struct process_account *process, uint64_t start_ns,

@@ -405,6 +405,12 @@ void roster_discover(struct sampler *sampler, bool thorough)
         if (process)
             add_thread(sampler, process, sighting->tid);
     }
+    if (!is_attaching(sampler))
+        return;
+    vector_for_each (process, &sampler->processes) {
+        if (roster_read_clock(sampler, *process))
+            ledger_end_attach(&(*process)->core.account);
+    }
 }
 
 static void free_thread(struct sampler *sampler, struct thread *thread)
@@ -483,10 +489,13 @@ uint64_t roster_tree_cpu_time(struct sampler *sampler, const struct os_exit *exi
 {
     uint64_t cpu_ns = exit ? exit->cpu_ns : 0;
     vector_for_each (process, &sampler->processes) {
-        /* One that has been reaped since its last look is in its parent's figure. */
-        if ((*process)->pid == sampler->root_pid ? !exit : roster_read_clock(sampler, *process))
-            cpu_ns += (*process)->core.account.clock_ns +
-                      os_process_children_cpu_time((*process)->program.os);
+        struct os_process *os = (*process)->program.os;
+        /*
+         * One that has been reaped since its last look is in its parent's figure. For the others,
+         * a clock that is newer than that look would show time that no thread has reported.
+         */
+        if ((*process)->pid == sampler->root_pid ? !exit : os_process_cpu_time(os, &(uint64_t){0}))
+            cpu_ns += (*process)->core.account.clock_ns + os_process_children_cpu_time(os);
     }
     return cpu_ns - MIN_OF(cpu_ns, sampler->core.ledger.past_cpu_ns);
 }

@@ -178,6 +178,22 @@ static void an_exec_among_sleepers_is_followed_whenever_it_comes(void **state)
     }
 }
 
+/* A process's clock and its threads' counters cannot be read at one moment, at either end. */
+static void attaching_and_leaving_invent_no_unseen_threads(void **state)
+{
+    static const struct step forks[] = {{STEP_FORK, SECOND, busy_script},
+                                        {STEP_COMPUTE, SECOND, NULL}};
+    for (uint32_t tick_us = 1; tick_us <= 4 * MS; tick_us *= 2) {
+        struct scenario scenario = scenario_of(state, 1000, SECOND, forks);
+        scenario.options.command = NULL;
+        scenario.options.duration_ns = 50 * NS_PER_MS;
+        scenario.tick_us = tick_us;
+        struct timesheet sheet = record(scenario);
+        assert_true(sheet.total.cpu_ms > 50);
+        assert_near(sheet.unseen_cpu_ms, 0, 0);
+    }
+}
+
 static void without_idle_time_a_sleep_has_no_row(void **state)
 {
     struct scenario scenario = scenario_of(state, 1000, 3 * SECOND, shares);
@@ -219,6 +235,7 @@ int main(void)
         UNDER_BOTH(each_of_a_crowd_of_sleepers_has_its_life_and_no_cpu_time),
         UNDER_BOTH(work_after_a_long_sleep_in_a_still_crowd_is_seen),
         UNDER(CAPTURE_STOP, an_exec_among_sleepers_is_followed_whenever_it_comes),
+        UNDER_BOTH(attaching_and_leaving_invent_no_unseen_threads),
         UNDER_BOTH(without_idle_time_a_sleep_has_no_row),
         UNDER(CAPTURE_STOP, expensive_samples_slow_the_rate_and_not_the_program),
     };

@@ -17,6 +17,7 @@ struct clerk {
     struct rows rows;
     struct account accounts[MOST_THREADS];
     uint64_t settled_ns;
+    uint64_t unseen_cpu_ns;
 };
 
 static struct account *find_account(struct clerk *clerk, uint64_t thread)
@@ -45,6 +46,8 @@ static void see(void *context, const struct event *event)
     } else if (event->type == EVENT_THREAD_END) {
         rows_add_time(rows, find_account(clerk, end->id), event->time_ns, end->wall_ns, end->cpu_ns,
                       end->wait);
+    } else if (event->type == EVENT_PROCESS_END) {
+        clerk->unseen_cpu_ns += event->process_end.unclaimed_cpu_ns;
     }
     if (event->time_ns > clerk->settled_ns + SETTLING_NS) {
         rows_settle(rows);
@@ -70,6 +73,7 @@ static void add_up(struct clerk *clerk, struct timesheet *timesheet)
             add_row(&timesheet->steps[row->stack - 1], row);
     }
     const struct channel *channel = world.link->memory;
+    timesheet->unseen_cpu_ms = (double)clerk->unseen_cpu_ns / NS_PER_MS;
     timesheet->held_ms = (double)channel->counters.held_ns / NS_PER_MS;
     timesheet->spared_stops = channel->counters.spared;
 }

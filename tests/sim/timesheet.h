@@ -13,7 +13,8 @@ struct times {
 struct timesheet {
     /* Steps of different scripts that have the same number are added together. */
     struct times steps[MOST_STEPS];
-    struct times total; /* With what no stack stands for. */
+    struct times total;   /* With what no stack stands for. */
+    double unseen_cpu_ms; /* Of no thread, and so not in the total. */
     double held_ms;
     uint64_t spared_stops;
 };
