@@ -414,6 +414,11 @@ static enum detail write_resolved_frames(struct writing *writing, uint32_t id,
     for (const struct resolved_frame *frame = frames; frame <= last; frame++) {
         if (frame < last && calls_own_part(frame, frame + 1))
             continue;
+        if (cython_is_relay(resolution_string(known, frame->symbol))) {
+            if (frames < last)
+                continue;
+            layers_add_relay(&writing->layers, id);
+        }
         struct named_frame named = name_frame(writing, location.module, known, frame,
                                               place ? place->function_start : location.position);
         if (waiting.function &&

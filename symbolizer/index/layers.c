@@ -9,6 +9,11 @@ void layers_add(struct layers *layers, uint32_t location, uint32_t function,
                   location, function, (int)layer, is_alone);
 }
 
+void layers_add_relay(struct layers *layers, uint32_t location)
+{
+    layers_add(layers, location, 0, CYTHON_NONE, true);
+}
+
 bool layers_join(struct layers *layers, struct index_writer *writer)
 {
     AUTO_BUFFER struct buffer inserts = layers->inserts;
@@ -18,7 +23,7 @@ bool layers_join(struct layers *layers, struct index_writer *writer)
     index_writer_execute(writer, "CREATE TEMP TABLE layers"
                                  " (id INTEGER PRIMARY KEY, function_id, layer, is_alone)");
     index_writer_execute(writer, buffer_string(&inserts));
-    for (int layer = CYTHON_SLOT; layer < CYTHON_CDEF; layer++)
+    for (int layer = CYTHON_NONE; layer < CYTHON_CDEF; layer++)
         index_writer_execute(
             writer,
             "UPDATE stacks"
@@ -27,6 +32,6 @@ bool layers_join(struct layers *layers, struct index_writer *writer)
             "  CROSS JOIN layers AS caller"
             "  WHERE callee.id = stacks.location_id AND up.id = stacks.parent_id"
             "  AND caller.id = up.location_id AND caller.is_alone"
-            "  AND caller.function_id = callee.function_id AND caller.layer < callee.layer)");
+            "  AND caller.function_id IN (callee.function_id, 0) AND caller.layer < callee.layer)");
     return !inserts.failed;
 }

@@ -16,5 +16,8 @@ struct layers {
 void layers_add(struct layers *layers, uint32_t location, uint32_t function,
                 enum cython_layer layer, bool is_alone);
 
+/* For a location that is nothing but a relay. It is left out above any layer. */
+void layers_add_relay(struct layers *layers, uint32_t location);
+
 /* Empties the set. False when out of memory. */
 MUST_USE bool layers_join(struct layers *layers, struct index_writer *writer);

@@ -128,6 +128,11 @@ static enum cython_layer put_kind(struct buffer *out, const struct kind *kind, c
     return helper ? CYTHON_WRAPPER : kind->layer;
 }
 
+bool cython_is_relay(const char *symbol)
+{
+    return after(symbol, "__Pyx_Call") && strstr(symbol, "AsVectorcall");
+}
+
 enum cython_layer cython_put_name(struct buffer *out, const char *symbol,
                                   const struct interner *symbols)
 {

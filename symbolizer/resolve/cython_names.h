@@ -12,6 +12,9 @@ enum cython_layer {
     CYTHON_CDEF,
 };
 
+/* Whether it is a helper that only leads from a slot to the next layer, of whatever function. */
+bool cython_is_relay(const char *symbol);
+
 /*
  * Appends `package.module.Class.method`, unless the symbol is none of these. Some spellings can be
  * read in two ways, which other `symbols` of the module may settle.

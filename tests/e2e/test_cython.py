@@ -36,14 +36,14 @@ def line_of(name):
     return next(number for number, line in enumerate(lines, 1) if line.endswith(f"# {word}"))
 
 
-def record_build(stage, *flags):
+def record_build(stage, *flags, driver=DRIVER):
     workspace = Workspace(stage)
     cython = require_tool("cython")
     shutil.copy(SOURCE, workspace.path)
     workspace.run(cython, SOURCE.name)
     [include] = cython.parents[1].glob("include/python3*")
     workspace.compile_library(workspace / "shapes.c", f"-I{include}", *flags, output="shapes.so")
-    return workspace.record(cython.with_name("python"), "-c", DRIVER)
+    return workspace.record(cython.with_name("python"), "-c", driver)
 
 
 @pytest.fixture(scope="module", params=["-O0", pytest.param("-O2", marks=pytest.mark.slow)])
@@ -66,6 +66,15 @@ def test_names_and_lines(recording):
         names = [name for name, _ in chain]
         assert names.count("both") <= 3
         assert all(names.count(name) == 1 for name in names if name != "both")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("level", ["-O0", "-O1"])
+def test_a_helper_between_two_layers_does_not_double_the_function(stage, level):
+    """Making a closure leads from the slot of its class through a helper to the next layer."""
+    driver = "import shapes\nfor _ in range(8_000_000): shapes.outer(1)"
+    stacks = record_build(stage, level, driver=driver).convert("folded", "--no-lines").decode()
+    assert {stack.count("<closure>.__new__") for stack in stacks.splitlines()} == {0, 1}
 
 
 def test_each_is_one_function_of_the_index(recording):
