@@ -42,4 +42,5 @@ def main():
         doze()
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,42 +1,20 @@
-"""Sleeps, then computes in three long stretches. Usage: stretches.py SECONDS
+"""One long round of shares.py, with the sleep first. Usage: stretches.py SECONDS
 
-Known answer: of SECONDS of CPU time, share_60, share_30 and share_10 take 60, 30 and 10 %. It
-prints the wall time of each, and of doze, as JSON. Unlike shares.py it suits a coarse CPU clock
-and sparse samples, since each function begins only once.
+It prints the wall time of each function as JSON. Since each begins only once, it suits a coarse
+CPU clock and sparse samples.
 """
 
 import json
 import sys
 import time
 
-
-def compute(share):
-    deadline = time.process_time() + share * float(sys.argv[1])
-    while time.process_time() < deadline:
-        countdown = 1000
-        while countdown:
-            countdown -= 1
-
-
-def share_60():
-    compute(0.6)
-
-
-def share_30():
-    compute(0.3)
-
-
-def share_10():
-    compute(0.1)
-
-
-def doze():
-    time.sleep(1)
+import shares
 
 
 def main():
+    shares.ROUND_SECONDS = float(sys.argv[1])
     took = {}
-    for function in (doze, share_60, share_30, share_10):
+    for function in (shares.doze, shares.share_60, shares.share_30, shares.share_10):
         start = time.perf_counter()
         function()
         took[function.__name__] = time.perf_counter() - start
