@@ -106,8 +106,9 @@ static void sort_innermost_first(struct thread_state *states, size_t count)
     }
 }
 
-bool python_walk_thread(struct python_thread *thread, const struct reader *reader, bool is_held,
-                        struct raw_python_stack *raw, struct python_stack *stack)
+/* `was_misled` is set if a state that seemed to be attached turns out to be deleted. */
+static bool walk_states(struct python_thread *thread, const struct reader *reader, bool is_held,
+                        struct raw_python_stack *raw, struct python_stack *stack, bool *was_misled)
 {
     struct python *python = thread->python;
     struct thread_state states[MAX_STATES_PER_THREAD];
@@ -120,8 +121,10 @@ bool python_walk_thread(struct python_thread *thread, const struct reader *reade
     for (const struct thread_state *state = states; state < states + count; state++) {
         size_t before = raw->frames.count;
         bool is_whole = frames_walk(reader, state, is_held, &thread->hint, raw);
-        /* The memory of a deleted state can go on looking like one. */
-        if (!state->is_attached && thread_states_drop_if_deleted(&python->states, reader, state)) {
+        /* The memory of a deleted state can go on looking like one, even like an attached one. */
+        bool is_running = state->is_attached && is_whole && raw->frames.count > before;
+        if (!is_running && thread_states_drop_if_deleted(&python->states, reader, state)) {
+            *was_misled |= state->is_attached;
             raw->frames.count = before;
             continue;
         }
@@ -132,6 +135,15 @@ bool python_walk_thread(struct python_thread *thread, const struct reader *reade
             tagged = state;
     }
     return tags_read(&python->tags, reader, tagged, stack);
+}
+
+bool python_walk_thread(struct python_thread *thread, const struct reader *reader, bool is_held,
+                        struct raw_python_stack *raw, struct python_stack *stack)
+{
+    bool was_misled = false;
+    bool is_whole = walk_states(thread, reader, is_held, raw, stack, &was_misled);
+    /* That state kept the search from going on to a newer one. Now it is forgotten. */
+    return was_misled ? walk_states(thread, reader, is_held, raw, stack, &was_misled) : is_whole;
 }
 
 bool python_read_stack(struct python_thread *thread, struct memory_view *view,

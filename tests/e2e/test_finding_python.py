@@ -38,7 +38,8 @@ def assert_spins(recording):
 def test_a_host_that_loads_python_late(workspace, python):
     host = workspace.compile(WORKLOADS / "host.c", "-ldl", "-pthread")
     home = {"PYTHONHOME": str(python.prefix)}
-    profile = workspace.record(host, shared_library(python), env=home).folded()
+    recording = workspace.record(host, shared_library(python), env=home)
+    profile = recording.folded()
     expected = {
         ("<module>", "first_life", "spin"): "main",
         ("<module>", "visitor", "spin"): "visit",
@@ -49,6 +50,12 @@ def test_a_host_that_loads_python_late(workspace, python):
     for chain, caller in expected.items():
         assert profile.having(caller, *chain[-2:]).total > 40, profile
     assert profile.having("outer", "enter_subinterpreter", "inner").total > 40
+
+    # From 3.12 the memory of a deleted thread state still says that it holds the GIL.
+    assert recording.folded("--mode", "wall").having("visit", "usleep")
+    assert not recording.folded("--mode", "gil").having("visit", "usleep")
+    for stack in profile.having("visit", "builtin_sum_impl"):
+        assert stack.has("spin") or stack.has("[truncated]"), stack
 
 
 @pytest.mark.pythons("system", only=True)

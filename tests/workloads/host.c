@@ -2,7 +2,7 @@
  *
  * Known answer: each of these Python functions spins for a while, through spin:
  *   first_life    on the main thread;
- *   visitor       on a C thread, which has a new thread state for every call;
+ *   visitor       on a C thread, which has a new thread state for every call, and none in between;
  *   inner         in a subinterpreter, entered from outer in the main one;
  *   second_life   after the interpreter was finalized and started again.
  */
@@ -45,6 +45,8 @@ static void *visit(void *unused)
         int state = CALL(PyGILState_Ensure, int, (void));
         run("visitor()");
         CALL(PyGILState_Release, void, (int), state);
+        if (i < 8)
+            usleep(20000);
         /* Takes the place of the freed thread state now and then, so that the next lies elsewhere.
          */
         static void *volatile kept;
