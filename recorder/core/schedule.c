@@ -353,8 +353,11 @@ void schedule_count_upkeep(struct process_schedule *process, size_t thread_count
         process->upkeep_interval_ns = thread_count * UPKEEP_INTERVAL_PER_THREAD_NS;
     process->has_moved = false;
     process->next_upkeep_ns = end_ns + process->upkeep_interval_ns;
+    /* A single slow one may only have lost its core. */
+    uint64_t cost_ns = MIN_OF(end_ns - start_ns, process->upkeep_cost_ns);
+    process->upkeep_cost_ns = end_ns - start_ns;
     process->upkeep_allowed_ns =
-        end_ns + MIN_OF((end_ns - start_ns) * UPKEEP_INTERVAL_PER_COST, LONGEST_UPKEEP_DELAY_NS);
+        end_ns + MIN_OF(cost_ns * UPKEEP_INTERVAL_PER_COST, LONGEST_UPKEEP_DELAY_NS);
     process->upkeep_interval_ns =
         MIN_OF(process->upkeep_interval_ns * 2, LONGEST_UPKEEP_INTERVAL_NS);
 }

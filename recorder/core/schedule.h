@@ -73,7 +73,8 @@ struct process_schedule {
     bool has_moved; /* Since the last upkeep. */
     uint64_t next_upkeep_ns;
     uint64_t upkeep_interval_ns;
-    uint64_t upkeep_allowed_ns; /* Not sooner than this, given what the last one cost. */
+    uint64_t upkeep_cost_ns;    /* Of the last one. */
+    uint64_t upkeep_allowed_ns; /* Not sooner than this, given what the last two cost. */
 };
 
 /* The period for CPU timers, given any random number. */

@@ -397,6 +397,27 @@ TEST(a_skipped_sleeper_ends_when_the_kernel_first_lacked_it)
     assert_false(schedule_sweeps(&schedule, &uncounted));
 }
 
+/* Returns whether another is due after `pause_ns`. */
+static bool upkeep(struct schedule *schedule, struct process_schedule *process, uint64_t cost_ns,
+                   uint64_t pause_ns)
+{
+    schedule_count_upkeep(process, 1, schedule->round_ns, schedule->round_ns + cost_ns);
+    schedule_begin_round(schedule, schedule->round_ns + cost_ns + pause_ns);
+    process->has_moved = true;
+    return schedule_upkeep_is_due(schedule, process, true);
+}
+
+TEST(upkeep_backs_off_when_it_is_slow_but_not_for_one_lost_core)
+{
+    struct schedule schedule;
+    schedule_init(&schedule, PACE_ROUNDS, PERIOD, START, 0);
+    struct process_schedule process = {0};
+    assert_true(upkeep(&schedule, &process, MS / 10, 10 * MS));
+    assert_true(upkeep(&schedule, &process, 20 * MS, 10 * MS));
+    assert_false(upkeep(&schedule, &process, 20 * MS, 1999 * MS));
+    assert_true(upkeep(&schedule, &process, 20 * MS, 2000 * MS));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -414,6 +435,7 @@ int main(void)
         cmocka_unit_test(rounds_keep_the_rate_with_jitter_and_count_what_they_miss),
         cmocka_unit_test(a_thread_is_held_for_a_quarter_of_its_time_at_most),
         cmocka_unit_test(a_skipped_sleeper_ends_when_the_kernel_first_lacked_it),
+        cmocka_unit_test(upkeep_backs_off_when_it_is_slow_but_not_for_one_lost_core),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
