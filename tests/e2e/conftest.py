@@ -14,7 +14,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "installed", "sampled_heap", "through_libc")
 
 from harness import WORKLOADS, Workspace, interpreters, unavailable  # noqa: E402
 from harness.places import IS_ROOT  # noqa: E402
