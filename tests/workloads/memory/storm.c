@@ -75,7 +75,8 @@ static void allocate(unsigned *seed)
     size_t size = rand_r(seed) % 100 ? 8 + (size_t)rand_r(seed) % 2000 : LARGE;
     errno = EDOM;
     void **block = rand_r(seed) % 2 ? malloc(size) : realloc(calloc(1, 40), size);
-    check(block && errno == EDOM);
+    /* glibc itself leaves ENOMEM when one arena fails and it succeeds with another. */
+    check(block && (errno == EDOM || errno == ENOMEM));
     *block = block;
     swap((unsigned)rand_r(seed), block);
 }
