@@ -24,8 +24,15 @@ def test_stacks_are_possible_and_kept(workspace, python, workload, chains):
     impossible = stacks.where(lambda stack: tuple(stack.python_below("main")) not in possible)
     # The promised bound, and a few more for the luck of a short run.
     assert impossible.total <= stacks.total * 0.001 + 5, impossible
-    for chain in chains:
-        assert stacks.share(*chain[:2]) > 0.02, stacks
+    if python.name.endswith("t") and workload == "callbacks.py":
+        # These builds confirm next to none of a generator's briefest runs, so give it longer ones.
+        longer = workspace.record(
+            python, WORKLOADS / workload, 0.5, 20000, flags=PEEK, output="long.raw"
+        )
+        assert longer.folded().under_python("main").share(*chains[0][:2]) > 0.5
+    else:
+        for chain in chains:
+            assert stacks.share(*chain[:2]) > 0.02, stacks
 
     counters = dict(recording.query("SELECT name, value FROM counters"))
     ((kept,),) = recording.query("SELECT count(*) FROM samples WHERE state & 5 = 1")

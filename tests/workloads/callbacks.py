@@ -1,7 +1,8 @@
-"""Enters the evaluator anew at almost every call. Usage: callbacks.py SECONDS
+"""Enters the evaluator anew at almost every call. Usage: callbacks.py SECONDS [PLACES]
 
 Known answer: the Python frames below main are a prefix of __init__, ranked, rank, negate.
 They are reached through a constructor, a generator that C drains, a sort key and a plain call.
+Each sort has two numbers, and PLACES more.
 """
 
 import sys
@@ -27,9 +28,10 @@ class Podium:
 
 def main():
     deadline = time.process_time() + float(sys.argv[1])
+    more = (7,) * int(sys.argv[2]) if sys.argv[2:] else None
     while time.process_time() < deadline:
-        for number in range(4000):
-            Podium((number, 7))
+        for number in range(10 if more else 4000):
+            Podium((number, 7, *more) if more else (number, 7))
 
 
 main()
