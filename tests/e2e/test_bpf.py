@@ -64,7 +64,8 @@ def test_a_stack_too_deep_for_it_is_taken_by_a_stop(bpf, python):
 
 
 def test_costly_copies_are_rationed_and_their_time_is_kept(bpf, python):
-    recording = bpf.record(python, WORKLOADS / "fixed_job.py", 500, 1200, rate=10000)
+    # Long enough to outweigh its last tenth of a second, which a rec that lags leaves unsampled.
+    recording = bpf.record(python, WORKLOADS / "fixed_job.py", 2500, 1200, rate=10000)
     profile = recording.folded("--no-lines")
     assert {stack.names.count("descend") for stack in profile.having("work")} == {1200}
     assert profile.share("work") > 0.7, profile
