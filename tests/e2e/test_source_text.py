@@ -26,8 +26,8 @@ APP = f"""{SPIN}
 def unused():
     return "{SECRET}"
 
-PASSWORD = "{SECRET}"
-
+if not spin:
+    PASSWORD = "{SECRET}"
 
 
 spin(0.05)
