@@ -47,8 +47,8 @@ def test_the_spike_and_the_leak_are_told_from_churn(record, python):
     assert_near(peak["remember"], REMEMBER)
     assert_near(leaks["remember"], REMEMBER)
     assert allocated["churn"][0] > 5 * allocated["remember"][0]
-    assert "spike" not in leaks
-    # Only the headers of lists, which CPython keeps for reuse, can be left there.
+    # Only the frames and the headers of lists that CPython keeps for reuse can be left there.
+    assert leaks["spike"][0] <= leaks["spike"][1] < SPIKE / 20
     assert leaks["churn"][0] <= 2 * leaks["churn"][1]
     summary = recording.convert("summary").decode()
     assert re.search(r"Heap at its peak: .*\n.* heap.py:\d+  blocks = ", summary)
