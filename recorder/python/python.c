@@ -112,7 +112,7 @@ static bool walk_states(struct python_thread *thread, const struct reader *reade
 {
     struct python *python = thread->python;
     struct thread_state states[MAX_STATES_PER_THREAD];
-    size_t count = thread_states_of(&python->states, reader, thread->tid, states);
+    size_t count = thread_states_presumed_of(&python->states, reader, thread->tid, states);
     sort_innermost_first(states, count);
 
     const struct thread_state *tagged = NULL;
@@ -121,7 +121,7 @@ static bool walk_states(struct python_thread *thread, const struct reader *reade
     for (const struct thread_state *state = states; state < states + count; state++) {
         size_t before = raw->frames.count;
         bool is_whole = frames_walk(reader, state, is_held, &thread->hint, raw);
-        /* The memory of a deleted state can go on looking like one, even like an attached one. */
+        /* A state is deleted only once it has no frames left. */
         bool is_running = state->is_attached && is_whole && raw->frames.count > before;
         if (!is_running && thread_states_drop_if_deleted(&python->states, reader, state)) {
             *was_misled |= state->is_attached;

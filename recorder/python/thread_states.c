@@ -336,8 +336,8 @@ static size_t settle_loans(const struct thread_states *states, const struct read
     return kept;
 }
 
-size_t thread_states_of(struct thread_states *states, const struct reader *reader, os_tid tid,
-                        struct thread_state found_ret[MAX_STATES_PER_THREAD])
+size_t thread_states_presumed_of(struct thread_states *states, const struct reader *reader,
+                                 os_tid tid, struct thread_state found_ret[MAX_STATES_PER_THREAD])
 {
     /* The state that is attached is the thread's innermost, so there is no newer one to find. */
     size_t count = read_known(states, reader, tid, found_ret);
@@ -347,6 +347,16 @@ size_t thread_states_of(struct thread_states *states, const struct reader *reade
     thread_states_update(states, reader);
     count = read_known(states, reader, tid, found_ret);
     return states->founders.count ? settle_loans(states, reader, found_ret, count) : count;
+}
+
+size_t thread_states_of(struct thread_states *states, const struct reader *reader, os_tid tid,
+                        struct thread_state found_ret[MAX_STATES_PER_THREAD])
+{
+    size_t count = thread_states_presumed_of(states, reader, tid, found_ret);
+    bool was_misled = false;
+    for (size_t i = 0; i < count; i++)
+        was_misled |= thread_states_drop_if_deleted(states, reader, &found_ret[i]);
+    return was_misled ? thread_states_presumed_of(states, reader, tid, found_ret) : count;
 }
 
 uint64_t thread_states_ident(const struct thread_states *states, os_tid tid)

@@ -60,6 +60,13 @@ void thread_states_deinit(struct thread_states *states);
 size_t thread_states_of(struct thread_states *states, const struct reader *reader, os_tid tid,
                         struct thread_state found_ret[MAX_STATES_PER_THREAD]);
 
+/*
+ * The same with fewer reads, for a caller that can tell which states to doubt. The memory of a
+ * deleted state can go on looking like one. If it looks attached, it also hides any newer state.
+ */
+size_t thread_states_presumed_of(struct thread_states *states, const struct reader *reader,
+                                 os_tid tid, struct thread_state found_ret[MAX_STATES_PER_THREAD]);
+
 /* Forgets a state if its interpreter no longer lists it, and says whether it did. */
 bool thread_states_drop_if_deleted(struct thread_states *states, const struct reader *reader,
                                    const struct thread_state *state);
