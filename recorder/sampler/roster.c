@@ -485,6 +485,13 @@ void roster_remove_gone(struct sampler *sampler)
     sampler->processes.count = kept;
 }
 
+/* A process has a clock until its parent has waited for it. */
+static bool is_reaped(struct os_process *os)
+{
+    uint64_t cpu_ns;
+    return !os_process_cpu_time(os, &cpu_ns);
+}
+
 uint64_t roster_tree_cpu_time(struct sampler *sampler, const struct os_exit *exit)
 {
     uint64_t cpu_ns = exit ? exit->cpu_ns : 0;
@@ -494,7 +501,7 @@ uint64_t roster_tree_cpu_time(struct sampler *sampler, const struct os_exit *exi
          * One that has been reaped since its last look is in its parent's figure. For the others,
          * a clock that is newer than that look would show time that no thread has reported.
          */
-        if ((*process)->pid == sampler->root_pid ? !exit : os_process_cpu_time(os, &(uint64_t){0}))
+        if ((*process)->pid == sampler->root_pid ? !exit : !is_reaped(os))
             cpu_ns += (*process)->core.account.clock_ns + os_process_children_cpu_time(os);
     }
     return cpu_ns - MIN_OF(cpu_ns, sampler->core.ledger.past_cpu_ns);

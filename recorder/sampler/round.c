@@ -287,8 +287,7 @@ void round_run_last(struct sampler *sampler)
     sampler->to_stop.count = 0;
     vector_for_each (process, &sampler->processes) {
         roster_upkeep(sampler, *process, true);
-        if (!core_knows_program(&(*process)->core))
-            roster_read_clock(sampler, *process);
+        roster_read_clock(sampler, *process);
         vector_for_each (thread, &(*process)->threads) {
             struct os_look look;
             roster_look(sampler, *thread, sampler->core.schedule.round_ns, &look);
