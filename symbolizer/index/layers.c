@@ -12,18 +12,21 @@ void layers_add(struct layers *layers, uint32_t location, uint32_t function,
 void layers_add_relay(struct layers *layers, uint32_t location)
 {
     layers_add(layers, location, 0, CYTHON_NONE, true);
+    layers->has_relay = true;
 }
 
 bool layers_join(struct layers *layers, struct index_writer *writer)
 {
     AUTO_BUFFER struct buffer inserts = layers->inserts;
+    int outermost = layers->has_relay ? CYTHON_NONE : CYTHON_SLOT;
     *layers = (struct layers){0};
     if (!inserts.size)
         return !inserts.failed;
     index_writer_execute(writer, "CREATE TEMP TABLE layers"
                                  " (id INTEGER PRIMARY KEY, function_id, layer, is_alone)");
     index_writer_execute(writer, buffer_string(&inserts));
-    for (int layer = CYTHON_NONE; layer < CYTHON_CDEF; layer++)
+    /* Each pass over the stacks takes out one caller. */
+    for (int layer = outermost; layer < CYTHON_CDEF; layer++)
         index_writer_execute(
             writer,
             "UPDATE stacks"

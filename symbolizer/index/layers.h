@@ -10,6 +10,7 @@
 
 struct layers {
     struct buffer inserts; /* SQL. */
+    bool has_relay;
 };
 
 /* For the location's outermost frame. `is_alone` if nothing is inlined into that. */
