@@ -24,19 +24,21 @@ def test_stacks_are_possible_and_kept(workspace, python, workload, chains):
     impossible = stacks.where(lambda stack: tuple(stack.python_below("main")) not in possible)
     # The promised bound, and a few more for the luck of a short run.
     assert impossible.total <= stacks.total * 0.001 + 5, impossible
-    if python.name.endswith("t") and workload == "callbacks.py":
-        # These builds confirm next to none of a generator's briefest runs, so give it longer ones.
-        longer = workspace.record(
-            python, WORKLOADS / workload, 0.5, 20000, flags=PEEK, output="long.raw"
-        )
-        assert longer.folded().under_python("main").share(*chains[0][:2]) > 0.5
-    else:
+    # Free-threaded builds confirm next to none of a generator's briefest runs: see the next test.
+    if not (python.name.endswith("t") and workload == "callbacks.py"):
         for chain in chains:
             assert stacks.share(*chain[:2]) > 0.02, stacks
 
     counters = dict(recording.query("SELECT name, value FROM counters"))
     ((kept,),) = recording.query("SELECT count(*) FROM samples WHERE state & 5 = 1")
     assert counters["torn"] < 0.1 * kept
+
+
+@pytest.mark.slow
+@pytest.mark.pythons("3.13t", "3.14t", only=True)
+def test_longer_runs_of_a_generator_are_kept_without_a_gil(workspace, python):
+    recording = workspace.record(python, WORKLOADS / "callbacks.py", 0.5, 20000, flags=PEEK)
+    assert recording.folded().under_python("main").share("__init__", "ranked") > 0.5
 
 
 def test_shares_are_not_skewed(workspace, python):
