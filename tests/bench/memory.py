@@ -1,7 +1,7 @@
 """What rec --memory costs a program, beside memray when that sees the same allocations.
 
 The contestants take turns, and each figure is the median of the runs, by the program's own clock.
-memray, which is slow, runs once. Run it on an otherwise idle machine.
+memray, which is slow, runs once. The floor is empty_hooks.c. Run it on an otherwise idle machine.
 """
 
 import argparse
@@ -22,11 +22,14 @@ def measure(job: str, python: Path, runs: int, folder: Path) -> None:
     def megabytes(name: str) -> str:
         return f"{(folder / name).stat().st_size / 1e6:.2f} MB"
 
+    hooks = folder / "empty_hooks.so"
+    run(["cc", "-O2", "-shared", "-fPIC", Path(__file__).with_name("empty_hooks.c"), "-o", hooks])
     rec = (BIN / "rec", "-q", "-o")
     contestants: list[Command] = [
         [python],
         [*rec, folder / "time.raw", python],
         [*rec, folder / "memory.raw", "--memory", python],
+        ["env", f"LD_PRELOAD={hooks}", python],
     ]
     turns = [[seconds(*command) for command in contestants] for _ in range(runs)]
     bare, *others = (statistics.median(column) for column in zip(*turns, strict=True))
@@ -41,7 +44,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--python", type=Path, default=TOOLS / "apps" / "bin" / "python")
     arguments = parser.parse_args()
-    columns = ("Bare", "`rec`", "`rec --memory`", "memray", "Its file", "memray's file")
+    columns = ("Bare", "`rec`", "`rec --memory`", "Floor", "memray", "Our file", "memray's file")
     print_head("Sampling allocations", *columns)
     for job in arguments.jobs:
         with tempfile.TemporaryDirectory() as folder:
