@@ -32,8 +32,11 @@ def build(module_workspace):
     return build_once
 
 
-def run_sampled(workspace, *command):
+def run_sampled(workspace, *command, needs=None):
+    """A program that lacks what it `needs` says so, and may be gone before the first sample."""
     recording = workspace.record(*command, rate=RATE)
+    if needs and recording.stdout == "unavailable\n":
+        pytest.skip(f"needs {needs}")
     assert "cannot record" not in recording.summary
     assert "rec: 0 samples" not in recording.summary
     return recording.stdout
@@ -107,17 +110,15 @@ def test_a_write_that_moved_data_raises_no_sigpipe(workspace, capture, build):
 
 
 def test_a_ring_waits_for_its_completions(workspace, capture, build):
-    printed = run_sampled(workspace, build("rings.c"), 600)
-    if printed == "unavailable\n":
-        pytest.skip("io_uring is turned off, or older than Linux 5.17")
+    printed = run_sampled(workspace, build("rings.c"), 600, needs="the io_uring of Linux 5.17")
     assert printed == "early 0 0\n"
 
 
 def test_a_file_server_that_honours_interrupts(workspace, capture, build):
     (workspace / "mount").mkdir()
-    printed = run_sampled(workspace, build("fuse.c"), "mount", 1000)
-    if printed == "unavailable\n":
-        pytest.skip("this user may not mount FUSE")
+    printed = run_sampled(
+        workspace, build("fuse.c"), "mount", 1000, needs="the right to mount FUSE"
+    )
     assert printed == "failed 0\n"
 
 
