@@ -60,6 +60,9 @@
 #define HOLD_LEEWAY_NS (40 * NS_PER_MS)
 /* Beyond this a hold counts double: a high rate was asked for, but a deep stack was not. */
 #define USUAL_HOLD_NS (50 * NS_PER_US)
+/* One long hold on its own means that the sampler lost its core, not that samples are costly. */
+#define LONG_HOLD_NS (2 * NS_PER_MS)
+#define LONE_HOLD_INTERVAL_NS NS_PER_S
 
 /* Finding the cause of a refusal takes several reads, so a refused stop is retried seldom. */
 #define STOP_RETRY_NS (100 * NS_PER_MS)
@@ -195,8 +198,13 @@ void schedule_count_hold(struct thread_schedule *thread, uint64_t since_ns, uint
 {
     uint64_t earliest_ns = since_ns - MIN_OF(since_ns, HOLD_LEEWAY_NS);
     uint64_t held_ns = until_ns - since_ns;
-    uint64_t counted_ns = 2 * held_ns - MIN_OF(held_ns, USUAL_HOLD_NS);
-    thread->next_stop_ns = MAX_OF(thread->next_stop_ns, earliest_ns) + counted_ns * TIME_PER_HOLD;
+    uint64_t rest_ns = (2 * held_ns - MIN_OF(held_ns, USUAL_HOLD_NS)) * TIME_PER_HOLD;
+    bool is_long = held_ns > LONG_HOLD_NS;
+    bool is_lone = is_long && since_ns >= thread->lone_hold_after_ns;
+    if (is_long)
+        thread->lone_hold_after_ns = since_ns + rest_ns + LONE_HOLD_INTERVAL_NS;
+    if (!is_lone)
+        thread->next_stop_ns = MAX_OF(thread->next_stop_ns, earliest_ns) + rest_ns;
 }
 
 void schedule_retry_stop(const struct schedule *schedule, struct thread_schedule *thread)

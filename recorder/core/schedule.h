@@ -37,9 +37,9 @@ struct thread_schedule {
     uint64_t next_look_ns;
     uint64_t seen_unmoved_ns; /* The time of its last look, if that found it unmoved; else 0. */
     struct process_schedule *set_aside_in; /* Null unless rounds pass it by. */
-    uint64_t
-        next_stop_ns; /* Do not stop it sooner: it is held for a quarter of the time at most. */
-    unsigned unsampled_looks; /* That found it running, since its last snapshot. */
+    uint64_t next_stop_ns;       /* No sooner: it is held for a quarter of the time at most. */
+    uint64_t lone_hold_after_ns; /* From then on, one long hold does not put off the next stop. */
+    unsigned unsampled_looks;    /* That found it running, since its last snapshot. */
 };
 
 /* Zeroed at first. */

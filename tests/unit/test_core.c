@@ -360,11 +360,11 @@ TEST(rounds_keep_the_rate_with_jitter_and_count_what_they_miss)
     assert_int_equal(schedule_next_round(&schedule, schedule.due_ns + 3 * PERIOD), 3);
 }
 
-static uint64_t time_held_in_a_second(uint64_t hold_ns)
+static uint64_t time_held(uint64_t hold_ns, uint64_t span_ns)
 {
     struct thread_schedule thread = {0};
     uint64_t held_ns = 0;
-    for (uint64_t now_ns = START; now_ns < START + NS_PER_S; now_ns += hold_ns) {
+    for (uint64_t now_ns = START; now_ns < START + span_ns; now_ns += hold_ns) {
         if (now_ns < thread.next_stop_ns)
             continue;
         schedule_count_hold(&thread, now_ns, now_ns + hold_ns);
@@ -375,8 +375,25 @@ static uint64_t time_held_in_a_second(uint64_t hold_ns)
 
 TEST(a_thread_is_held_for_a_quarter_of_its_time_at_most)
 {
-    assert_in_range(time_held_in_a_second(MS / 50), 250 * MS, 261 * MS);
-    assert_in_range(time_held_in_a_second(MS), 125 * MS, 135 * MS);
+    assert_in_range(time_held(MS / 50, NS_PER_S), 250 * MS, 261 * MS);
+    assert_in_range(time_held(MS, NS_PER_S), 125 * MS, 135 * MS);
+}
+
+TEST(one_long_hold_leaves_no_gap_in_the_samples_but_a_second_one_does)
+{
+    struct thread_schedule thread = {0};
+    schedule_count_hold(&thread, START, START + 12 * MS);
+    assert_true(thread.next_stop_ns <= START + 12 * MS);
+    schedule_count_hold(&thread, START + 100 * MS, START + 112 * MS);
+    assert_true(thread.next_stop_ns > START + 150 * MS);
+    schedule_count_hold(&thread, START + 2000 * MS, START + 2100 * MS);
+    assert_true(thread.next_stop_ns <= START + 2100 * MS);
+}
+
+TEST(holds_that_are_all_long_are_still_rationed)
+{
+    for (uint64_t hold_ns = 3 * MS; hold_ns < NS_PER_S; hold_ns *= 4)
+        assert_in_range(time_held(hold_ns, 100 * NS_PER_S), 12 * NS_PER_S, 14 * NS_PER_S);
 }
 
 TEST(a_skipped_sleeper_ends_when_the_kernel_first_lacked_it)
@@ -434,6 +451,8 @@ int main(void)
         cmocka_unit_test(a_thread_out_of_sight_gives_its_time_to_no_stack),
         cmocka_unit_test(rounds_keep_the_rate_with_jitter_and_count_what_they_miss),
         cmocka_unit_test(a_thread_is_held_for_a_quarter_of_its_time_at_most),
+        cmocka_unit_test(one_long_hold_leaves_no_gap_in_the_samples_but_a_second_one_does),
+        cmocka_unit_test(holds_that_are_all_long_are_still_rationed),
         cmocka_unit_test(a_skipped_sleeper_ends_when_the_kernel_first_lacked_it),
         cmocka_unit_test(upkeep_backs_off_when_it_is_slow_but_not_for_one_lost_core),
     };
