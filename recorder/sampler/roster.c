@@ -319,11 +319,12 @@ void roster_upkeep(struct sampler *sampler, struct process *process, bool is_las
         if ((*thread)->subject.id)
             name_thread(sampler, *thread);
     }
+    if (is_last)
+        return;
     roster_read_clock(sampler, process);
     if (has_unknown_code)
         sampler->channel->process_with_unknown_code = 0;
-    if (!is_last &&
-        (has_unknown_code || schedule_mappings_are_old(schedule, program->code.refreshed_ns)))
+    if (has_unknown_code || schedule_mappings_are_old(schedule, program->code.refreshed_ns))
         refresh_program(sampler, process);
     schedule_count_upkeep(&process->core.schedule, process->threads.count, start_ns, os_now_ns());
 }

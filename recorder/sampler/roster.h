@@ -38,7 +38,7 @@ void roster_refuse(struct sampler *sampler, struct process *process, struct erro
 bool roster_set_timer(struct sampler *sampler, struct thread *thread, bool is_wanted,
                       bool is_running);
 
-/* Reads what changes slowly, such as names, if that is due or `is_last`. No thread is held. */
+/* Reads what changes slowly if that is due, or with `is_last` the names. No thread is held. */
 void roster_upkeep(struct sampler *sampler, struct process *process, bool is_last);
 
 /* Frees the threads that are gone, and ends and frees the processes that have none left. */
