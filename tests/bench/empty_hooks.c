@@ -2,33 +2,7 @@
  * The least that seeing each of CPython's allocations and frees can cost: hooks that only pass the
  * call on. Preload it into an interpreter that uses pymalloc, which serves both of these domains.
  */
-#include <stddef.h>
-
-enum {
-    DOMAIN_MEMORY = 1,
-    DOMAIN_OBJECT
-};
-
-struct allocator {
-    void *context;
-    void *(*malloc)(void *context, size_t size);
-    void *calloc;
-    void *realloc;
-    void (*free)(void *context, void *block);
-};
-
-struct arena_allocator {
-    void *context;
-    void *(*allocate)(void *context, size_t size);
-    void *free;
-};
-
-/* NOLINTBEGIN(readability-identifier-naming): CPython has named them. */
-void PyMem_GetAllocator(int domain, struct allocator *allocator_ret);
-void PyMem_SetAllocator(int domain, struct allocator *allocator);
-void PyObject_GetArenaAllocator(struct arena_allocator *allocator_ret);
-void PyObject_SetArenaAllocator(struct arena_allocator *allocator);
-/* NOLINTEND(readability-identifier-naming) */
+#include "recorder/linux/preload/python_allocators.h"
 
 static struct allocator real;
 static struct arena_allocator real_arenas;

@@ -15,15 +15,20 @@ JOBS = ("library", "pandas", "objects", "tightest")
 MEMRAY = ("-m", "memray", "run", "--quiet", "--force", "--native", "--trace-python-allocators")
 
 
-def measure(job: str, python: Path, runs: int, folder: Path) -> None:
+def build_empty_hooks(folder: Path) -> Path:
+    source = Path(__file__).resolve().with_name("empty_hooks.c")
+    hooks = folder / "empty_hooks.so"
+    run(["cc", "-O2", "-shared", "-fPIC", "-I", source.parents[2], source, "-o", hooks])
+    return hooks
+
+
+def measure(job: str, python: Path, runs: int, hooks: Path, folder: Path) -> None:
     def seconds(*prefix: object) -> float:
         return number_after("seconds", run([*prefix, WORKLOADS / "memory" / "jobs.py", job]))
 
     def megabytes(name: str) -> str:
         return f"{(folder / name).stat().st_size / 1e6:.2f} MB"
 
-    hooks = folder / "empty_hooks.so"
-    run(["cc", "-O2", "-shared", "-fPIC", Path(__file__).with_name("empty_hooks.c"), "-o", hooks])
     rec = (BIN / "rec", "-q", "-o")
     contestants: list[Command] = [
         [python],
@@ -46,9 +51,10 @@ def main() -> None:
     arguments = parser.parse_args()
     columns = ("Bare", "`rec`", "`rec --memory`", "Floor", "memray", "Our file", "memray's file")
     print_head("Sampling allocations", *columns)
-    for job in arguments.jobs:
-        with tempfile.TemporaryDirectory() as folder:
-            measure(job, arguments.python, arguments.runs, Path(folder))
+    with tempfile.TemporaryDirectory() as folder:
+        hooks = build_empty_hooks(Path(folder))
+        for job in arguments.jobs:
+            measure(job, arguments.python, arguments.runs, hooks, Path(folder))
 
 
 if __name__ == "__main__":

@@ -5,36 +5,10 @@
  * one, keeps a name at an unusual address alive for longer, which would look like a leak.
  */
 #include "recorder/linux/preload/counter.h"
+#include "recorder/linux/preload/python_allocators.h"
 
 #define LARGEST_POOLED 512U
 #define LEAST_ARENA (256U << 10)
-
-/* CPython's PyMemAllocatorDomain, PyMemAllocatorEx and PyObjectArenaAllocator. */
-
-enum {
-    DOMAIN_RAW,
-    DOMAIN_MEMORY,
-    DOMAIN_OBJECT
-};
-
-struct allocator {
-    void *context;
-    void *(*malloc)(void *context, size_t size);
-    void *(*calloc)(void *context, size_t count, size_t size);
-    void *(*realloc)(void *context, void *old, size_t size);
-    void (*free)(void *context, void *block);
-};
-
-struct arena_allocator {
-    void *context;
-    void *(*allocate)(void *context, size_t size);
-    void (*free)(void *context, void *arena, size_t size);
-};
-
-__attribute__((weak)) void PyMem_GetAllocator(int domain, struct allocator *allocator_ret);
-__attribute__((weak)) void PyMem_SetAllocator(int domain, struct allocator *allocator);
-__attribute__((weak)) void PyObject_GetArenaAllocator(struct arena_allocator *allocator_ret);
-__attribute__((weak)) void PyObject_SetArenaAllocator(struct arena_allocator *allocator);
 
 /* A hook's context is the real allocator of its domain. */
 static struct allocator real_domains[DOMAIN_OBJECT + 1];
