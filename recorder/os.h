@@ -95,6 +95,10 @@ bool os_tracker_command_ended(struct os_tracker *tracker, struct os_exit *exit_r
 struct os_sighting {
     os_pid pid;
     os_tid tid;
+    /* The times of the os_tracker_note_births on either side of its birth; 0 where there is none.
+     */
+    uint64_t born_after_ns;
+    uint64_t born_by_ns;
 };
 
 struct os_sightings {
@@ -109,6 +113,9 @@ struct os_sightings {
  * `thorough` it relies on no shortcut.
  */
 void os_tracker_discover(struct os_tracker *tracker, bool thorough, struct os_sightings *sightings);
+
+/* Between two of those: notes which threads exist by `now_ns`, where that is cheap. */
+void os_tracker_note_births(struct os_tracker *tracker, uint64_t now_ns);
 
 /* Processes */
 

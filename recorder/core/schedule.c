@@ -105,6 +105,7 @@ void schedule_init(struct schedule *schedule, enum pace pace, uint64_t period_ns
         .end_ns = duration_ns ? start_ns + duration_ns : UINT64_MAX,
         .due_ns = start_ns,
         .round_ns = start_ns,
+        .births_noted_ns = start_ns,
         .last_activity_ns = start_ns,
     };
     if (pace == PACE_ONCE) {
@@ -117,7 +118,18 @@ void schedule_begin_round(struct schedule *schedule, uint64_t now_ns)
 {
     schedule->round++;
     schedule->last_round_ns = schedule->round_ns;
-    schedule->round_ns = now_ns;
+    schedule->last_births_noted_ns = schedule->births_noted_ns;
+    schedule->round_ns = schedule->births_noted_ns = now_ns;
+}
+
+/* Threads that start in a burst make rounds long just when their births need dating. */
+bool schedule_notes_births(struct schedule *schedule, uint64_t now_ns)
+{
+    uint64_t interval_ns = MAX_OF(schedule->period_ns, BUSY_ROUND_NS);
+    if (schedule->pace == PACE_ONCE || now_ns < schedule->births_noted_ns + interval_ns)
+        return false;
+    schedule->births_noted_ns = now_ns;
+    return true;
 }
 
 uint64_t schedule_next_round(struct schedule *schedule, uint64_t now_ns)
@@ -314,13 +326,15 @@ void schedule_judge_count(const struct schedule *schedule, struct process_schedu
 
 /*
  * Births and exits are both put at the round before the one that finds them, so the errors cancel
- * on average. The probe knows exits exactly, and births are then put half-way.
+ * on average. Where a long round has noted births, exits move later by as much as those do on
+ * average. The probe knows exits exactly, and births are then put half-way.
  */
-uint64_t schedule_time_of_birth(const struct schedule *schedule)
+uint64_t schedule_time_of_birth(const struct schedule *schedule, uint64_t after_ns, uint64_t by_ns)
 {
-    uint64_t round_ns = schedule->round_ns - schedule->last_round_ns;
+    uint64_t earliest_ns = MAX_OF(after_ns, schedule->last_round_ns);
+    uint64_t latest_ns = MAX_OF(by_ns ? by_ns : schedule->round_ns, earliest_ns);
     bool is_half_way = schedule->pace == PACE_TIMERS && schedule->round > 1;
-    return schedule->last_round_ns + (is_half_way ? round_ns / 2 : 0);
+    return is_half_way ? (earliest_ns + latest_ns) / 2 : earliest_ns;
 }
 
 uint64_t schedule_time_of_exit(const struct schedule *schedule,
@@ -330,8 +344,9 @@ uint64_t schedule_time_of_exit(const struct schedule *schedule,
     /* A thread can still be looked at for a moment after its exit was noted. */
     if (noted_ns && noted_ns + schedule->round_period_ns >= looked_ns)
         return noted_ns;
-    return process->missing_since_ns ? MAX_OF(process->missing_since_ns, looked_ns)
-                                     : schedule->last_round_ns;
+    return process->missing_since_ns
+               ? MAX_OF(process->missing_since_ns, looked_ns)
+               : (schedule->last_round_ns + schedule->last_births_noted_ns) / 2;
 }
 
 /* Names are set soon after a thread or an interpreter starts, and seldom later. */

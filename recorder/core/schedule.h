@@ -26,7 +26,9 @@ struct schedule {
     uint64_t round;  /* Its number, from 1. */
     uint64_t round_ns;
     uint64_t last_round_ns;
-    size_t sleepers;           /* In the last round. */
+    uint64_t births_noted_ns;      /* Last in this round, or else its start. */
+    uint64_t last_births_noted_ns; /* The same of the last round. */
+    size_t sleepers;               /* In the last round. */
     uint64_t last_activity_ns; /* The last round that found something that timers do not cover. */
     uint64_t last_birth_ns;    /* The last, other than the first, that found a new thread. */
 };
@@ -88,6 +90,9 @@ void schedule_begin_round(struct schedule *schedule, uint64_t now_ns);
 
 /* Sets due_ns, after a round that was begun or left out at `now_ns`. Returns the samples missed. */
 uint64_t schedule_next_round(struct schedule *schedule, uint64_t now_ns);
+
+/* Whether this round has gone on for so long that it should note now which threads exist. */
+bool schedule_notes_births(struct schedule *schedule, uint64_t now_ns);
 
 /* The command has ended, and some of its children have not. */
 void schedule_wind_down(struct schedule *schedule, uint64_t now_ns);
@@ -159,10 +164,11 @@ void schedule_judge_count(const struct schedule *schedule, struct process_schedu
                           size_t counted, size_t known);
 
 /*
- * Best guesses, for a thread that is found new or gone. It was last looked at at `looked_ns`, and
- * the probe noted the exit of a thread with its id at `noted_ns`, unless that is 0.
+ * Best guesses, for a thread that is found new or gone. It was born between `after_ns` and `by_ns`,
+ * and last looked at at `looked_ns`. The probe noted the exit of a thread with its id at
+ * `noted_ns`. A time that is not known is 0.
  */
-uint64_t schedule_time_of_birth(const struct schedule *schedule);
+uint64_t schedule_time_of_birth(const struct schedule *schedule, uint64_t after_ns, uint64_t by_ns);
 uint64_t schedule_time_of_exit(const struct schedule *schedule,
                                const struct process_schedule *process, uint64_t looked_ns,
                                uint64_t noted_ns);

@@ -94,7 +94,7 @@ bool discovery_is_alive(struct discovery *discovery, struct member *member)
 
 static void note_thread(struct discovery *discovery, os_pid pid, os_tid tid)
 {
-    (void)vector_append(&discovery->found.threads, (struct os_sighting){pid, tid});
+    (void)vector_append(&discovery->found.threads, (struct os_sighting){.pid = pid, .tid = tid});
 }
 
 /* The member that has this pid now, or null. */
@@ -179,13 +179,25 @@ static void ask_about_new_ids(struct discovery *discovery)
 {
     uint32_t newest = read_newest_id(discovery);
     uint32_t fresh = newest - discovery->last_id;
+    size_t known = discovery->found.threads.count;
     if (fresh > MOST_IDS_ASKED_ABOUT)
         discovery_survey_soon(discovery);
     for (uint32_t i = 1; fresh <= MOST_IDS_ASKED_ABOUT && i <= fresh; i++) {
         if (!ask_about(discovery, discovery->last_id + i))
             (void)vector_append(&discovery->unseen, discovery->last_id + i);
     }
+    for (size_t i = known; i < discovery->found.threads.count; i++)
+        discovery->found.threads.items[i].born_after_ns = discovery->births_noted_ns;
     discovery->last_id = newest;
+}
+
+void discovery_note_births(struct discovery *discovery, uint64_t now_ns)
+{
+    ask_about_new_ids(discovery);
+    struct os_sighting *found = discovery->found.threads.items;
+    for (size_t i = discovery->found.threads.count; i > 0 && !found[i - 1].born_by_ns; i--)
+        found[i - 1].born_by_ns = now_ns;
+    discovery->births_noted_ns = now_ns;
 }
 
 struct kin {

@@ -27,6 +27,7 @@ struct discovery {
     int loadavg_fd;
     uint32_t last_id;        /* The newest id that was looked at; 0 if the system does not say. */
     VECTOR(uint32_t) unseen; /* Ids that were given out, but were not in /proc yet. */
+    uint64_t births_noted_ns;
     uint64_t next_survey_ns;
     bool has_gaps;     /* Something may have been missed, which the next survey will find. */
     unsigned runnable; /* Threads on the whole system, at the last look. */
@@ -43,8 +44,9 @@ void discovery_drop(struct discovery *discovery, struct member *member);
 /* Makes the next look report every thread again. */
 void discovery_survey_soon(struct discovery *discovery);
 
-/* See os_tracker_discover. */
+/* See os_tracker_discover and os_tracker_note_births. */
 void discovery_look(struct discovery *discovery, bool thorough, struct os_sightings *sightings);
+void discovery_note_births(struct discovery *discovery, uint64_t now_ns);
 
 /* Reads its first thread's stat file. False if it is gone, even if another has its pid by now. */
 MUST_USE bool discovery_read_stat(struct discovery *discovery, struct member *member,

@@ -129,6 +129,11 @@ void os_tracker_discover(struct os_tracker *tracker, bool thorough, struct os_si
     discovery_look(&tracker->discovery, thorough, sightings);
 }
 
+void os_tracker_note_births(struct os_tracker *tracker, uint64_t now_ns)
+{
+    discovery_note_births(&tracker->discovery, now_ns);
+}
+
 /* Has the writer stop or continue as the command just did. `signal` is 0 for continuing. */
 static void mirror_stop(struct os_link *link, int signal)
 {

@@ -318,6 +318,7 @@ void roster_upkeep(struct sampler *sampler, struct process *process, bool is_las
     vector_for_each (thread, &process->threads) {
         if ((*thread)->subject.id)
             name_thread(sampler, *thread);
+        roster_note_births(sampler);
     }
     if (is_last)
         return;
@@ -360,8 +361,10 @@ static struct process *add_process(struct sampler *sampler, os_pid pid)
     return TAKE(process);
 }
 
-static void add_thread(struct sampler *sampler, struct process *process, os_tid tid)
+static void add_thread(struct sampler *sampler, struct process *process,
+                       const struct os_sighting *sighting)
 {
+    os_tid tid = sighting->tid;
     struct schedule *schedule = &sampler->core.schedule;
     AUTO_FREE struct thread *thread = calloc(1, sizeof(*thread));
     if (!thread || !vector_reserve(&process->threads, process->threads.count + 1))
@@ -382,7 +385,8 @@ static void add_thread(struct sampler *sampler, struct process *process, os_tid 
     struct reading past = {0};
     if (is_attaching(sampler) || (is_first && process->has_lost_first_thread))
         past = (struct reading){.cpu_ns = look.cpu_ns, .queued_ns = look.queued_ns};
-    ledger_open(&thread->core.account, &process->core.account, schedule_time_of_birth(schedule),
+    ledger_open(&thread->core.account, &process->core.account,
+                schedule_time_of_birth(schedule, sighting->born_after_ns, sighting->born_by_ns),
                 &past);
     process->has_lost_first_thread &= !is_first;
     if (schedule->round > 1)
@@ -391,6 +395,13 @@ static void add_thread(struct sampler *sampler, struct process *process, os_tid 
         begin_thread(sampler, thread);
     process->threads.items[process->threads.count++] = TAKE(thread);
     process->core.schedule.next_sort_ns = 0;
+}
+
+void roster_note_births(struct sampler *sampler)
+{
+    uint64_t now_ns = os_now_ns();
+    if (schedule_notes_births(&sampler->core.schedule, now_ns))
+        os_tracker_note_births(sampler->tracker, now_ns);
 }
 
 void roster_discover(struct sampler *sampler, bool thorough)
@@ -404,7 +415,8 @@ void roster_discover(struct sampler *sampler, bool thorough)
         if (!process)
             process = add_process(sampler, sighting->pid);
         if (process)
-            add_thread(sampler, process, sighting->tid);
+            add_thread(sampler, process, sighting);
+        roster_note_births(sampler);
     }
     if (!is_attaching(sampler))
         return;
@@ -464,7 +476,8 @@ static void remove_gone_threads(struct sampler *sampler, struct process *process
     if (first)
         roster_check_timer(sampler, first);
     else
-        add_thread(sampler, process, process->pid);
+        add_thread(sampler, process,
+                   &(struct os_sighting){.pid = process->pid, .tid = process->pid});
 }
 
 void roster_remove_gone(struct sampler *sampler)

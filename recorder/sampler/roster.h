@@ -9,6 +9,10 @@ bool roster_read_clock(struct sampler *sampler, struct process *process);
 /* Adds the new threads. Those found at the start of an attach are not charged their past. */
 void roster_discover(struct sampler *sampler, bool thorough);
 
+/* Call it between the steps of a round. If that is long, it dates the births that the next finds.
+ */
+void roster_note_births(struct sampler *sampler);
+
 /* Looks, and tells the ledger. A thread that is gone is ended, and freed after the round. */
 void roster_look(struct sampler *sampler, struct thread *thread, uint64_t now_ns,
                  struct os_look *look_ret);

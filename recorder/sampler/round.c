@@ -201,6 +201,7 @@ static void visit_if_due(struct sampler *sampler, struct thread *thread, bool sw
         visit(sampler, thread);
     /* A thread that was slow to stop must not wait for all the looks. */
     capture_wait(&sampler->capture, 0);
+    roster_note_births(sampler);
 }
 
 /* Returns how many of its threads sleep. */

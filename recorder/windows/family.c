@@ -140,7 +140,7 @@ static void report_new_threads(struct member *member, struct os_sightings *sight
         handle_close(&member->last_thread);
         member->last_thread = next;
         (void)vector_append(&sightings->threads,
-                            (struct os_sighting){member->pid, GetThreadId(next)});
+                            (struct os_sighting){.pid = member->pid, .tid = GetThreadId(next)});
     }
 }
 

@@ -96,6 +96,13 @@ void os_tracker_discover(struct os_tracker *tracker, bool thorough, struct os_si
     family_discover(&tracker->family, thorough, sightings);
 }
 
+/* Only a listing of all threads would tell. */
+void os_tracker_note_births(struct os_tracker *tracker, uint64_t now_ns)
+{
+    (void)tracker;
+    (void)now_ns;
+}
+
 static void note_command_end(struct os_tracker *tracker)
 {
     DWORD code = 0;

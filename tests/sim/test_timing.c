@@ -140,6 +140,25 @@ static void each_of_a_crowd_of_sleepers_has_its_life_and_no_cpu_time(void **stat
     assert_near(sheet.steps[0].cpu_ms, 0, 1);
 }
 
+/* Taking in the crowd makes one round last for many periods. */
+static void a_sleeper_born_in_a_long_round_has_its_life(void **state)
+{
+    static const struct step mortal[] = {{STEP_COMPUTE, 0, NULL},
+                                         {STEP_COMPUTE, 0, NULL},
+                                         {STEP_COMPUTE, 0, NULL},
+                                         {STEP_NAP, 200 * MS, NULL},
+                                         {STEP_EXIT, 0, NULL}};
+    for (uint32_t nap_ms = 1; nap_ms < 40; nap_ms += 3) {
+        const struct step starter[] = {
+            {STEP_NAP, nap_ms * MS, NULL}, {STEP_THREAD, 0, mortal}, {STEP_NAP, SECOND, NULL}};
+        struct scenario scenario = scenario_of(state, 1000, 300 * MS, starter);
+        scenario.extra_threads = 300;
+        scenario.extra_script = sleeps;
+        scenario.read_us = 50;
+        assert_near(record(scenario).steps[3].wall_ms, 200, 3);
+    }
+}
+
 static void work_after_a_long_sleep_in_a_still_crowd_is_seen(void **state)
 {
     static const struct step late[] = {{STEP_NAP, 3 * SECOND, NULL},
@@ -233,6 +252,7 @@ int main(void)
         UNDER_BOTH(time_is_right_with_more_threads_than_cores),
         UNDER_BOTH(short_work_in_a_pool_of_long_sleepers_is_seen),
         UNDER_BOTH(each_of_a_crowd_of_sleepers_has_its_life_and_no_cpu_time),
+        UNDER_BOTH(a_sleeper_born_in_a_long_round_has_its_life),
         UNDER_BOTH(work_after_a_long_sleep_in_a_still_crowd_is_seen),
         UNDER(CAPTURE_STOP, an_exec_among_sleepers_is_followed_whenever_it_comes),
         UNDER_BOTH(attaching_and_leaving_invent_no_unseen_threads),
