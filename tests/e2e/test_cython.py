@@ -15,7 +15,7 @@ grid, N = shapes.Grid(), 1000000
 for call in (lambda: shapes.typed(N), lambda: shapes.untyped(10000), lambda: shapes.both(2, N),
              lambda: list(shapes.numbers(N)), lambda: shapes.outer(N), lambda: Owner.grid,
              lambda: grid[N], lambda: grid.total_area):
-    end = time.process_time() + 0.04
+    end = time.process_time() + 0.15
     while time.process_time() < end: call()
 """
 CHAINS = [

@@ -16,7 +16,7 @@ each_design = pytest.mark.pythons("3.6", "3.10", "system", "3.12", "3.14t", "3.1
 
 @pytest.fixture
 def language(record, python):
-    return record(python, WORKLOADS / "language.py", 0.04)
+    return record(python, WORKLOADS / "language.py", 0.15)
 
 
 def spinning(recording, *flags):
@@ -78,14 +78,14 @@ def test_threads_have_their_threading_names(language):
 def test_short_lived_threads_have_their_names(workspace, python):
     script = """
 import threading, time
-for number in range(20):
+for number in range(60):
     thread = threading.Thread(target=time.sleep, args=[0.02], name=f"brief-{number}")
     thread.start()
     thread.join()
 """
     recording = workspace.record(python, "-c", script)
     # On a loaded machine rec can miss a whole life.
-    assert len(recording.query("SELECT name FROM threads WHERE name LIKE 'brief-%'")) >= 15
+    assert len(recording.query("SELECT name FROM threads WHERE name LIKE 'brief-%'")) >= 45
 
 
 @each_design

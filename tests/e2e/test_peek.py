@@ -42,7 +42,7 @@ def test_longer_runs_of_a_generator_are_kept_without_a_gil(workspace, python):
 
 
 def test_shares_are_not_skewed(workspace, python):
-    profile = workspace.record(python, WORKLOADS / "shares.py", 1, flags=PEEK).folded()
+    profile = workspace.record(python, WORKLOADS / "shares.py", 3, flags=PEEK).folded()
     under_main = profile.under_python("main")
     for name, share in ("share_60", 0.6), ("share_30", 0.3), ("share_10", 0.1):
         assert under_main.share(name) == pytest.approx(share, abs=0.05), profile

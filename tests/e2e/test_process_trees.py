@@ -16,17 +16,17 @@ def printed_pid(recording):
 
 @pytest.mark.parametrize("how", ["fork", "spawn", "forkserver", "exec", "shell"])
 def test_a_child_has_its_own_python_stacks(record, python, how):
-    recording = record(python, FAMILY, how, 0.3)
+    recording = record(python, FAMILY, how, 0.6)
     pid = printed_pid(recording)
     work = recording.folded("--processes").having("child_work")
-    assert work.total >= 200
+    assert work.total >= 400
     assert all(stack.frames[0].text.startswith(f'process {pid}:"') for stack in work)
-    assert recording.folded("--pid", pid).having("child_work").total >= 200
+    assert recording.folded("--pid", pid).having("child_work").total >= 400
 
 
 @pytest.mark.pythons("system", only=True)
 def test_exec_starts_a_new_program_with_the_same_pid(record, python):
-    recording = record(python, FAMILY, "exec", 0.3)
+    recording = record(python, FAMILY, "exec", 0.6)
     rows = recording.query(
         "SELECT command FROM processes WHERE pid = ? ORDER BY id", printed_pid(recording)
     )
@@ -35,15 +35,15 @@ def test_exec_starts_a_new_program_with_the_same_pid(record, python):
 
 @pytest.mark.pythons("system", only=True)
 def test_children_without_python_have_native_stacks(record, python):
-    recording = record(python, FAMILY, "shell", 0.3)
-    ((pid,),) = recording.query("SELECT pid FROM processes WHERE command = 'sleep 0.1'")
+    recording = record(python, FAMILY, "shell", 0.6)
+    ((pid,),) = recording.query("SELECT pid FROM processes WHERE command = 'sleep 0.3'")
     profile = recording.folded("--pid", pid, "--mode", "wall")
-    assert profile.where(lambda stack: "nanosleep" in stack.names[-1]).total >= 50, profile
+    assert profile.where(lambda stack: "nanosleep" in stack.names[-1]).total >= 150, profile
 
 
 @pytest.mark.pythons("system", only=True)
 def test_no_subprocesses_leaves_children_out(record, python):
-    recording = record(python, FAMILY, "fork", 0.3, flags=("--no-subprocesses",))
+    recording = record(python, FAMILY, "fork", 0.6, flags=("--no-subprocesses",))
     pids = {pid for (pid,) in recording.query("SELECT pid FROM processes")}
     assert len(pids) == 1
     assert printed_pid(recording) not in pids
@@ -51,8 +51,8 @@ def test_no_subprocesses_leaves_children_out(record, python):
 
 @pytest.mark.pythons("system", only=True)
 def test_wait_all_follows_a_daemon(record, python, user):
-    recording = record(python, FAMILY, "daemon", 0.4, flags=("--wait-all",))
-    assert recording.folded("--pid", printed_pid(recording)).having("child_work").total >= 300
+    recording = record(python, FAMILY, "daemon", 0.8, flags=("--wait-all",))
+    assert recording.folded("--pid", printed_pid(recording)).having("child_work").total >= 600
     assert "still running" not in recording.summary
 
 

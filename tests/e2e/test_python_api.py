@@ -14,7 +14,7 @@ PACKAGE = {"PYTHONPATH": str(CHECKOUT / "recorder" / "module")}
 
 PRELUDE = """
 import os, sys, threading, time, rawprof
-def spin(seconds=0.05):
+def spin(seconds=0.15):
     end = time.process_time() + seconds
     while time.process_time() < end: sum(range(500))
 def before(): spin()
@@ -52,7 +52,7 @@ def run(workspace, python, script, env=None, **options):
 
 @pytest.mark.pythons("3.6", "3.14t")
 def test_samples_have_exactly_the_tags_in_force(workspace, python):
-    recording = workspace.record(python, WORKLOADS / "tagged.py", 0.04, env=PACKAGE)
+    recording = workspace.record(python, WORKLOADS / "tagged.py", 0.15, env=PACKAGE)
     found = tags_by_function(recording)
     expected = json.loads(recording.stdout)
     assert {name: found.get(name) for name in expected} == {n: [t] for n, t in expected.items()}
@@ -168,7 +168,7 @@ import sys, time, types
 sys.modules["rawprof._protocol"] = module = types.ModuleType("later")
 module.SHARED = ["rawprof protocol 2", True, True, True, True]
 def spin():
-    end = time.process_time() + 0.1
+    end = time.process_time() + 0.15
     while time.process_time() < end: pass
 spin()
 """

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.pythons("3.15", since="3.14")
 def record_jitted(workspace, python, *flags):
     if python.name.endswith("t"):
         pytest.skip("a free-threaded build has no JIT")
-    recording = workspace.record(python, SCRIPT, 0.9, flags=flags, env={"PYTHON_JIT": "1"})
+    recording = workspace.record(python, SCRIPT, 2.4, flags=flags, env={"PYTHON_JIT": "1"})
     if recording.stdout != "True\n":
         unavailable(f"A JIT in Python {python.name}")
     return recording

@@ -30,14 +30,14 @@ if not spin:
     PASSWORD = "{SECRET}"
 
 
-spin(0.05)
+spin(0.15)
 """
 HOT = "    while time.process_time() < end: pass"
 
 # Runs the code in argv[1] under the file name in argv[2].
 CLAIM = "import sys; exec(compile(sys.argv[1], sys.argv[2], 'exec'))"
 TOP_LEVEL_SPIN = (
-    "import time\nend = time.process_time() + 0.05\nwhile time.process_time() < end: pass"
+    "import time\nend = time.process_time() + 0.15\nwhile time.process_time() < end: pass"
 )
 
 
@@ -73,7 +73,7 @@ def test_sampled_functions_and_no_more(workspace, python, user):
     workspace.run("symb", recording.raw, cwd="/")
     lines = saved(recording, "app.py")
     assert [lines[number] for number in range(3, 7)] == SPIN.splitlines()[2:]
-    assert lines[15] == "spin(0.05)"
+    assert lines[15] == "spin(0.15)"
     assert_keeps_secret(recording)
     paths = recording.query("SELECT path FROM source_files WHERE file LIKE '%app.py'")
     assert paths == [(str(workspace / "app.py"),)]
@@ -103,7 +103,7 @@ SAVED_AS = {
 
 def test_files_as_people_save_them(workspace, python):
     for name, encode in SAVED_AS.items():
-        write(workspace, f"as_{name}.py", encode(SPIN + "spin(0.03)"))
+        write(workspace, f"as_{name}.py", encode(SPIN + "spin(0.15)"))
     recording = record(workspace, python, "-c", "import " + ", ".join(f"as_{n}" for n in SAVED_AS))
     for name in SAVED_AS:
         first = 3 + {"latin": 1, "japanese": 1, "windows": 2}.get(name, 0)
@@ -174,7 +174,7 @@ PRIVATE_FILES = {
 def test_claimed_file_names_bring_no_text(workspace, python):
     claims = ["import sys"]
     for name, text in PRIVATE_FILES.items():
-        for kind, code in {"function": SPIN + "spin(0.03)", "module": TOP_LEVEL_SPIN}.items():
+        for kind, code in {"function": SPIN + "spin(0.15)", "module": TOP_LEVEL_SPIN}.items():
             path = write(workspace, f"{kind}-{name}", text)
             claims.append(f"exec(compile({code!r}, {str(path)!r}, 'exec'))")
     os.mkfifo(workspace / "pipe.py")
@@ -196,7 +196,7 @@ def test_claimed_file_names_bring_no_text(workspace, python):
 )
 def test_root_reads_only_what_the_process_could(workspace, find_python, name, is_readable):
     """Even code that fits perfectly does not get a file beyond its process's rights."""
-    code = SPIN + "spin(0.05)"
+    code = SPIN + "spin(0.15)"
     for path in ("open.py", "closed.py", "closed/in.py"):
         write(workspace, path, code)
     (workspace / "link.py").symlink_to("closed/in.py")
@@ -209,7 +209,7 @@ def test_root_reads_only_what_the_process_could(workspace, find_python, name, is
 
 
 def test_file_that_is_named_by_its_content_may_be_new(workspace, python):
-    code = SPIN + "spin(0.05)"
+    code = SPIN + "spin(0.15)"
     name = f"cell-{hashlib.sha256(code.encode()).hexdigest()[:16]}.py"
     program = f"""import sys, time
 time.sleep(0.03)
@@ -281,7 +281,7 @@ def test_conv_shows_source_only_when_it_is_wanted(workspace, python):
 
 
 def test_conv_adds_context_only_from_the_same_file(workspace, python):
-    app = write(workspace, "app.py", f"{SPIN}nearby = 1\nspin(0.05)\n")
+    app = write(workspace, "app.py", f"{SPIN}nearby = 1\nspin(0.15)\n")
     index = record(workspace, python, "app.py").index
     assert b"nearby" not in index.read_bytes()
     assert "nearby" in shown(workspace, index)
@@ -317,8 +317,8 @@ def test_forged_index_brings_no_text(workspace, python, forgery):
 def test_forged_recording_brings_no_text(workspace, python, old, new):
     """A proof holds for one file and one function."""
     hidden = SPIN.replace("Warm-up", SECRET)
-    write(workspace, "own.py", hidden + "spin(0.05)")
-    write(workspace, "app.py", SPIN + "spin(0.05)")
+    write(workspace, "own.py", hidden + "spin(0.15)")
+    write(workspace, "app.py", SPIN + "spin(0.15)")
     raw = record(workspace, python, "app.py").raw
     zstd = require_tool("zstd")
     chunks = list(read_chunks(raw.read_bytes(), zstd))

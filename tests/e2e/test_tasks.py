@@ -77,7 +77,7 @@ def assert_joined(chains, version):
 
 @asyncio_pythons
 def test_task_time_is_shared_as_it_was_spent(record, python, capture):
-    recording = record(python, TASKS / "shop.py", 1.5, 20)
+    recording = record(python, TASKS / "shop.py", 4, 20)
     shares = shares_of(recording.folded(*PLAIN))
     truth = true_shares(recording.stdout, shares if capture == "bpf" else None)
     assert shares == pytest.approx(truth, abs=0.03)

@@ -36,7 +36,7 @@ def main(how, seconds):
         time.sleep(0.1)
         os.execv(worker[0], worker)
     elif how == "shell":
-        subprocess.check_call("sleep 0.1; exec " + " ".join(map(shlex.quote, worker)), shell=True)
+        subprocess.check_call("sleep 0.3; exec " + " ".join(map(shlex.quote, worker)), shell=True)
     elif how == "daemon":
         become_daemon(seconds)
     else:

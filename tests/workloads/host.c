@@ -62,7 +62,7 @@ static void *enter_subinterpreter(void *self, void *unused)
     (void)unused;
     void *outer = CALL(PyThreadState_Get, void *, (void));
     void *inner = CALL(Py_NewInterpreter, void *, (void));
-    run(SPIN "def inner(): spin(0.08)\ninner()");
+    run(SPIN "def inner(): spin(0.2)\ninner()");
     CALL(Py_EndInterpreter, void, (void *), inner);
     CALL(PyThreadState_Swap, void *, (void *), outer);
     return CALL(PyLong_FromLong, void *, (long), 0);
@@ -92,7 +92,7 @@ int main(int argc, char **argv)
     void (*make_gil)(void) = (void (*)(void))dlsym(library, "PyEval_InitThreads");
     if (make_gil)
         make_gil();
-    run(SPIN "def first_life(): spin(0.08)\ndef visitor(): spin(0.003)\nfirst_life()");
+    run(SPIN "def first_life(): spin(0.2)\ndef visitor(): spin(0.003)\nfirst_life()");
     void *saved = CALL(PyEval_SaveThread, void *, (void));
     pthread_t thread;
     if (pthread_create(&thread, NULL, visit, NULL) || pthread_join(thread, NULL))
@@ -103,7 +103,7 @@ int main(int argc, char **argv)
     CALL(Py_Finalize, void, (void));
 
     CALL(Py_Initialize, void, (void));
-    run(SPIN "def second_life(): spin(0.08)\nsecond_life()");
+    run(SPIN "def second_life(): spin(0.2)\nsecond_life()");
     CALL(Py_Finalize, void, (void));
     return 0;
 }

@@ -168,7 +168,7 @@ int main(int argc, char **argv)
     check(argc >= 3);
     void *function = make_code(argv[1]);
     publish(argv[2], function, "countdown");
-    run(function, CLOCKS_PER_SEC / 5);
+    run(function, CLOCKS_PER_SEC / (argc > 3 ? 5 : 2));
     if (argc > 3) {
         sleep(1); /* Names are read once for each flush. */
         publish(argv[2], function, "successor");
