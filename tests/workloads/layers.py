@@ -9,6 +9,7 @@ import sys
 import time
 
 library = ctypes.CDLL(sys.argv[2])
+time.sleep(0.15)  # Under bpf, a library has no frames until rec has noticed it.
 
 
 def py_inner():

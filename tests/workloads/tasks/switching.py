@@ -12,6 +12,7 @@ import greenlet
 
 sys.modules["gevent"] = types.ModuleType("gevent")
 first = greenlet.getcurrent()
+time.sleep(0.15)  # Under bpf, a library has no frames until rec has noticed it.
 
 
 def inner(_):
