@@ -95,8 +95,7 @@ bool os_tracker_command_ended(struct os_tracker *tracker, struct os_exit *exit_r
 struct os_sighting {
     os_pid pid;
     os_tid tid;
-    /* The times of the os_tracker_note_births on either side of its birth; 0 where there is none.
-     */
+    /* When os_tracker_note_births ran, before and after its birth; 0 where it did not. */
     uint64_t born_after_ns;
     uint64_t born_by_ns;
 };

@@ -9,8 +9,7 @@ bool roster_read_clock(struct sampler *sampler, struct process *process);
 /* Adds the new threads. Those found at the start of an attach are not charged their past. */
 void roster_discover(struct sampler *sampler, bool thorough);
 
-/* Call it between the steps of a round. If that is long, it dates the births that the next finds.
- */
+/* Call it between the steps of a round, so that threads born in a long one are dated closely. */
 void roster_note_births(struct sampler *sampler);
 
 /* Looks, and tells the ledger. A thread that is gone is ended, and freed after the round. */
