@@ -78,7 +78,8 @@ def test_ctrl_c_lets_a_commands_clean_up_finish(wine, terminal, python312):
     terminal.enter(f"{settings} {command}; echo status $?")
     terminal.wait_for("waiting")
     terminal.press("C-c")
-    screen = terminal.wait_for("status 7")
+    # The shell's line, not the same words in the middle of rec's report.
+    screen = terminal.wait_for("\nstatus 7\n")
     assert "tidied" in screen and "samples" in screen
 
 
