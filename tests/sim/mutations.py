@@ -42,8 +42,8 @@ MUTATIONS = [
         "12fe8de",
         "a round falls between the first thread's end and the exchange of ids in exec",
         "recorder/sampler/roster.c",
-        "add_thread(sampler, process, process->pid);",
-        ";",
+        "else\n        add_thread(",
+        "else if (false)\n        add_thread(",
     ),
     Mutation(
         "cd87e07",
