@@ -69,16 +69,16 @@ def test_ctrl_c_ends_an_attached_rec_and_the_program_runs_on(wine, python312):
 
 
 def test_ctrl_c_lets_a_commands_clean_up_finish(wine, terminal, python312):
+    # The clean-up outlasts the half second within which a failed command gets no totals.
     (wine.workspace / "app.py").write_text(
         "import time\ntry:\n    print('waiting', flush=True)\n    while True: pass\n"
-        "finally:\n    time.sleep(0.3)\n    print('tidied')\n    raise SystemExit(7)"
+        "finally:\n    time.sleep(0.6)\n    print('tidied')\n    raise SystemExit(7)"
     )
     settings = " ".join(f"{k}='{v}'" for k, v in wine.workspace.env.items() if k.startswith("WINE"))
     command = f"wine '{wine.bin}/rec.exe' -- '{windows_path(python312)}' app.py"
     terminal.enter(f"{settings} {command}; echo status $?")
     terminal.wait_for("waiting")
     terminal.press("C-c")
-    # The shell's line, not the same words in the middle of rec's report.
     screen = terminal.wait_for("\nstatus 7\n")
     assert "tidied" in screen and "samples" in screen
 
