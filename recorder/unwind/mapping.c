@@ -7,12 +7,17 @@
 
 #define MOST_CODE_PAGES 128U
 
+struct code_page {
+    uint64_t generation;
+    uint8_t bytes[ARCH_PAGE_SIZE];
+};
+
 void binary_set_deinit(struct binary_set *set)
 {
     map_deinit(&set->by_key);
 }
 
-void binary_forget_code(struct binary *binary)
+static void forget_code(struct binary *binary)
 {
     map_for_each (entry, &binary->pages)
         free((void *)(uintptr_t)entry->value);
@@ -100,7 +105,7 @@ void mapping_end(struct mapping *mapping, struct binary_set *set, uint64_t time_
         if (map_find_pointer(&set->by_key, binary->key) == binary)
             map_remove(&set->by_key, binary->key);
         rule_cache_deinit(&binary->rules);
-        binary_forget_code(binary);
+        forget_code(binary);
         if (binary->module)
             module_forget_tables(binary->module);
     }
@@ -148,21 +153,36 @@ bool mapping_prepare(struct mapping *mapping)
     return true;
 }
 
+static bool read_page(struct mapping *mapping, uint64_t address, uint8_t *into)
+{
+    struct module *module = mapping->binary->module;
+    return module ? module_read_page(module, mapping, address, into)
+                  : target_read_memory(mapping->pid, address, into, ARCH_PAGE_SIZE);
+}
+
 static const uint8_t *code_page(struct mapping *mapping, uint64_t address)
 {
     struct binary *binary = mapping->binary;
     uint64_t number = (address - mapping->bias) / ARCH_PAGE_SIZE;
-    const uint8_t *known = map_find_pointer(&binary->pages, number);
-    if (known)
-        return known;
-    if (binary->pages.count >= MOST_CODE_PAGES)
-        binary_forget_code(binary);
-    AUTO_FREE uint8_t *page = calloc(1, ARCH_PAGE_SIZE);
-    if (!page ||
-        !(binary->module ? module_read_page(binary->module, mapping, address, page)
-                         : target_read_memory(mapping->pid, address, page, ARCH_PAGE_SIZE)))
+    struct code_page *known = map_find_pointer(&binary->pages, number);
+    if (known && known->generation == binary->code_generation)
+        return known->bytes;
+
+    AUTO_FREE struct code_page *page = calloc(1, sizeof(*page));
+    bool was_read = page && read_page(mapping, address, page->bytes);
+    if (known) {
+        /* Samples are unwound late, so the code may be gone. Then the old copy has to serve. */
+        if (was_read)
+            *known = *page;
+        known->generation = binary->code_generation;
+        return known->bytes;
+    }
+    if (!was_read)
         return NULL;
-    return map_put(&binary->pages, number, (uintptr_t)page) ? TAKE(page) : NULL;
+    if (binary->pages.count >= MOST_CODE_PAGES)
+        forget_code(binary);
+    page->generation = binary->code_generation;
+    return map_put(&binary->pages, number, (uintptr_t)page) ? TAKE(page)->bytes : NULL;
 }
 
 size_t mapping_read_code(struct mapping *mapping, uint64_t address, void *into, size_t size)

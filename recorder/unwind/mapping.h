@@ -17,7 +17,8 @@ struct binary {
     struct module *module; /* Owned. Null until it is needed, and for anonymous memory. */
     uint64_t opened_for;   /* The process through which the module was opened. */
     struct rule_cache rules;
-    struct map pages; /* Owned copies of code, by page number within the module. */
+    struct map pages;         /* Owned copies of code, by page number within the module. */
+    uint64_t code_generation; /* A copy of an earlier one is out of date. */
 
     bool was_searched;       /* For the GDB JIT interface's list. */
     uint64_t jit_descriptor; /* Where that is, from the mapping's `base`; or 0. */
@@ -77,8 +78,11 @@ MUST_USE bool mapping_prepare(struct mapping *mapping);
  */
 size_t mapping_read_code(struct mapping *mapping, uint64_t address, void *into, size_t size);
 
-/* Drops the copies that mapping_read_code keeps. */
-void binary_forget_code(struct binary *binary);
+/* Makes mapping_read_code read anew. Its copies still serve for code that is then out of reach. */
+static inline void binary_outdate_code(struct binary *binary)
+{
+    binary->code_generation++;
+}
 
 /* The living mappings of one process. A zeroed one is empty. */
 struct address_space {

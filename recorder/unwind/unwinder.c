@@ -58,7 +58,7 @@ static void expire_jit_rules(struct mapping *mapping, uint64_t address, uint64_t
         return;
     if (target_read_memory(mapping->pid, address, &byte, 1)) {
         rule_cache_deinit(&binary->rules);
-        binary_forget_code(binary);
+        binary_outdate_code(binary);
     }
     binary->rules.expiry_ns = time_ns + JIT_RULES_NS;
 }
@@ -79,7 +79,7 @@ static struct mapping *find_code(const struct walk *walk, uint64_t address)
 static void refresh_code(struct mapping *mapping)
 {
     if (!mapping->binary->module)
-        binary_forget_code(mapping->binary);
+        binary_outdate_code(mapping->binary);
 }
 
 /* Borrowed from the cache or from `storage`. */

@@ -284,6 +284,39 @@ TEST(derived_rules_agree_with_the_tables)
     assert_in_range(differed, 0, seen / 1000);
 }
 
+static uint8_t code_byte(struct mapping *mapping, uint64_t offset)
+{
+    uint8_t byte;
+    assert_int_equal(mapping_read_code(mapping, mapping->start + offset, &byte, 1), 1);
+    return byte;
+}
+
+/* The writer can be a second behind, and the program may have ended by then. */
+TEST(code_made_at_run_time_is_read_anew_and_outlasts_its_memory)
+{
+    const size_t size = 2 * (size_t)getpagesize();
+    uint8_t *code = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(code != MAP_FAILED);
+    struct mapping_event event = {
+        .kind = OS_MAPPING_ANONYMOUS, .start = (uintptr_t)code, .end = (uintptr_t)code + size};
+    struct mapping *mapping = mapping_create(&self.binaries, &event, (os_pid)getpid(), 1);
+    assert_true(mapping && mapping_prepare(mapping));
+    code[0] = 1;
+    assert_int_equal(code_byte(mapping, 0), 1);
+    code[0] = 2;
+    assert_int_equal(code_byte(mapping, 0), 1);
+    binary_outdate_code(mapping->binary);
+    assert_int_equal(code_byte(mapping, 0), 2);
+
+    assert_int_equal(mprotect(code, size, PROT_NONE), 0);
+    binary_outdate_code(mapping->binary);
+    uint8_t unseen;
+    assert_int_equal(mapping_read_code(mapping, event.end - 1, &unseen, 1), 0);
+    assert_int_equal(code_byte(mapping, 0), 2);
+    mapping_end(mapping, &self.binaries, 2);
+    munmap(code, size);
+}
+
 static int set_up(void **state)
 {
     (void)state;
@@ -317,6 +350,7 @@ int main(void)
         cmocka_unit_test(a_sleeper_in_a_growing_frame_gets_a_gap_and_no_stale_callers),
         cmocka_unit_test(tables_that_would_cost_gigabytes_are_refused),
         cmocka_unit_test(derived_rules_agree_with_the_tables),
+        cmocka_unit_test(code_made_at_run_time_is_read_anew_and_outlasts_its_memory),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
