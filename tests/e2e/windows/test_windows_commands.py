@@ -18,6 +18,10 @@ CHAIN = ("main", "outer", "middle", "inner", "spin")
 SPIN = """import time
 end = time.process_time() + 0.5
 while time.process_time() < end: sorted(map(str, range(9999)))"""
+SORT = """import time
+words = [str(number * 7919 % 99991) for number in range(99991)]
+end = time.process_time() + 0.5
+while time.process_time() < end: sorted(words)"""
 
 
 @pytest.fixture
@@ -114,9 +118,10 @@ def test_an_export_lends_no_name_to_its_neighbour(wine, python312):
 
 def test_a_matching_pdb_is_read_through_llvm_symbolizer(wine, python312):
     require_tool("llvm-symbolizer")
-    recording = wine.record(python312, "-c", SPIN)
-    profile = recording.folded()
-    assert any(frame.name == "list_sort_impl" and frame.line for s in profile for frame in s.frames)
+    recording = wine.record(python312, "-c", SORT)
+    sorting = recording.folded().having("builtin_sorted")
+    assert sorting.share("list_sort_impl") > 0.5, sorting
+    assert any(frame.name == "list_sort_impl" and frame.line for s in sorting for frame in s.frames)
     assert "python312.pdb is not used: install llvm-symbolizer" in wine.run("symb").stderr
 
     shutil.copy(python312.parent / "python312.dll", wine.workspace.path)
