@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import uuid
 from pathlib import Path
 
 import pytest
@@ -56,9 +57,11 @@ def original(stage):
         ).stdout.strip()
         find = ("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Codename: {release}")
         mirror = workspace.run(*find).stdout.split()[0]
-        options = ("--variant=minbase", "--include=sudo", release, f"{root}.new", mirror)
+        # debootstrap cannot go on from what an interrupted run has left.
+        unfinished = f"{root}.{uuid.uuid4().hex}"
+        options = ("--variant=minbase", "--include=sudo", release, unfinished, mirror)
         workspace.run(require_tool("debootstrap"), *options, timeout=BUILD_TIMEOUT)
-        os.rename(f"{root}.new", root)
+        os.rename(unfinished, root)
     return root
 
 
