@@ -24,7 +24,7 @@ WRITERS = {
 @pytest.fixture(scope="module")
 def samples(module_workspace):
     """The bytes of each kind of file."""
-    recording = module_workspace.record("sleep", 0.1, flags=("--no-native",))
+    recording = module_workspace.record("sleep", 0.3, flags=("--no-native",))
     with sqlite3.connect(module_workspace / "app.db") as database:
         database.execute("CREATE TABLE orders (id)")
     database.close()
@@ -207,7 +207,7 @@ def test_files_made_under_sudo_belong_to_the_user(stage, owner):
         os.chown(workspace.path, NOBODY, NOBODY)
     series = ("--rotate", "100ms", "-o", "series.raw", "--save-binaries", "store/binaries")
     workspace.run("rec", *series, *until_exists("series.000001.raw"), env=SUDO)
-    workspace.run("rec", "sleep", 0.1, env=SUDO)
+    workspace.run("rec", "sleep", 0.3, env=SUDO)
     workspace.run("conv", *WALL, "-o", "out", env=SUDO)
     made = list(workspace.path.rglob("*"))
     assert {"run.raw", "run.symraw", "out", "series.000002.raw"} < {path.name for path in made}

@@ -72,7 +72,7 @@ def test_a_slow_import(workspace, python):
     write(
         workspace,
         "primes.py",
-        "TABLE = [n for n in range(3500) if sum(n % d for d in range(1, n))]\n",
+        "TABLE = [n for n in range(5000) if sum(n % d for d in range(1, n))]\n",
     )
     write(workspace, "tool.py", "import json\nimport primes\n")
     workspace.record(python, "tool.py", rate=200)

@@ -24,7 +24,7 @@ def line_of(path, text):
 @pytest.mark.pythons("system", only=True)
 def test_the_three_commands_work_as_typed(workspace, python, user):
     (workspace / "app.py").write_text(
-        (WORKLOADS / "shares.py").read_text().replace("sys.argv[1]", "0.5")
+        (WORKLOADS / "shares.py").read_text().replace("sys.argv[1]", "1")
     )
     workspace.put_on_path("python", python)
 

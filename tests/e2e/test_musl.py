@@ -8,7 +8,7 @@ from through_libc import SOURCE, check_stacks
 @pytest.mark.parametrize("linking", ["-pie", "-static"])
 def test_stacks_get_through_the_c_library(workspace, capture, linking):
     program = workspace.compile(SOURCE, linking, compiler="musl-gcc")
-    check_stacks(workspace.record(program, 0.6))
+    check_stacks(workspace.record(program, 1.2))
 
 
 def test_symb_does_not_offer_glibcs_symbols_for_it(workspace):

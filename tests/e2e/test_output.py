@@ -36,7 +36,7 @@ def test_rotated_files_stand_alone_and_add_up(workspace, capture, python):
 @pytest.mark.parametrize("output", ["-", "/dev/stdout"])
 def test_a_recording_can_go_through_a_pipe(workspace, python, output):
     code = BUSY + "\nprint('its own output')"
-    piped = workspace.run("rec", "-o", output, "--", python, "-c", code, 0.2, text=False)
+    piped = workspace.run("rec", "-o", output, "--", python, "-c", code, 0.5, text=False)
     (workspace / "run.raw").write_bytes(piped.stdout)
     assert b"its own output" in piped.stderr
     assert Recording(workspace, workspace / "run.raw").folded().share("work") > 0.3

@@ -26,7 +26,7 @@ def test_the_default_is_what_was_recorded_and_what_to_type(workspace):
 
 
 def test_verbose_adds_the_counters(workspace):
-    said = "\n".join(closing_lines(workspace, "-v", "sleep", 0.1))
+    said = "\n".join(closing_lines(workspace, "-v", "sleep", 0.3))
     assert "capture stop" in said and "held" in said and "next: conv" in said
 
 
@@ -34,7 +34,7 @@ def test_verbose_adds_the_counters(workspace):
     ("output", "command"), [("my run's.raw", "conv 'my run'\\''s.raw'"), ("-x", "conv ./-x")]
 )
 def test_the_next_command_is_fit_to_paste(workspace, output, command):
-    assert closing_lines(workspace, "-o", output, "sleep", 0.1)[-1].endswith(f"next: {command}")
+    assert closing_lines(workspace, "-o", output, "sleep", 0.3)[-1].endswith(f"next: {command}")
 
 
 def test_few_samples_are_called_rough(workspace):
@@ -68,7 +68,7 @@ def test_no_samples(workspace):
 
 
 def test_a_bpf_recording_is_said_to_hold_kernel_addresses(workspace, bpf_works):
-    assert "holds kernel addresses" in workspace.run("rec", "sleep", 0.1).stderr
+    assert "holds kernel addresses" in workspace.run("rec", "sleep", 0.3).stderr
 
 
 @pytest.mark.parametrize(

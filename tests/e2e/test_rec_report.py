@@ -78,20 +78,20 @@ def test_it_needs_a_file(workspace, flags):
 
 
 def test_without_conv_the_recording_and_the_status_remain(workspace, lone_rec):
-    rec = workspace.run(lone_rec, "--report", "sh", "-c", "sleep 0.1; exit 3", status=3)
+    rec = workspace.run(lone_rec, "--report", "sh", "-c", "sleep 0.3; exit 3", status=3)
     assert "no report was made: there is no" in rec.stderr and "conv --to html" in rec.stderr
     workspace.run("conv")
 
 
 def test_a_failure_of_conv_is_a_warning(workspace, lone_rec, fake_conv):
-    rec = workspace.run(lone_rec, "--report", "sleep", 0.1, env={"STATUS": "1"})
+    rec = workspace.run(lone_rec, "--report", "sleep", 0.3, env={"STATUS": "1"})
     assert rec.stderr.endswith("warning: no report was made: conv ended with status 1\n")
 
 
 @pytest.mark.skipif(not IS_ROOT, reason="takes root")
 def test_under_sudo_conv_runs_as_the_user(workspace, fake_conv):
     os.chown(workspace.path, NOBODY, NOBODY)
-    calls = fake_conv("sleep", 0.1, env=SUDO)
+    calls = fake_conv("sleep", 0.3, env=SUDO)
     identity = [f"{NOBODY}:{NOBODY}:{NOBODY}", "0" * 16, os.path.expanduser("~nobody")]
     assert [call.split()[:3] for call in calls] == [identity] * 2
 
@@ -103,7 +103,7 @@ def test_under_sudo_the_report_is_the_users(stage, owner, mode):
     os.chown(workspace.path, owner, owner)
     workspace.path.chmod(mode)
     rec = Workspace(stage, "nobody").bin / "rec"
-    assert "no report" not in workspace.run(rec, "--report", "sleep", 0.1, env=SUDO).stderr
+    assert "no report" not in workspace.run(rec, "--report", "sleep", 0.3, env=SUDO).stderr
     assert is_report(workspace / "run.html")
     assert {path.stat().st_uid for path in workspace.path.iterdir()} == {NOBODY}
 
@@ -111,7 +111,7 @@ def test_under_sudo_the_report_is_the_users(stage, owner, mode):
 @pytest.mark.skipif(not IS_ROOT, reason="takes root")
 def test_sudo_conv_makes_a_report_as_the_user_even_from_roots_recording(stage):
     workspace = Workspace(stage)
-    workspace.run("rec", "sleep", 0.1)
+    workspace.run("rec", "sleep", 0.3)
     tools = workspace / "bin"
     shutil.copytree(workspace.bin, tools)
     (tools / "symb").rename(tools / "real-symb")
