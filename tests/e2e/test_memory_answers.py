@@ -5,6 +5,7 @@ A figure's stated error holds 19 times in 20. So as not to fail by chance, tests
 
 import collections
 import json
+import math
 import os
 import re
 import signal
@@ -35,9 +36,12 @@ def estimates(recording, mode, *flags):
 
 def assert_near(estimate, truth):
     total, error = estimate
+    assert total > 0 and error < truth / 2, (estimate, truth)
+    # The stated error grows with the root of the figure, so it is too small for a low figure and
+    # too large for a high one. Halfway to the truth, it makes a miss as rare on either side.
+    error_halfway = error * (1 + math.sqrt(truth / total)) / 2
     # The figure has three digits.
-    assert abs(total - truth) <= 2 * error + truth / 200, (estimate, truth)
-    assert error < truth / 2
+    assert abs(total - truth) <= 2 * error_halfway + truth / 200, (estimate, truth)
 
 
 def test_the_spike_and_the_leak_are_told_from_churn(record, python):
