@@ -114,8 +114,8 @@ static enum cython_layer put_kind(struct buffer *out, const struct kind *kind, c
         put_scopes(out, rest + slot_length, is_method ? kind->layer : CYTHON_SLOT, symbols);
     if (out->size == start)
         return CYTHON_NONE;
-    const char *helper = strstr(name, "_maybe_call_slot");
     name = after(name, LAMBDA) ? "lambda" : name;
+    const char *helper = strstr(name, "_maybe_call_slot");
     const char *enclosing = function_of_closure(name);
     if (enclosing)
         buffer_printf(out, "%s.<closure>", enclosing);

@@ -62,6 +62,7 @@ static void cython_has_its_sources_names(void **state)
     assert_cython("__pyx_tp_new_3mod___pyx_scope_struct_12___iter__",
                   "mod.__iter__.<closure>.__new__");
     assert_cython("__pyx_nb_add_3mod_Block_maybe_call_slot", "mod.Block.__add__");
+    assert_cython("__pyx_nb_add_3mod___pyx_lambda_funcdef_a_maybe_call_slot", "mod.lambda.__add__");
     assert_cython("__pyx_fuse_1__pyx_f_3mod_count", "mod.count");
     assert_cython("__pyx_pw_3mod_89__pyx_fuse_6__pyx_f_3mod_count", "mod.count");
     assert_cython("__pyx_pymod_exec_mod", "mod.<module>");
