@@ -134,7 +134,8 @@ suite_musl() {
     build_with_musl build/musl x86_64
     # Once stripped, musl's entry point has no name: tests/e2e/musl has that test's twin.
     end_to_end_tests build/musl --python musl -m 'not slow' -k 'musl and not entry_point' \
-        tests/e2e/test_{main_job,interpreters,musl}.py tests/e2e/musl tests/e2e/package/musl
+        tests/e2e/test_{main_job,interpreters,memory_answers,musl}.py tests/e2e/musl \
+        tests/e2e/package/musl
 }
 
 suite_mutations() {
