@@ -11,8 +11,8 @@ LAYERS = (
     *("main", "py_outer", "c_relay", "py_callback", "py_inner"),
     *("c_entry", "c_static_worker", "c_inlined_shuffle"),
 )
-# Py_BytesMain is between these, unless its build leaves it by a tail call, as 3.13t's does.
-ENTRY = ("__libc_start_main", "Py_RunMain")
+# Further out than Py_BytesMain, which some builds, such as 3.13t, leave by a tail call.
+ENTRY = "__libc_start_main"
 # Keep in step with tests/setup/arm64.sh.
 VERSIONS = (*(f"3.{minor}" for minor in range(9, 15)), "3.13t", "3.14t")
 AWKWARD = (WORKLOADS / "awkward_stacks.c", "-DSTRETCH=12")
@@ -56,7 +56,7 @@ def test_python_c_and_inlined_frames_are_in_order(record_mixed, interpreter, lib
     # Emulation makes the first run of any code slow, so the rest has a share too.
     assert profile.share("c_entry") > 0.5, profile
     working = profile.having("c_static_worker")
-    assert working.share(*ENTRY, *LAYERS[:-1]) == 1, profile
+    assert working.share(ENTRY, "Py_RunMain", *LAYERS[:-1]) == 1, profile
     assert not working.having("[unwind failed]"), profile
     assert profile.having(*LAYERS), profile
 
@@ -74,7 +74,7 @@ def test_no_stack_is_impossible(record_mixed, interpreter):
 @every_python
 def test_stacks_unwind_to_the_entry_point(record_mixed, interpreter):
     recording = record_mixed(interpreter, WORKLOADS / "library_tour.py", 2)
-    assert_whole(recording.folded(*ALL_FRAMES).under_python("<module>"), "<module>", *ENTRY)
+    assert_whole(recording.folded(*ALL_FRAMES).under_python("<module>"), "<module>", ENTRY)
 
 
 def test_stacks_pass_a_signal_frame_the_plt_and_the_vdso(record_mixed, workspace):
