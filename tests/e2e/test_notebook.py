@@ -115,3 +115,16 @@ def test_it_works_inside_the_notebooks_page(outputs, browser, module_workspace):
         assert browser.evaluate("origin") == "null"
     assert browser.evaluate("location.href") == notebook.as_uri()
     assert browser.errors == []
+
+
+def test_a_folded_output_is_drawn_once_it_is_opened(outputs, browser, module_workspace):
+    notebook = module_workspace / "folded.html"
+    frame = outputs["busy"]["display_data"]["data"]["text/html"]
+    notebook.write_text(f"<div hidden>{frame}</div>")
+    browser.open(notebook.as_uri())
+    with browser.inside_frame():
+        browser.wait_for("document.querySelector('main') != null")
+    browser.evaluate("document.querySelector('div').hidden = false")
+    with browser.inside_frame():
+        assert any("while" in text for text in Report(browser).texts(".finding a"))
+    assert browser.errors == []

@@ -44,6 +44,7 @@ export class Page {
         this.gesture = undefined;
         this.main = el("main", { tabindex: -1 });
         this.header = new Header(this, this.views);
+        this.sizeWatcher = new ResizeObserver(() => this.draw());
         fill(document.body, this.header.element, this.main);
         this.listen();
         this.draw();
@@ -85,6 +86,14 @@ export class Page {
     }
 
     draw() {
+        // A hidden or new frame has no size yet, and `resize` does not always report its first one.
+        const root = document.documentElement;
+        if (!root.clientWidth) {
+            this.sizeWatcher.observe(root);
+            return;
+        }
+        this.sizeWatcher.disconnect();
+
         const { main, report, state } = this;
         const view = this.views[state.view];
         document.title = `${view.label} · ${shortCommand(report.title)} · rawprof`;
