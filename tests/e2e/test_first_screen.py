@@ -40,7 +40,9 @@ def test_a_pandas_script(workspace, apps):
         rows = pd.DataFrame({"a": range(150_000), "b": 2.5})
         rows["c"] = rows.apply(lambda row: row["a"] * row["b"], axis=1)
     """)  # fmt: skip
-    workspace.record(apps / "python", "job.py", rate=100)
+    # With cached bytecode, pandas leads numpy by 60 ms, which one gap in the samples can undo.
+    uncached = ("-B", "-X", "pycache_prefix=empty")
+    workspace.record(apps / "python", *uncached, "job.py", rate=200)
     summary = summary_of(workspace)
     hottest = section(summary, "Hottest lines")
     assert re.search(
