@@ -90,6 +90,18 @@ def test_waits_neither_fail_nor_end_early_nor_start_again(workspace, capture, us
         assert (wrong, early) == (0, 0) and doubled <= 2, name
 
 
+@pytest.mark.slow
+def test_a_time_out_that_has_just_run_out_is_not_started_again(workspace, build):
+    # On one core the sampler often takes the core from a thread that is on its way out of the call.
+    # A stop there doubles one call in 500. A hypervisor's pauses make one in 7,000 look doubled.
+    one_core = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    waits = (build("waits.c"), 10_000, 2, "io_getevents")
+    result = workspace.run(*one_core, *rec("stop", "--", *waits))
+    assert "rec: 0 samples" not in result.stderr
+    wrong, early, doubled = table(result.stdout)["io_getevents"]
+    assert (wrong, early) == (0, 0) and doubled <= 8
+
+
 def test_transfers_are_whole(workspace, capture, user, build):
     rows = table(run_sampled(workspace, build("transfers.c"), 100))
     assert len(rows) == 16
