@@ -21,8 +21,6 @@ struct error *refusal_explain(const struct refusal_facts *facts)
 {
     os_pid pid = facts->pid;
     const char *cure = cure_by_privilege(facts);
-    if (facts->is_kernel_thread)
-        return error_new(REFUSED "it is a kernel thread", pid);
     if (facts->tracer)
         return error_new(
             REFUSED
@@ -112,15 +110,18 @@ struct error *refusal_by_debugger(os_pid pid, os_tid tid, const char *status)
 
 struct error *refusal_diagnose(os_pid pid, os_tid tid)
 {
-    AUTO_FREE char *own = procfs_read(kernel_own_pid(), "status");
-    AUTO_FREE char *target = procfs_read(tid, "status");
-    if (!own || !target)
-        return error_new(REFUSED "there is no such process", pid);
-
     /* The files of a process that is not dumpable belong to root. */
     char path[48];
     snprintf(path, sizeof(path), "/proc/%u/mem", tid);
     struct kernel_file memory;
+    bool knows_owner = kernel_stat(path, &memory);
+
+    /* So do those of one that is ending. If it still has memory now, it was not ending then. */
+    AUTO_FREE char *target = procfs_read(tid, "status");
+    AUTO_FREE char *own = procfs_read(kernel_own_pid(), "status");
+    if (!own || !target || !*procfs_field(target, "VmSize"))
+        return NULL;
+
     uint32_t own_uid = (uint32_t)procfs_number(own, "Uid", 10);
     uint64_t capabilities = procfs_number(own, "CapEff", 16);
     struct refusal_facts facts = {
@@ -129,9 +130,7 @@ struct error *refusal_diagnose(os_pid pid, os_tid tid)
         .target_uid = (uint32_t)procfs_number(target, "Uid", 10),
         .same_ids = all_ids_are(procfs_field(target, "Uid"), own_uid) &&
                     all_ids_are(procfs_field(target, "Gid"), procfs_number(own, "Gid", 10)),
-        .is_dumpable = !kernel_stat(path, &memory) || memory.owner == own_uid,
-        .is_kernel_thread =
-            !*procfs_field(target, "VmSize") && *procfs_field(target, "State") != 'Z',
+        .is_dumpable = !knows_owner || memory.owner == own_uid,
         .has_more_capabilities = (procfs_number(target, "CapPrm", 16) & ~capabilities) != 0,
         .have_cap_sys_ptrace = capabilities >> CAP_SYS_PTRACE & 1,
         .under_seccomp = procfs_number(own, "Seccomp", 10) != 0,

@@ -15,7 +15,6 @@ struct refusal_facts {
     uint32_t target_uid;
     bool same_ids; /* All its user and group ids are ours. */
     bool is_dumpable;
-    bool is_kernel_thread;
     bool has_more_capabilities;
     bool have_cap_sys_ptrace;
     bool under_seccomp;
@@ -30,5 +29,5 @@ RETURNS_ERROR struct error *refusal_explain(const struct refusal_facts *facts);
  */
 MUST_USE struct error *refusal_by_debugger(os_pid pid, os_tid tid, const char *status);
 
-/* Gathers the facts about a thread that was refused, and explains them. */
-RETURNS_ERROR struct error *refusal_diagnose(os_pid pid, os_tid tid);
+/* Gathers the facts about a thread that was refused, and explains them. Null if it is ending. */
+MUST_USE struct error *refusal_diagnose(os_pid pid, os_tid tid);

@@ -107,7 +107,7 @@ struct error *os_tracker_attach(struct os_tracker *tracker, bool stops_threads, 
         return error_new("cannot record process %u: it is rec itself", *pid);
 
     if (procfs_stat_number(*pid, STAT_FLAGS) & STAT_FLAG_KERNEL_THREAD)
-        return refusal_diagnose(*pid, *pid);
+        return error_new("cannot record process %u: it is a kernel thread", *pid);
     struct error *error = tracker_check_access(tracker, *pid, *pid, stops_threads);
     if (!error)
         settle_in(tracker, *pid);

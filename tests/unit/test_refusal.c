@@ -79,6 +79,27 @@ static void a_tracer_counts_only_if_it_is_still_there(void **state)
     error_free(lasting);
 }
 
+/* It may end between the refusal and the look for a cause, and then shows false ones. */
+static void a_process_that_has_ended_gets_no_diagnosis(void **state)
+{
+    (void)state;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(pause());
+    struct error *living = refusal_diagnose(7, (os_tid)child);
+    kill(child, SIGKILL);
+    siginfo_t end;
+    waitid(P_PID, (id_t)child, &end, WEXITED | WNOWAIT);
+    struct error *ended = refusal_diagnose(7, (os_tid)child);
+    waitpid(child, NULL, 0);
+    struct error *gone = refusal_diagnose(7, (os_tid)child);
+
+    assert_non_null(living);
+    assert_null(ended);
+    assert_null(gone);
+    error_free(living);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -86,6 +107,7 @@ int main(void)
         cmocka_unit_test(yama_is_not_blamed_where_it_allows),
         cmocka_unit_test(what_yama_would_not_cure_comes_first),
         cmocka_unit_test(a_tracer_counts_only_if_it_is_still_there),
+        cmocka_unit_test(a_process_that_has_ended_gets_no_diagnosis),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -97,6 +97,10 @@ def test_a_user_attaches_once_the_refusal_is_heeded(guest, set_yama, way):
     assert sampled(attach(guest, "--capture", way)).share("child_work") > 0.9
 
 
+def test_a_kernel_thread_is_refused_as_one(guest):
+    assert "process 2: it is a kernel thread" in guest.run("rec", "-p", 2, status=125).stderr
+
+
 def test_a_program_that_records_itself_has_its_forked_descendants(guest):
     recording = record_itself(guest, "in_child(lambda: (forked(), in_child(forked_twice)))")
     profile = recording.folded()
