@@ -81,7 +81,7 @@ struct error *os_process_read_image(struct os_process *process, struct os_image 
         return NULL;
     if (!os_process_read(process, address, random, sizeof(random)))
         return errno == EPERM ? refusal_diagnose(pid, tid) : NULL;
-    image->witness =
+    image->witness = process->witness =
         (struct os_witness){address, sizeof(random), hash_bytes(0, random, sizeof(random))};
     image->parent_pid = (os_pid)procfs_number(status, "PPid", 10);
     image->own_pid = tid == pid ? procfs_own_id(status, tid) : pid;
@@ -131,6 +131,15 @@ uint64_t os_process_children_cpu_time(struct os_process *process)
 size_t os_process_thread_count(struct os_process *process)
 {
     return read_stat_field(process, STAT_THREADS);
+}
+
+bool process_has_called_exec(const struct os_process *process)
+{
+    uint8_t random[RANDOM_BYTES];
+    struct os_read read = {process->witness.address, random, sizeof(random)};
+    if (kernel_read_memory(process->pid, &read, 1) != sizeof(random))
+        return errno != ESRCH;
+    return hash_bytes(0, random, sizeof(random)) != process->witness.hash;
 }
 
 /* Returns how many of the reads are settled: those before the first that fails, and that one. */

@@ -313,11 +313,16 @@ static bool may_stop_now(struct os_thread *thread)
 static int seize(struct os_tracker *tracker, struct os_thread *thread)
 {
     int cause = EAGAIN;
+    bool was_cut_off = false;
     while (cause == EAGAIN && !tracer_find(&tracker->tracer, thread->tid)) {
         cause = tracer_seize(&tracker->tracer, thread->process->pid, thread->tid);
+        was_cut_off |= cause == EAGAIN;
         if (cause == EAGAIN)
             tracker_collect(tracker);
     }
+    /* That try may have got it at the end of its own exec, too late for a report of the exec. */
+    if (was_cut_off && cause == ESRCH && process_has_called_exec(thread->process))
+        tracer_follow_exec(&tracker->tracer, thread->process->pid);
     return cause;
 }
 

@@ -248,6 +248,14 @@ int tracer_seize(struct tracer *tracer, os_pid pid, os_tid tid)
     return cause == EINTR ? EAGAIN : cause;
 }
 
+void tracer_follow_exec(struct tracer *tracer, os_pid pid)
+{
+    if (kernel_interrupt(pid)) {
+        forget(tracer, pid);
+        list(tracer, pid, pid, NULL);
+    }
+}
+
 bool tracer_ask(struct tracer *tracer, os_pid pid, os_tid tid, struct os_thread *owner,
                 bool is_dying)
 {
@@ -255,10 +263,8 @@ bool tracer_ask(struct tracer *tracer, os_pid pid, os_tid tid, struct os_thread 
     if (is_dying ? traced_state(tid) : kernel_interrupt(tid))
         return list(tracer, pid, tid, owner);
     /* The seize waited for the thread's own exec, which ended the first thread and took its id. */
-    if (tid != pid && !traced_state(tid) && kernel_interrupt(pid)) {
-        forget(tracer, pid);
-        list(tracer, pid, pid, NULL);
-    }
+    if (tid != pid && !traced_state(tid))
+        tracer_follow_exec(tracer, pid);
     return false;
 }
 

@@ -56,6 +56,12 @@ int tracer_seize(struct tracer *tracer, os_pid pid, os_tid tid);
 bool tracer_ask(struct tracer *tracer, os_pid pid, os_tid tid, struct os_thread *owner,
                 bool is_dying);
 
+/*
+ * For when an exec has given the first thread's id to one that we may have seized. If we have, it
+ * takes the first thread's place in the list, and is let go when it stops.
+ */
+void tracer_follow_exec(struct tracer *tracer, os_pid pid);
+
 /* Takes any report of the kernel's. */
 void tracer_take_report(struct tracer *tracer, const struct kernel_report *report);
 

@@ -31,6 +31,7 @@ struct os_process {
     /* Memory is reached through any living thread: the first one may end before the others. */
     os_tid living_tid;
     bool in_other_namespace;
+    struct os_witness witness; /* Of the program that was last read. */
     uint64_t first_stack_top;
     uint64_t entry; /* Of the main program. */
     int statm;
@@ -70,6 +71,9 @@ struct os_thread {
     bool uses_timeouts;      /* Some stop has found it in a call that has one. */
     uint64_t thread_pointer; /* 0 if unknown. */
 };
+
+/* Whether an exec has replaced the program that os_process_read_image last found. */
+bool process_has_called_exec(const struct os_process *process);
 
 /* Takes every report that the kernel has ready. */
 void tracker_collect(struct os_tracker *tracker);

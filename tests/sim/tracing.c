@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "tests/sim/disturbance.h"
 #include "tests/sim/lifecycle.h"
 #include "tests/sim/processor.h"
 #include "tests/sim/scheduler.h"
@@ -12,6 +13,7 @@
 #define LONGEST_UNNOTICED_SLEEP_NS (100 * NS_PER_US)
 #define LONGEST_HOLD_NS (500 * NS_PER_US)
 #define LONGEST_EXEC_NS (10 * NS_PER_MS)
+#define WAIT_FOR_CORE_NS (200 * NS_PER_US)
 
 static uint64_t us_in_state(const struct task *task)
 {
@@ -28,13 +30,18 @@ static void check_hold(const struct task *task)
 static bool wait_for_exec(const struct process *process, bool yields_to_reports)
 {
     uint64_t give_up_ns = world.now_ns + LONGEST_EXEC_NS;
+    bool was_woken = false;
     world.is_stalled = true; /* It cannot serve other threads meanwhile. */
     while (process->in_exec && !(yields_to_reports && world.has_child_signal)) {
         if (!world_step(give_up_ns))
             world_fail("deadlock: a seize waits for the exec of process %u, which waits for the "
                        "sampler to reap a thread",
                        process->pid);
+        was_woken = true;
     }
+    /* Every other time it then waits for a core, and the exec may be over when it gets one. */
+    if (was_woken && world.plan->calls % 2)
+        world_pass(WAIT_FOR_CORE_NS);
     world.is_stalled = false;
     return !process->in_exec;
 }
