@@ -15,7 +15,7 @@
 #   arm64_short  the same for rec alone, on one interpreter
 #   arm64_packages  the wheel, the .deb and a rec with musl, in that guest
 #   musl       builds with musl, and tests on a CPython that uses it; and the musllinux wheel
-#   mutations  the simulation, with each of five old races put back
+#   mutations  the simulation, with each of six old races put back
 #   fuzz       each fuzz target, for FUZZ_SECONDS (default 600)
 #   bench      the benchmarks beside their peers; it wants a quiet machine
 set -euo pipefail

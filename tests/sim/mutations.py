@@ -59,6 +59,13 @@ MUTATIONS = [
         "thread->state = thread_moves[thread->state][ON_FINISHED].next;",
         ";",
     ),
+    Mutation(
+        "b4beef9",
+        "a seize is cut off, but gets its thread at the end of that thread's exec",
+        "recorder/linux/thread.c",
+        "was_cut_off |= cause == EAGAIN;",
+        "was_cut_off |= false;",
+    ),
 ]
 
 
