@@ -26,7 +26,10 @@ struct probe_orders *os_probe_watch(struct os_probe *probe, os_tid tid, uint64_t
 void os_probe_steady(struct os_probe *probe, struct probe_orders *orders);
 void os_probe_unwatch(struct os_probe *probe, struct probe_orders *orders);
 
-/* Calls `take` with each waiting sample, oldest first. `size` covers what follows it too. */
+/*
+ * Calls `take` with each waiting sample, oldest first. `size` covers what follows it too. Of those
+ * that come meanwhile it takes one at most, so that a busy program cannot keep the caller here.
+ */
 void os_probe_drain(struct os_probe *probe,
                     void (*take)(void *context, const struct probe_sample *sample, size_t size),
                     void *context);

@@ -38,6 +38,7 @@ struct os_probe {
 
     void (*take)(void *context, const struct probe_sample *sample, size_t size);
     void *context;
+    uint64_t drain_start_ns;
 };
 
 /* It counts only while the thread is on a core, and no child inherits it. */
@@ -60,11 +61,13 @@ static bool has_capabilities(void)
     return (own >> CAP_SYS_ADMIN & 1) || ((own >> CAP_BPF & 1) && (own >> CAP_PERFMON & 1));
 }
 
+/* libbpf goes on until the ring is empty, which a busy one never is, or until this is negative. */
 static int pass_sample(void *context, void *data, size_t size)
 {
     struct os_probe *probe = context;
-    probe->take(probe->context, data, size);
-    return 0;
+    const struct probe_sample *sample = data;
+    probe->take(probe->context, sample, size);
+    return sample->time_ns > probe->drain_start_ns ? -EAGAIN : 0;
 }
 
 static struct bpf_map *find_map(const struct os_probe *probe, const char *name)
@@ -213,6 +216,7 @@ void os_probe_drain(struct os_probe *probe,
 {
     probe->take = take;
     probe->context = context;
+    probe->drain_start_ns = os_now_ns();
     ring_buffer__consume(probe->ring);
     probe->shared->backlog_is_told = false;
 }
