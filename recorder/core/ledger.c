@@ -213,7 +213,9 @@ void ledger_set_timer(struct ledger *ledger, struct thread_account *account, boo
 void ledger_tick(struct thread_account *account, uint64_t count, uint64_t time_ns)
 {
     account->ticks += count;
-    account->ticks_since_look += count && time_ns > account->read_by_ns;
+    /* Of the first sample's ticks, only the last is known to have come after the look. */
+    if (time_ns > account->read_by_ns)
+        account->ticks_since_look += account->ticks_since_look ? count : MIN_OF(count, 1);
 }
 
 void ledger_observe_exit(const struct ledger *ledger, struct thread_account *account)

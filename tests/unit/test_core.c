@@ -327,6 +327,25 @@ TEST(cpu_time_that_no_look_saw_is_made_up_from_the_clocks)
     assert_int_equal(rig.sums.unseen_cpu_ns, 10 * MS);
 }
 
+TEST(the_cpu_time_after_the_last_look_is_told_by_ticks_spared_or_not)
+{
+    struct rig rig;
+    start(&rig, PACE_TIMERS);
+    pass(&rig, 0, 0, 2 * PERIOD);
+    rig.kernel.read_by_ns = rig.kernel.time_ns;
+    look(&rig, false);
+    for (int sample = 0; sample < 3; sample++) {
+        pass(&rig, 0, 0, (sample ? 5 : 3) * PERIOD);
+        ledger_tick(&rig.thread.account, 5, rig.kernel.time_ns);
+        step(&rig, ON_SAMPLED, true);
+    }
+    ledger_observe_exit(&rig.core.ledger, &rig.thread.account);
+    end_program(&rig, rig.kernel.cpu_ns, 0);
+    /* Nothing says how many of the first sample's ticks came after the look. */
+    assert_int_equal(rig.sums.cpu_ns, 12 * PERIOD);
+    assert_int_equal(rig.sums.unseen_cpu_ns, 3 * PERIOD);
+}
+
 TEST(a_thread_out_of_sight_gives_its_time_to_no_stack)
 {
     struct rig rig;
@@ -448,6 +467,7 @@ int main(void)
         cmocka_unit_test(with_a_timer_work_and_sleep_get_their_shares_and_never_too_much),
         cmocka_unit_test(the_counters_that_an_exec_brings_are_not_counted_again),
         cmocka_unit_test(cpu_time_that_no_look_saw_is_made_up_from_the_clocks),
+        cmocka_unit_test(the_cpu_time_after_the_last_look_is_told_by_ticks_spared_or_not),
         cmocka_unit_test(a_thread_out_of_sight_gives_its_time_to_no_stack),
         cmocka_unit_test(rounds_keep_the_rate_with_jitter_and_count_what_they_miss),
         cmocka_unit_test(a_thread_is_held_for_a_quarter_of_its_time_at_most),
