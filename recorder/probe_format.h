@@ -27,7 +27,8 @@ struct probe_orders {
     uint16_t early_ticks;
     /* The probe's own, for rationing its work. */
     uint64_t debt_ns; /* The CPU time that the thread is yet to have, for its samples so far. */
-    uint64_t spared_ticks;
+    uint32_t spared_ticks;
+    uint32_t lost_ticks;        /* Of samples that found no room. The next one stands for them. */
     uint64_t too_deep_until_ns; /* Samples before this are taken to be too deep, untried. */
     struct memory_range ranges[PROBE_MAX_RANGES]; /* Copied every time, up to one of size 0. */
     struct python_route python;
@@ -45,5 +46,6 @@ struct probe_sample {
     uint32_t stack_size;
     uint32_t kernel_size;
     uint32_t is_too_deep;
-    uint32_t spared_ticks; /* Since the last sample. This one stands for them too. */
+    uint32_t ticks;        /* Of the timer, since the last sample that found room. */
+    uint32_t spared_ticks; /* Those of them that were left out on purpose, just before this one. */
 };

@@ -178,13 +178,16 @@ static void take_sample(void *context, const struct probe_sample *sample, size_t
         return;
     os_probe_steady(capture->probe, subject->orders);
     drain->dropped += drain->drops;
+    subject->owed_ticks += sample->ticks;
     if (drain->drops)
         return;
 
     struct snapshot snapshot = {.subject = subject,
                                 .time_ns = sample->time_ns,
-                                .ticks = 1 + sample->spared_ticks,
+                                .ticks = subject->owed_ticks,
+                                .spared_ticks = sample->spared_ticks,
                                 .event.state = SAMPLE_RUNNING};
+    subject->owed_ticks = 0;
     snapshot.outcome = read_sample(capture, &snapshot, sample, size);
     /* A sample that was copied before the last miss was learnt from is no new evidence. */
     if (snapshot.outcome != INCOMPLETE) {

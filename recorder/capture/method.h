@@ -20,9 +20,10 @@ struct snapshot {
     enum outcome outcome;
     uint64_t time_ns;
     uint64_t held_since_ns; /* If the thread was stopped for it; otherwise 0. */
-    uint32_t ticks;     /* Of the thread's CPU timer, that it stands for. 0 if none caused it. */
-    bool is_parked;     /* It stands for a sleeper until that moves. */
-    bool is_unrepaired; /* As in struct os_stop. */
+    uint32_t ticks;        /* Of the thread's CPU timer, that it stands for. 0 if none caused it. */
+    uint32_t spared_ticks; /* Those of them that the probe left out on purpose. */
+    bool is_parked;        /* It stands for a sleeper until that moves. */
+    bool is_unrepaired;    /* As in struct os_stop. */
     bool asks_for_pause;
     struct snapshot_event event; /* If it was copied: the state, tags, registers and stacks. */
 };

@@ -44,6 +44,7 @@ struct subject {
 
     struct probe_orders *orders; /* Borrowed from the probe; null if it is not watched. */
     bool has_old_orders;
+    uint32_t owed_ticks; /* Of samples that were dropped. The next one stands for them. */
     unsigned missed_in_a_row;
     uint64_t last_miss_ns;
 };

@@ -33,10 +33,8 @@ void round_take_snapshot(void *context, const struct snapshot *snapshot)
     if (snapshot->held_since_ns)
         count_hold(sampler, thread, snapshot);
     ledger_tick(&thread->core.account, snapshot->ticks, snapshot->time_ns);
-    if (snapshot->ticks) {
-        sampler->counters.copies += outcome != NEEDS_STOP;
-        sampler->counters.spared += snapshot->ticks - 1;
-    }
+    sampler->counters.copies += snapshot->ticks && outcome != NEEDS_STOP;
+    sampler->counters.spared += snapshot->spared_ticks;
     if (outcome == INCOMPLETE || outcome == NEEDS_STOP)
         schedule->last_activity_ns = schedule->round_ns;
     sampler->counters.torn += outcome == TORN;

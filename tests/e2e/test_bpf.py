@@ -1,8 +1,13 @@
 """What is particular to --capture bpf. The other tests run with it too."""
 
+import os
+import signal
+import time
+from subprocess import PIPE
+
 import pytest
 
-from harness import WORKLOADS, Workspace
+from harness import WORKLOADS, Recording, Workspace
 from harness.places import IS_ROOT
 
 pytestmark = pytest.mark.pythons("3.12", only=True)
@@ -64,10 +69,25 @@ def test_a_stack_too_deep_for_it_is_taken_by_a_stop(bpf, python):
 
 
 def test_costly_copies_are_rationed_and_their_time_is_kept(bpf, python):
-    # Long enough to outweigh its last tenth of a second, which a rec that lags leaves unsampled.
     recording = bpf.record(python, WORKLOADS / "fixed_job.py", 2500, 1200, rate=10000)
     profile = recording.folded("--no-lines")
     assert {stack.names.count("descend") for stack in profile.having("work")} == {1200}
     assert profile.share("work") > 0.7, profile
     assert counters(recording)["spared"] > 0
     assert "slowed down to about" in recording.summary
+
+
+@pytest.mark.parametrize("stalled", ["sampler", "writer"])
+def test_the_wall_time_of_samples_that_find_no_room_goes_to_the_next(bpf, python, stalled):
+    """Not to the last stack of the run, which is in the interpreter's exit."""
+    job = (python, WORKLOADS / "deep_until_told.py", 1200)
+    rec = bpf.start("rec", "--capture", "bpf", "-o", "run.raw", "-r", 10000, *job, stdin=PIPE)
+    pid = {"sampler": int(rec.stdout.readline()), "writer": rec.pid}[stalled]
+    for number, seconds in ((0, 0.2), (signal.SIGSTOP, 0.7), (signal.SIGCONT, 0.4)):
+        os.kill(pid, number)
+        time.sleep(seconds)
+    summary = rec.communicate("")[1]
+    assert rec.returncode == 0, summary
+    recording = Recording(bpf, bpf / "run.raw")
+    wall, cpu = (recording.folded("--mode", mode).having("work") for mode in ("wall", "cpu"))
+    assert wall.total > 0.93 * cpu.total > 0

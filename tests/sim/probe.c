@@ -98,7 +98,8 @@ static struct record *take_sample(const struct task *task, uint64_t time_ns)
     struct record *record = malloc(sizeof(*record));
     if (!record)
         abort();
-    record->sample = (struct probe_sample){.thread_id = orders->thread_id, .time_ns = time_ns};
+    record->sample =
+        (struct probe_sample){.thread_id = orders->thread_id, .time_ns = time_ns, .ticks = 1};
     struct registers registers = convention_registers(&task->registers);
     memcpy(record->sample.registers, registers.values, sizeof(registers.values));
     size_t size = copy_stack(task, orders, record);

@@ -427,8 +427,9 @@ int take_sample(void *event)
     scratch->sample = (struct probe_sample){.thread_id = scratch->orders.thread_id,
                                             .time_ns = now_ns,
                                             .is_too_deep = !is_tried,
-                                            .spared_ticks = (uint32_t)orders->spared_ticks};
-    orders->spared_ticks = 0;
+                                            .ticks = 1 + orders->spared_ticks + orders->lost_ticks,
+                                            .spared_ticks = orders->spared_ticks};
+    orders->spared_ticks = orders->lost_ticks = 0;
     scratch->used = 0;
     scratch->is_urgent = early != 0;
 
@@ -452,8 +453,10 @@ int take_sample(void *event)
         all->backlog_is_told = true;
     bool wakes = scratch->is_urgent || scratch->sample.is_too_deep || tells_backlog;
     if (bpf_ringbuf_output(&samples, &scratch->sample, sizeof(scratch->sample) + used,
-                           wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) < 0)
+                           wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) < 0) {
         __sync_fetch_and_add(&all->lost, 1);
+        orders->lost_ticks = scratch->sample.ticks;
+    }
     count_copy(orders, now_ns, is_tried && scratch->sample.is_too_deep);
     return 0;
 }
