@@ -8,7 +8,7 @@ from subprocess import PIPE
 import pytest
 
 from harness import WORKLOADS, Recording, Workspace
-from harness.places import IS_ROOT
+from harness.places import IS_ROOT, require_unshare
 
 pytestmark = pytest.mark.pythons("3.12", only=True)
 
@@ -91,3 +91,15 @@ def test_the_wall_time_of_samples_that_find_no_room_goes_to_the_next(bpf, python
     recording = Recording(bpf, bpf / "run.raw")
     wall, cpu = (recording.folded("--mode", mode).having("work") for mode in ("wall", "cpu"))
     assert wall.total > 0.93 * cpu.total > 0
+
+
+def test_a_time_namespace_adds_no_time(bpf, python):
+    """A container that was restored from a checkpoint has one. BPF reads the host's clock."""
+    shifted = ("--time", "--monotonic=-20", "--fork")
+    require_unshare(*shifted)
+    rec = ("rec", "--capture", "bpf", "-o", "run.raw", python, WORKLOADS / "shares.py", 0.3)
+    start = time.monotonic()
+    bpf.run("unshare", *shifted, *rec)
+    elapsed = time.monotonic() - start
+    [(wall,)] = Recording(bpf, bpf / "run.raw").query("SELECT total(wall_ns) / 1e9 FROM samples")
+    assert 0.3 < wall < elapsed

@@ -425,7 +425,7 @@ int take_sample(void *event)
     bool is_tried = now_ns >= orders->too_deep_until_ns;
     bpf_probe_read_kernel(&scratch->orders, sizeof(scratch->orders), orders);
     scratch->sample = (struct probe_sample){.thread_id = scratch->orders.thread_id,
-                                            .time_ns = now_ns,
+                                            .time_ns = now_ns + all->clock_offset_ns,
                                             .is_too_deep = !is_tried,
                                             .ticks = 1 + orders->spared_ticks + orders->lost_ticks,
                                             .spared_ticks = orders->spared_ticks};
@@ -475,6 +475,7 @@ int note_exit(void *arguments)
     struct bpf_pidns_info ids;
     if (bpf_get_ns_current_pid_tgid(all->namespace_device, all->namespace_inode, &ids, sizeof(ids)))
         ids.pid = (uint32_t)bpf_get_current_pid_tgid();
-    all->exits[opaque(ids.pid) % PROBE_EXITS] = (struct probe_exit){ids.pid, bpf_ktime_get_ns()};
+    all->exits[opaque(ids.pid) % PROBE_EXITS] =
+        (struct probe_exit){ids.pid, bpf_ktime_get_ns() + all->clock_offset_ns};
     return 0;
 }

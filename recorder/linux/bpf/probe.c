@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "formats/base/duration.h"
 #include "formats/base/file.h"
 #include "recorder/linux/bpf/embed.h"
 #include "recorder/linux/bpf/shared.h"
@@ -59,6 +60,17 @@ static bool has_capabilities(void)
     AUTO_FREE char *status = procfs_read((os_tid)getpid(), "status");
     uint64_t own = status ? procfs_number(status, "CapEff", 16) : 0;
     return (own >> CAP_SYS_ADMIN & 1) || ((own >> CAP_BPF & 1) && (own >> CAP_PERFMON & 1));
+}
+
+/* A time namespace shifts our clock, but not the one that BPF reads. A negative shift wraps. */
+static uint64_t read_clock_offset(void)
+{
+    AUTO_FREE char *offsets = procfs_read_path("/proc/self/timens_offsets");
+    char *at = offsets ? strstr(offsets, "monotonic") : NULL;
+    if (!at)
+        return 0;
+    uint64_t seconds = strtoull(at + strlen("monotonic"), &at, 10);
+    return seconds * NS_PER_S + strtoull(at, NULL, 10);
 }
 
 /* libbpf goes on until the ring is empty, which a busy one never is, or until this is negative. */
@@ -114,6 +126,7 @@ static struct error *load(struct os_probe *probe)
         return error_errno(errno, "cannot map the program's memory");
     probe->shared = shared;
     probe->shared->period_ns = probe->period_ns;
+    probe->shared->clock_offset_ns = read_clock_offset();
     probe->shared->urgent_backlog = ring_size / 4;
     note_exits(probe);
     int ring_fd = bpf_map__fd(find_map(probe, "samples"));

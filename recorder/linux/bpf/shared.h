@@ -14,6 +14,7 @@ struct probe_exit {
 struct probe_shared {
     uint64_t lost;
     uint64_t period_ns;
+    uint64_t clock_offset_ns;  /* Added to the host's clock, it gives the sampler's. */
     uint64_t urgent_backlog;   /* With this many bytes waiting, the sampler is woken. */
     uint64_t backlog_is_told;  /* Since the sampler last took samples. */
     uint64_t namespace_device; /* With the inode, the sampler's pid namespace. */
